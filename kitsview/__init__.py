@@ -1,0 +1,48 @@
+"""A workstation for kidney-tumour CT research. Names load on first use."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from kitsview.core.version import __version__
+
+if TYPE_CHECKING:
+    from kitsview.api import compare, measure, perturb, run
+    from kitsview.cohort.cohort import Cohort
+    from kitsview.cohort.opening import open_cohort
+    from kitsview.core.errors import InputError
+    from kitsview.core.result import Result
+    from kitsview.imaging.formats import read_volume
+    from kitsview.imaging.volume import Volume
+
+__all__ = [
+    "Cohort",
+    "InputError",
+    "Result",
+    "Volume",
+    "__version__",
+    "compare",
+    "measure",
+    "open_cohort",
+    "perturb",
+    "read_volume",
+    "run",
+]
+
+_HOMES = {
+    "Cohort": "cohort.cohort",
+    "InputError": "core.errors",
+    "Result": "core.result",
+    "Volume": "imaging.volume",
+    "open_cohort": "cohort.opening",
+    "read_volume": "imaging.formats",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'kitsview' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"kitsview.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

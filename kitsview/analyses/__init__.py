@@ -1,0 +1,1 @@
+"""One folder per menu and one file per analysis; `registry` finds them."""

@@ -1,0 +1,65 @@
+"""What an analysis file declares. Its menu entry, form, command and help follow from it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from kitsview.cohort.cohort import Cohort
+from kitsview.core.columns import Kind
+from kitsview.core.context import Context
+from kitsview.core.result import Result
+
+
+class BaseParams(BaseModel):
+    """Give each field a `title` and a `description`; they label the form and the help."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        arbitrary_types_allowed=True,
+        defer_build=True,
+    )
+
+
+@dataclass(frozen=True)
+class ColumnChoice:
+    """In `Annotated`, marks a field that names a column of the cohort, or a list of them."""
+
+    kinds: tuple[Kind, ...] = ("number", "category", "boolean")
+    default: str | None = None
+    """The key of `Cohort.defaults` that fills the field when the user leaves it out."""
+
+
+@dataclass(frozen=True)
+class LevelChoice:
+    """Marks a field that names one value of the column that the field `of` names."""
+
+    of: str
+
+
+@dataclass(frozen=True)
+class CaseChoice:
+    """Marks a field that names a case: by default the open one, else the first."""
+
+
+@dataclass(frozen=True)
+class Advanced:
+    """Marks a field that the form shows only on request."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """An analysis file assigns one to `ANALYSIS`. Its name and menu come from the file's path."""
+
+    title: str
+    summary: str
+    params: type[BaseParams]
+    run: Callable[[Cohort, Any, Context], Result]
+    reads_images: bool = False
+    """It works on images or masks, in threads. Otherwise it runs in the worker process."""
+    preset: Callable[[Cohort], Mapping[str, Any]] = field(default=lambda demo: {})
+    """Parameters for a small, quick run on the demo cohort, which the conformance suite uses."""

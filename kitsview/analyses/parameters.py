@@ -1,0 +1,90 @@
+"""A Params model read as data, for forms and commands, and filled from a cohort's defaults."""
+
+import types
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from kitsview.analyses.contract import Advanced, BaseParams, CaseChoice, ColumnChoice
+from kitsview.cohort.cohort import Cohort
+from kitsview.core.errors import ChoiceNeededError, InputError
+
+Marker = TypeVar("Marker")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    title: str
+    help: str
+    value_type: type
+    """Of one value: bool, int, float, str or Path."""
+    count: int | None
+    """How many values it takes; None for any number."""
+    choices: tuple[str, ...]
+    info: FieldInfo
+
+    def marker(self, kind: type[Marker]) -> Marker | None:
+        return next((item for item in self.info.metadata if isinstance(item, kind)), None)
+
+    @property
+    def required(self) -> bool:
+        return self.info.is_required()
+
+    @property
+    def advanced(self) -> bool:
+        return self.marker(Advanced) is not None
+
+    @property
+    def default(self) -> Any:
+        return None if self.required else self.info.get_default(call_default_factory=True)
+
+    def default_for(self, cohort: Cohort) -> Any:
+        if (column := self.marker(ColumnChoice)) and column.default in cohort.defaults:
+            return cohort.defaults[column.default]
+        if self.marker(CaseChoice):
+            return next((case.id for case in cohort if case.masks), None)
+        return self.default
+
+
+def parameters_of(model: type[BaseParams]) -> list[Parameter]:
+    return [_read_field(name, info) for name, info in model.model_fields.items()]
+
+
+def _read_field(name: str, info: FieldInfo) -> Parameter:
+    annotation: Any = info.annotation
+    if get_origin(annotation) in (Union, types.UnionType):
+        annotation = get_args(annotation)[0]
+    count: int | None = 1
+    if (container := get_origin(annotation)) in (list, tuple):
+        count = len(get_args(annotation)) if container is tuple else None
+        annotation = get_args(annotation)[0]
+    choices = get_args(annotation) if get_origin(annotation) is Literal else ()
+    value_type = str if choices else annotation
+    title, description = info.title or name, info.description or ""
+    return Parameter(name, title, description, value_type, count, choices, info)
+
+
+def resolve(model: type[BaseParams], cohort: Cohort, given: Mapping[str, Any]) -> BaseParams:
+    """Validate what the user gave, with the rest filled in, so that it replays on its own."""
+    parameters = {parameter.name: parameter for parameter in parameters_of(model)}
+    if unknown := [name for name in given if name not in parameters]:
+        remedy = f"Its parameters are: {', '.join(parameters) or 'none'}."
+        raise InputError(f"This analysis has no parameter “{unknown[0]}”.", remedy)
+    values = {}
+    for name, parameter in parameters.items():
+        value = parameter.default_for(cohort) if given.get(name) is None else given[name]
+        if value is None and parameter.required:
+            raise ChoiceNeededError(f"“{parameter.title}” is needed. {parameter.help}", name)
+        values[name] = [value] if parameter.count is None and isinstance(value, str) else value
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        culprit = parameters.get(str(problem["loc"][0])) if problem["loc"] else None
+        cause = f"“{culprit.title}” cannot be" if culprit else "The parameters cannot be"
+        raise InputError(f"{cause} {problem['input']!r}.", f"{message}.") from error

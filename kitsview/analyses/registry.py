@@ -1,0 +1,64 @@
+"""Finds the analyses and runs them. `survival/kaplan_meier.py` is `kaplan-meier`, in Survival."""
+
+import difflib
+import importlib
+import pkgutil
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kitsview.core.context import Context
+from kitsview.core.errors import InputError
+from kitsview.core.provenance import provenance
+
+if TYPE_CHECKING:
+    from kitsview.analyses.contract import Analysis
+    from kitsview.cohort.cohort import Cohort
+    from kitsview.core.result import Result
+
+MENUS = ("Contour", "Cohort", "Features", "Predict", "Survival", "Phenotypes", "Imaging", "Audit")
+
+
+@cache
+def menus_by_name() -> Mapping[str, str]:
+    """Every analysis and its menu, in the menu bar's order. This imports none of them."""
+    return {
+        module.name.replace("_", "-"): menu
+        for menu in MENUS
+        for module in pkgutil.iter_modules([str(Path(__file__).parent / menu.lower())])
+        if not module.name.startswith("_")
+    }
+
+
+def find(name: str) -> "Analysis":
+    menus = menus_by_name()
+    if name not in menus:
+        close = difflib.get_close_matches(name, menus)
+        remedy = f"Did you mean {close[0]}?" if close else "`kitsview list` names them all."
+        raise InputError(f"There is no analysis “{name}”.", remedy)
+    module = f"{__package__}.{menus[name].lower()}.{name.replace('-', '_')}"
+    return importlib.import_module(module).ANALYSIS
+
+
+def run_analysis(
+    name: str, cohort: "Cohort", given: Mapping[str, Any], context: Context
+) -> "Result":
+    """The one way in, for the window, the command line and Python alike."""
+    from kitsview.analyses.parameters import resolve
+
+    analysis = find(name)
+    if not len(cohort):
+        raise InputError("No patients are selected.", "Loosen or clear the filter.")
+    if analysis.reads_images and not cohort.cases:
+        raise InputError(
+            f"{cohort.name} has no images or masks.", "Open a cohort folder or a case instead."
+        )
+    params = resolve(analysis.params, cohort, given)
+    context.report(0.0, analysis.title)
+    result = analysis.run(cohort, params, context)
+    result.analysis = name
+    result.params = params.model_dump(mode="json")
+    result.notes = list(dict.fromkeys([*cohort.notes, *result.notes]))
+    result.provenance = provenance(cohort.identity())
+    return result

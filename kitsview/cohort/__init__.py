@@ -1,0 +1,1 @@
+"""Patients: their files, their record and what its columns mean."""

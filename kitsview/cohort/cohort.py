@@ -1,0 +1,141 @@
+"""A record of patients, joined to what their masks measure."""
+
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api import types
+
+from kitsview.cohort.case import Case
+from kitsview.cohort.measuring import Measurements, measure_cases
+from kitsview.core.columns import Column, Dictionary, Kind, describe
+from kitsview.core.context import Context, LocalContext
+from kitsview.core.errors import InputError
+
+
+@dataclass(eq=False, repr=False)
+class Cohort:
+    name: str
+    record: pd.DataFrame
+    """What is known without reading a mask. Every case has a row; a row needs no case."""
+    id_column: str
+    """The column of `record` that holds each row's case id, as text."""
+    cases: Mapping[str, Case] = field(default_factory=dict)
+    dictionary: Dictionary = field(default_factory=dict)
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Columns that analyses start from: `time`, `event`, `outcome`, `predictors`, `x`, `y`."""
+    source: Path | None = None
+    release: str = ""
+    """The KiTS release, if it is one."""
+    synthetic: bool = False
+    notes: tuple[str, ...] = ()
+    """What every result on these rows must say, such as the subset that they are."""
+    measurements: Measurements | None = None
+    """Filled by `measure`."""
+
+    @classmethod
+    def of_cases(cls, cases: Sequence[Case], name: str, source: Path | None = None) -> "Cohort":
+        """A cohort with no clinical record."""
+        record = pd.DataFrame({"case_id": [case.id for case in cases]}, dtype=object)
+        dictionary = {"case_id": Column("Case", kind="text", role="id")}
+        by_id = {case.id: case for case in cases}
+        return cls(name, record, "case_id", by_id, dictionary, source=source)
+
+    def __len__(self) -> int:
+        return len(self.record)
+
+    def __iter__(self) -> Iterator[Case]:
+        return iter(self.cases.values())
+
+    def __getitem__(self, case_id: str) -> Case:
+        if case_id not in self.cases:
+            known = f"Its cases begin with {next(iter(self.cases))}." if self.cases else ""
+            raise InputError(
+                f"{self.name} has no images or masks for “{case_id}”.",
+                known or "Open a cohort that has images.",
+            )
+        return self.cases[case_id]
+
+    def __repr__(self) -> str:
+        return f"<Cohort {self.name}: {len(self)} rows, {len(self.cases)} cases with files>"
+
+    @property
+    def has_masks(self) -> bool:
+        return any(case.masks for case in self)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The record and the measurements. The first use measures the masks."""
+        self.measure(LocalContext())
+        return self.known_table()
+
+    def measure(self, context: Context) -> Measurements:
+        if self.measurements is None:
+            self.measurements = measure_cases([case for case in self if case.masks], context)
+        return self.measurements
+
+    def known_table(self) -> pd.DataFrame:
+        """The record, and the measurements if they have been made."""
+        if self.measurements is None or self.measurements.cases.empty:
+            return self.record
+        measured = self.measurements.cases.set_index("case")
+        return self.record.join(measured, on=self.id_column, rsuffix="_measured")
+
+    def column(self, name: str) -> Column:
+        if name in self.record or self.measurements is None:
+            return describe(self.dictionary, name)
+        return self.dictionary.get(name) or describe(
+            self.measurements.dictionary, name.removesuffix("_measured")
+        )
+
+    def rows(self, names: Sequence[str], context: Context) -> pd.DataFrame:
+        """The named columns, indexed by case id. Masks are measured only if one needs them."""
+        if any(name not in self.record for name in names):
+            self.measure(context)
+        table = self.known_table()
+        for name in names:
+            if name not in table:
+                close = difflib.get_close_matches(name, table.columns, cutoff=0.5)
+                hint = "The closest are" if close else "Its first columns are"
+                remedy = f"{hint}: {', '.join(close or table.columns[:12])}."
+                raise InputError(f"{self.name} has no column “{name}”.", remedy)
+        index = pd.Index(table[self.id_column], name="case")
+        return table[list(dict.fromkeys(names))].set_axis(index)
+
+    def subset(self, keep: ArrayLike, description: str) -> "Cohort":
+        """The rows where `keep` is true. Results on them carry the description."""
+        record = self.record.loc[pd.array(keep, dtype="boolean").fillna(False)]  # type: ignore[call-overload]
+        ids = set(record[self.id_column])
+        note = f"Subset of {len(record):,} of {len(self):,} rows: {description}."
+        return replace(
+            self,
+            record=record,
+            cases={case.id: case for case in self if case.id in ids},
+            notes=(*self.notes, note),
+            measurements=self.measurements and self.measurements.of(ids),
+        )
+
+    def identity(self) -> dict[str, Any]:
+        """How a result's provenance names these data."""
+        return {
+            "name": self.name,
+            "source": self.source and str(self.source),
+            "release": self.release or None,
+            "synthetic": self.synthetic,
+            "rows": len(self),
+        }
+
+
+def kind_of(values: pd.Series, column: Column) -> Kind:
+    """The declared kind, else that of the values. Numbers stay numbers unless declared."""
+    if column.kind:
+        return column.kind
+    if types.is_bool_dtype(values) or types.infer_dtype(values) == "boolean":
+        return "boolean"
+    if types.is_datetime64_any_dtype(values):
+        return "date"
+    return "number" if types.is_numeric_dtype(values) else "category"

@@ -1,0 +1,107 @@
+"""Measures a cohort's masks. One unreadable file does not stop the rest."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import pandas as pd
+
+from kitsview.cohort import measurement_cache
+from kitsview.cohort.case import Case
+from kitsview.cohort.case_columns import case_columns
+from kitsview.cohort.measurement_cache import CaseShapes
+from kitsview.core.columns import Dictionary, count_of, shipped_dictionary
+from kitsview.core.context import Context
+from kitsview.core.errors import InputError
+from kitsview.imaging import formats
+
+
+@dataclass(frozen=True)
+class Measurements:
+    by_case: Mapping[str, CaseShapes]
+    failures: Mapping[str, str]
+    """The message of each case that could not be measured."""
+
+    def of(self, ids: Collection[str]) -> "Measurements":
+        return Measurements(
+            {case: shapes for case, shapes in self.by_case.items() if case in ids},
+            {case: message for case, message in self.failures.items() if case in ids},
+        )
+
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        return _stack({case: shapes.labels for case, shapes in self.by_case.items()})
+
+    @cached_property
+    def lesions(self) -> pd.DataFrame:
+        return _stack({case: shapes.lesions for case, shapes in self.by_case.items()})
+
+    @cached_property
+    def _columns(self) -> tuple[pd.DataFrame, Dictionary]:
+        return case_columns(list(self.by_case), self.labels, self.lesions)
+
+    @property
+    def cases(self) -> pd.DataFrame:
+        """One row per case: the columns that join the record."""
+        return self._columns[0]
+
+    @property
+    def dictionary(self) -> Dictionary:
+        return {**shipped_dictionary("measurements"), **self._columns[1]}
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [f"{case} was not measured. {message}" for case, message in self.failures.items()]
+        return notes + notes_by_case({case: s.notes for case, s in self.by_case.items()})
+
+
+def measure_cases(cases: Sequence[Case], context: Context) -> Measurements:
+    outcomes = context.map(_try_measuring, cases, "Measuring masks")
+    by_id = {case.id: outcome for case, outcome in zip(cases, outcomes, strict=True)}
+    return Measurements(
+        {case: outcome for case, outcome in by_id.items() if not isinstance(outcome, str)},
+        {case: outcome for case, outcome in by_id.items() if isinstance(outcome, str)},
+    )
+
+
+def notes_by_case(notes: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each distinct note once, with the cases that it concerns."""
+    cases_by_note: dict[str, list[str]] = {}
+    for case, own in notes.items():
+        for note in own:
+            cases_by_note.setdefault(note, []).append(case)
+    return [f"{name_cases(cases)}: {note}" for note, cases in cases_by_note.items()]
+
+
+def name_cases(cases: Sequence[str], most: int = 5) -> str:
+    rest = f" and {count_of(len(cases) - most, 'other')}" if len(cases) > most else ""
+    return ", ".join(cases[:most]) + rest
+
+
+def _try_measuring(case: Case) -> CaseShapes | str:
+    try:
+        return measurement_cache.remembered(case, _measure)
+    except InputError as error:
+        return str(error)
+
+
+def _measure(case: Case) -> CaseShapes:
+    from kitsview.imaging.matching import check_fit
+    from kitsview.imaging.morphometry import measure_mask
+
+    mask = case.read_mask()
+    shapes = CaseShapes(*measure_mask(mask), list(mask.notes))
+    if not mask.regions:
+        shapes.notes.append("The mask is empty.")
+    if case.image_path:
+        try:
+            fit = check_fit(mask, formats.read_grid(case.image_path))
+        except InputError as error:  # shape needs no image, so it still stands
+            fit = (str(error),)
+        shapes = replace(shapes, notes=[*shapes.notes, *fit])
+    return shapes
+
+
+def _stack(rows_by_case: Mapping[str, list[dict]]) -> pd.DataFrame:
+    rows = [{"case": case, **row} for case, own in rows_by_case.items() for row in own]
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["case", "label", "region"])

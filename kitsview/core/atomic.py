@@ -1,0 +1,34 @@
+"""Writes that either finish or leave the old file as it was."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from kitsview.core.errors import InputError
+
+
+@contextmanager
+def atomic_path(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a scratch path with the same extension, and move it into place on success.
+
+    A cache passes `durable=False`, which skips waiting for the disk.
+    """
+    scratch = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        if durable:
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+        scratch.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"It cannot be written ({error.strerror or error}).",
+            "Choose a folder that you may write to and that has room.",
+            path,
+        ) from error
+    finally:
+        with suppress(OSError):
+            scratch.unlink()

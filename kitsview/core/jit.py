@@ -1,0 +1,39 @@
+"""The one home of numba.
+
+Kernels are serial and release the GIL, so threads run them side by side. Numba notices a
+change only in a kernel's own file, so a kernel calls no kernel of another file.
+"""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import intrinsic
+
+from kitsview.core.folders import user_cache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+os.environ.setdefault("NUMBA_CACHE_DIR", str(user_cache() / "kernels"))
+numba.config.reload_config()
+
+
+def kernel(function: Function) -> Function:
+    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+
+
+def _bit_instruction(emit: Callable[[Any, Any, Any], Any]) -> Callable[[Any], int]:
+    def typer(typing_context: Any, word: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return emit(builder, arguments[0], context.get_constant(numba.boolean, False))
+
+        return numba.int64(numba.uint64), generate
+
+    return intrinsic(typer)
+
+
+# Each takes a 64-bit word; the two counts of zeros give 64 for an empty one.
+count_ones = _bit_instruction(lambda builder, word, _: builder.ctpop(word))
+trailing_zeros = _bit_instruction(lambda builder, word, strict: builder.cttz(word, strict))
+leading_zeros = _bit_instruction(lambda builder, word, strict: builder.ctlz(word, strict))

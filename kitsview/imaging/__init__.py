@@ -1,0 +1,1 @@
+"""Volumes and masks: reading, geometry, measurement, perturbation and agreement."""

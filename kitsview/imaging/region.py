@@ -1,0 +1,67 @@
+"""A set of voxels, held as runs along the first array axis."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kitsview.imaging.grid import Grid
+
+Runs = NDArray[np.int64]
+"""One row per run: (start, stop, j, k) covers array[start:stop, j, k]. Runs are sorted by k, j
+and start, and those of one row never touch."""
+
+Box = tuple[NDArray[np.int64], NDArray[np.int64]]
+"""The lowest index along each axis, and one past the highest."""
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    grid: Grid
+    runs: Runs
+
+    @classmethod
+    def empty(cls, grid: Grid) -> "Region":
+        return cls(grid, np.empty((0, 4), np.int64))
+
+    @cached_property
+    def voxels(self) -> int:
+        return int(self.runs[:, 1].sum() - self.runs[:, 0].sum())
+
+    @cached_property
+    def box(self) -> Box:
+        if not self.voxels:
+            return np.zeros(3, np.int64), np.zeros(3, np.int64)
+        start, stop, j, k = self.runs.T
+        return np.array([start.min(), j.min(), k[0]]), np.array(
+            [stop.max(), j.max() + 1, k[-1] + 1]
+        )
+
+    def moved(self, offset: ArrayLike, grid: Grid | None = None) -> "Region":
+        """Add whole voxels to every index, and drop what then lies outside the grid."""
+        grid = grid or self.grid
+        runs = self.runs + np.asarray(offset, np.int64)[[0, 0, 1, 2]]
+        runs[:, :2] = runs[:, :2].clip(0, grid.shape[0])
+        rows = runs[:, 2:]
+        inside = (runs[:, 0] < runs[:, 1]) & ((rows >= 0) & (rows < grid.shape[1:])).all(axis=1)
+        return Region(grid, runs[inside])
+
+    def paint(self, array: NDArray[Any], value: int, low: ArrayLike = (0, 0, 0)) -> None:
+        """Set these voxels in an array whose first voxel has the index `low`."""
+        from kitsview.imaging.run_coding import paint_runs
+
+        paint_runs(self.runs - np.asarray(low)[[0, 0, 1, 2]], array, value)
+
+    def cropped(self) -> NDArray[np.uint8]:
+        """Ones and zeros over `box`."""
+        low, high = self.box
+        array = np.zeros(high - low, np.uint8, order="F")
+        self.paint(array, 1, low)
+        return array
+
+
+def enclosing_box(*regions: Region) -> Box:
+    boxes = [region.box for region in regions if region.voxels] or [regions[0].box]
+    return np.min([low for low, _ in boxes], axis=0), np.max([high for _, high in boxes], axis=0)

@@ -1,0 +1,1 @@
+"""Running analyses away from the caller's thread."""
