@@ -14,8 +14,9 @@ CAVITY_MM = (138.0, 84.0)
 """Half the width and depth of the standard abdomen, inside its muscles."""
 CAVITY_SQUARENESS = 2.4
 
-_RADII_MM = np.array([31.0, 26.5, 57.0])
-_BEND_MM = 9.0
+_RADII_MM = np.array([30.0, 25.5, 55.0])
+_BEND_MM = 12.0
+_BLUNTNESS = 0.3
 
 
 def sphere_points(count: int) -> Field:
@@ -38,18 +39,22 @@ class Kidney:
 
     @property
     def reach(self) -> Field:
-        return np.linalg.norm(self.axes.T * self.radii, axis=1) + 5
+        return np.linalg.norm(self.axes.T * self.radii, axis=1) + 8
 
     def local(self, patch: Patch) -> tuple[Field, Field, Field]:
         """Coordinates in which the bean is a straight ellipsoid."""
         x, y, z = patch.offsets(self.centre)
         u, v, w = ((a * x + b * y) + c * z for a, b, c in self.axes.tolist())
-        return u - _BEND_MM * ((w / float(self.radii[2])) ** 2 - 0.3), v, w
+        polar = np.minimum((w / float(self.radii[2])) ** 2, 1)
+        swell = 1 + _BLUNTNESS * polar
+        return (u - _BEND_MM * (polar - 0.3)) / swell, v / swell, w
 
     def place(self, unit: Field) -> Field:
         """Where points of the unit ball lie in the body."""
         local = unit * self.radii
-        local[..., 0] += _BEND_MM * (unit[..., 2] ** 2 - 0.3)
+        polar = unit[..., 2] ** 2
+        local[..., :2] *= 1 + _BLUNTNESS * polar[..., None]
+        local[..., 0] += _BEND_MM * (polar - 0.3)
         return self.centre + local @ self.axes
 
     def distances(self, patch: Patch) -> tuple[Field, Field]:
@@ -57,7 +62,8 @@ class Kidney:
         u, v, w = self.local(patch)
         capsule = ellipsoid(u, v, w, self.radii)
         sinus = ellipsoid(u - 0.5 * float(self.radii[0]), v, w, self.radii * (0.78, 0.3, 0.44))
-        return capsule, carve(capsule, sinus, 4)
+        hilum = ellipsoid(u - 1.1 * float(self.radii[0]), v, w, self.radii * (0.75, 0.55, 0.3))
+        return capsule, carve(capsule, np.minimum(sinus, hilum), 5)
 
 
 @dataclass(frozen=True)
@@ -99,7 +105,7 @@ def draw_kidneys(patient: Patient) -> Kidneys:
     volume = (1 + 0.1 * patient.male + 0.004 * (patient.preop_egfr - 76)) * rng.lognormal(0, 0.07)
     right, left = (_draw_kidney(rng, side, patient.build, volume) for side in (-1, 1))
     host, other = (right, left) if patient.side == "right" else (left, right)
-    lobulation = 0.045 if patient.malignant else 0.028
+    lobulation = 0.05 if patient.malignant else 0.03
     wanted = [(TUMOUR, host, patient.diameter_mm, lobulation)]
     if patient.tumours > 1:
         diameter = min(rng.uniform(0.45, 0.65) * patient.diameter_mm, 30)
@@ -119,7 +125,7 @@ def _draw_kidney(rng: np.random.Generator, side: int, build: float, volume: floa
     """`side` is the sign of x. The upper pole leans in and back; the hilum faces in and forward."""
     centre = np.array([side * 77 * build, 36 * build, 7 * side - 6]) + rng.normal(0, (2, 1.5, 5))
     pole = _unit(np.array([-0.2 * side, 0.22, 1]) + rng.normal(0, 0.04, 3))
-    hilum = np.array([-side, -rng.uniform(0.45, 0.9), 0])
+    hilum = np.array([-side, -rng.uniform(0.25, 0.7), 0])
     across = _unit(np.cross(pole, hilum))
     radii = _RADII_MM * volume ** (1 / 3) * rng.lognormal(0, 0.03, 3)
     return Kidney(centre, np.array([np.cross(across, pole), across, pole]), radii)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kitsview.cohort.demo import planted
 
 Level = TypeVar("Level")
-Purpose = Literal["patient", "record", "kidneys", "abdomen", "CT", "nephrographic"]
+Purpose = Literal["patient", "record", "kidneys", "abdomen", "texture", "CT", "nephrographic"]
 
 # These patients carry KiTS's rare values, which chance would often leave out.
 CENSORED_ON_DAY_0, CHILD, DIED_IN_HOSPITAL = 17, 43, 88
@@ -76,12 +76,12 @@ class Patient:
 
     @property
     def fat_mm(self) -> float:
-        return min(max(1.1 * (self.body_mass_index - 14), 6), 30)
+        return min(max(1.1 * (self.body_mass_index - 14), 6), 26)
 
     @property
     def pixel_mm(self) -> float:
         """The field of view is set to the body. Multiples of 1/64 survive NIfTI's float32."""
-        return round(64 * (2 * self.build * (156 + self.fat_mm) + 12) / COLUMNS) / 64
+        return round(64 * (2 * self.build * (156 + self.fat_mm) + 22) / COLUMNS) / 64
 
     @property
     def movement(self) -> NDArray[np.float64]:

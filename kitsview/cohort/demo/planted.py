@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-SEED = 1
+SEED = 6
 PATIENTS = 120
 
 
@@ -50,3 +50,6 @@ TUMOUR_HU = {
 """The mean of viable tumour in each phase."""
 TUMOUR_HU_SD = 10.0
 """Between patients; the same offset in both phases."""
+
+NOISE_HU_AT_1_MM = 15.0
+"""The SD of the noise, which falls with the square root of the slice thickness."""
