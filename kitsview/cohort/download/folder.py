@@ -1,0 +1,56 @@
+"""The folder that a download writes to: its room, its permissions and its lock."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.filesize import decimal
+
+from kitsview.core.errors import InputError
+
+_SPARE_BYTES = 50_000_000
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"It cannot be written ({error.strerror or error}).",
+            "Download into a folder that you may write to and that has room.",
+            path,
+        ) from error
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Make the folder and keep other downloads out, since they would share partial files."""
+    import filelock
+
+    lock = filelock.FileLock(folder / ".download.lock", blocking=False)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        Path(lock.lock_file).touch()  # on Windows, filelock takes a refusal for a held lock
+        try:
+            lock.acquire()
+        except filelock.Timeout as error:
+            remedy = "Wait for it to end, or cancel it."
+            raise InputError("Another download is writing here.", remedy, folder) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def check_room(folder: Path, needed: int) -> None:
+    nearest = next(place for place in (folder, *folder.parents) if place.exists())
+    free = shutil.disk_usage(nearest).free
+    if free < needed + _SPARE_BYTES:
+        raise InputError(
+            f"The download needs about {decimal(needed + _SPARE_BYTES)} "
+            f"and the disk has {decimal(free)} free.",
+            "Make room, or choose another folder or fewer cases.",
+            folder,
+        )
