@@ -47,7 +47,7 @@ def write_volume(volume: Volume, path: Path) -> None:
     from kitsview.imaging.formats import nifti
 
     with atomic_path(path) as scratch:
-        nifti.write_volume(volume, scratch)
+        nifti.write_volume(volume, scratch, [volume.path] if volume.path else [])
 
 
 def write_mask(mask: Mask, path: Path, *, image: Path | None = None) -> None:

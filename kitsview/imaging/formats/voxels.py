@@ -1,0 +1,177 @@
+"""Voxels that lie in one piece in a file, as NIfTI, NRRD and MetaImage store them.
+
+Streaming them here, and not through each format's library, lets a mask be read without its
+array, a read be cancelled, and a false size be refused before anything is allocated.
+"""
+
+import io
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import numpy as np
+from isal import igzip, isal_zlib
+from numpy.typing import NDArray
+
+from kitsview.core.context import Progress
+from kitsview.core.errors import InputError
+from kitsview.imaging.formats.problems import COPY_AGAIN, cut_short
+from kitsview.imaging.grid import Grid
+from kitsview.imaging.mask import Mask
+from kitsview.imaging.volume import Volume
+
+Encoding = Literal["raw", "gzip", "zlib", "bzip2"]
+
+MAX_HEADER_BYTES = 1 << 23
+_CACHED_BLOCK_BYTES = 1 << 20
+_PROGRESS_BYTES = 1 << 23
+_COMPRESSED_BLOCK_BYTES = 1 << 16
+_BEST_RATIO = {"raw": 1, "gzip": 1032, "zlib": 1032, "bzip2": 1_500_000}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a header says about the voxels. It exists only if the file has room for them."""
+
+    grid: Grid
+    dtype: np.dtype[Any]
+    data_path: Path
+    encoding: Encoding
+    start: int = 0
+    """Where in the file the encoded data begins."""
+    skip: int = 0
+    """Decoded bytes before the first voxel."""
+    scaling: tuple[float, float] = (1.0, 0.0)
+    notes: tuple[str, ...] = ()
+    layers: int = 1
+
+    def __post_init__(self) -> None:
+        room = (self.data_path.stat().st_size - self.start) * _BEST_RATIO[self.encoding]
+        if min(self.start, self.skip) < 0 or self.skip + self.count * self.dtype.itemsize > room:
+            raise cut_short(self.data_path)
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.grid.shape) * self.layers
+
+    def read_volume(self, path: Path, progress: Progress) -> Volume:
+        array = self.read_flat(progress).reshape(self.grid.shape, order="F")
+        return Volume(array, self.grid.affine, path, self.notes)
+
+    def read_mask(self, path: Path, progress: Progress) -> Mask:
+        mask = Mask.from_blocks(self._stream(progress), self.grid, self.scaling)
+        return replace(mask, path=path, notes=self.notes + mask.notes)
+
+    def read_flat(self, progress: Progress) -> NDArray[Any]:
+        scaled = self.scaling != (1, 0)
+        if not scaled and self.dtype.isnative:
+            flat = np.empty(self.count, self.dtype)
+            for _ in self._stream(progress, into=flat):
+                pass
+            return flat
+        slope, intercept = self.scaling
+        dtype = np.result_type(self.dtype, np.float32) if scaled else self.dtype.newbyteorder("=")
+        flat = np.empty(self.count, dtype)
+        done = 0
+        for block in self._stream(progress):
+            flat[done : done + len(block)] = (
+                block.astype(float) * slope + intercept if scaled else block
+            )
+            done += len(block)
+        return flat
+
+    def _stream(
+        self, progress: Progress, into: NDArray[Any] | None = None
+    ) -> Iterator[NDArray[Any]]:
+        """Yield the voxels in blocks: parts of `into`, or else one small buffer, filled again."""
+        size = (_CACHED_BLOCK_BYTES if into is None else _PROGRESS_BYTES) // self.dtype.itemsize
+        count = self.count
+        buffer = np.empty(min(size, count), self.dtype)
+        with decoded(self.data_path, self.encoding, self.start) as stream:
+            for done in range(0, self.skip, _CACHED_BLOCK_BYTES):
+                stream.read(min(_CACHED_BLOCK_BYTES, self.skip - done))
+            for first in range(0, count, size):
+                progress(first / count)
+                block = buffer[: count - first] if into is None else into[first : first + size]
+                if stream.readinto(block.view(np.uint8)) < block.nbytes:
+                    raise cut_short(self.data_path)
+                yield block
+            stream.read(1)  # reaching the end verifies the checksum
+
+
+@contextmanager
+def decoded(path: Path, encoding: Encoding, start: int = 0) -> Iterator[Any]:
+    try:
+        with path.open("rb") as file:
+            file.seek(start)
+            with _decoder(file, encoding) as stream:
+                yield stream
+    except EOFError as error:
+        raise cut_short(path) from error
+    except (isal_zlib.error, igzip.BadGzipFile) as error:
+        raise InputError("Its compressed data is damaged.", COPY_AGAIN, path) from error
+
+
+def _decoder(file: IO[bytes], encoding: Encoding) -> Any:
+    if encoding == "gzip":
+        return igzip.IGzipFile(fileobj=file, mode="rb")
+    if encoding == "bzip2":
+        import bz2
+
+        return bz2.open(file)
+    return io.BufferedReader(_ZlibStream(file)) if encoding == "zlib" else file
+
+
+class _ZlibStream(io.RawIOBase):
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._inflater = isal_zlib.decompressobj(32 + isal_zlib.MAX_WBITS)  # zlib or gzip
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._inflater.eof:
+            packed = self._inflater.unconsumed_tail or self._file.read(_COMPRESSED_BLOCK_BYTES)
+            if data := self._inflater.decompress(packed, min(len(buffer), _CACHED_BLOCK_BYTES)):
+                buffer[: len(data)] = data
+                return len(data)
+            if not packed and not self._inflater.eof:
+                raise EOFError
+        return 0
+
+
+def gzip_writer(file: IO[bytes]) -> Any:
+    """A gzip stream whose header holds no name and no time, so equal voxels give equal bytes."""
+    return igzip.IGzipFile(filename="", mode="wb", fileobj=file, mtime=0)
+
+
+def header_lines(file: IO[bytes]) -> Iterator[str]:
+    """The lines of a text header. The file stands just after the last one taken."""
+    while line := file.readline(MAX_HEADER_BYTES):
+        if file.tell() >= MAX_HEADER_BYTES:
+            raise InputError(
+                f"Its header runs past the limit of {MAX_HEADER_BYTES >> 20} MB.",
+                "Check that it is the right file.",
+            )
+        yield line.decode("utf-8-sig", "replace").strip()
+
+
+def detached_file(header: Path, name: str) -> Path:
+    """The data file that a header names, which must lie in the header's own folder."""
+    if name.split()[:1] == ["LIST"] or ("%" in name and name.split()[-1].isdigit()):
+        raise InputError("Its voxels are spread over many files.", "Save the image as one file.")
+    data = header.parent / name
+    homes = (header.parent.resolve(), header.resolve().parent)
+    # An absolute name is refused unresolved: on Windows that alone could contact a server.
+    if Path(name).anchor or not any(data.resolve().is_relative_to(home) for home in homes):
+        raise InputError(
+            "Its header names a data file outside its own folder.",
+            "Put the two files side by side, and give the data file's bare name in the header.",
+        )
+    if not data.is_file():
+        raise InputError(f"Its other half, {name}, is missing.", "Keep the two together.")
+    return data
