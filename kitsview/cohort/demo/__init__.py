@@ -11,29 +11,23 @@ from kitsview.cohort.demo.patients import case_id, draw_patient
 from kitsview.cohort.demo.planted import PATIENTS, PHASES, SEED
 from kitsview.cohort.demo.scan import make_ct
 from kitsview.cohort.demo.writing import write_demo
+from kitsview.cohort.layouts.kits import open_kits
 from kitsview.core.context import Context, LocalContext
-from kitsview.imaging.labels import shipped_labels
 
 __all__ = ["demo_truth", "open_demo", "write_demo"]
-
-NAME = "Demo cohort (synthetic)"
-NOTE = "The data are synthetic, with planted effects. They say nothing about real patients."
 
 
 def open_demo(context: Context | None = None) -> Cohort:
     """The record and masks are made on first use; a CT is made whenever it is read."""
-    from kitsview.cohort.layouts.kits import open_kits
-
     cohort = open_kits(cached_folder(context or LocalContext()))
     cases = {
         case_id(number): replace(
             cohort[case_id(number)],
             images={phase: partial(make_ct, SEED, number, phase) for phase in PHASES},
-            labels=shipped_labels("kits23"),
         )
         for number in range(PATIENTS)
     }
-    return replace(cohort, name=NAME, cases=cases, synthetic=True, release="", notes=(NOTE,))
+    return replace(cohort, cases=cases, source=None)
 
 
 def demo_truth(patients: int = PATIENTS, seed: int = SEED) -> pd.DataFrame:

@@ -6,6 +6,7 @@ Shapes live in the body's frame: x to the patient's left, y to the back, z to th
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,7 @@ class Canvas(Patch):
         patch = self.between(path.min(axis=0) - reach, path.max(axis=0) + reach)
         squared = np.full(patch.values.shape, 1e6, np.float32)
         nearest = Canvas(squared, patch.x, patch.y, patch.z)
-        for start, end in zip(path[:-1], path[1:], strict=True) if min(squared.shape) > 1 else ():
+        for start, end in pairwise(path) if min(squared.shape) > 1 else ():
             part = nearest.between(np.minimum(start, end) - reach, np.maximum(start, end) + reach)
             x, y, z = part.offsets(start)
             a, b, c = (end - start).tolist()

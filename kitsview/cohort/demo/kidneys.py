@@ -17,6 +17,8 @@ CAVITY_SQUARENESS = 2.4
 _RADII_MM = np.array([30.0, 25.5, 55.0])
 _BEND_MM = 12.0
 _BLUNTNESS = 0.3
+_CLEAR_SITE = np.array([[-0.62, 0, -0.72]])
+"""Low on the outer border, where one coronal plane shows the tumour and both kidneys."""
 
 
 def sphere_points(count: int) -> Field:
@@ -116,7 +118,10 @@ def draw_kidneys(patient: Patient) -> Kidneys:
     lesions: list[Lesion] = []
     for label, kidney, diameter, ripple in wanted:
         waves = _draw_waves(rng, ripple)
-        centre = _find_room(rng, kidney, diameter / 2, lesions, patient.build)
+        sites = _draw_sites(rng, kidney, diameter / 2)
+        if patient.number == 0 and not lesions:
+            sites = kidney.place(_CLEAR_SITE)
+        centre = _find_room(sites, diameter / 2, lesions, patient.build)
         lesions.append(Lesion(label, centre, diameter / _diameter(waves), waves))
     return Kidneys(right, left, lesions)
 
@@ -152,28 +157,32 @@ def _diameter(waves: Field) -> float:
     return math.sqrt((squares[:, None] + squares - 2 * from_centre @ from_centre.T).max())
 
 
-def _find_room(
-    rng: np.random.Generator, kidney: Kidney, radius: float, taken: list[Lesion], build: float
-) -> Field:
-    """A centre near the capsule, clear of the hilum, spine, wall and other lesions."""
+def _draw_sites(rng: np.random.Generator, kidney: Kidney, radius: float) -> Field:
+    """Centres near the capsule and away from the hilum. Large masses grow outwards."""
     towards = _unit(rng.normal(size=(96, 3)))
     towards = towards[(towards[:, 0] < 0.35) | (np.abs(towards[:, 2]) > 0.7)]
     surface = kidney.place(towards)
     outward = _unit(towards / kidney.radii) @ kidney.axes
     bulge = rng.uniform(-0.5, 0.4) * min(radius, 20) + 0.7 * max(radius - 20, 0)
-    centres = surface + bulge * outward
+    sites = surface + bulge * outward
+    # Where none of these has room, the mass leans towards the middle of the flank.
+    lean = (kidney.centre * (1, -0.1, 1) - sites) * min(radius / 60, 1) ** 2
+    return np.vstack([sites + share * lean for share in (0, 0.3, 0.6, 0.9)])
+
+
+def _find_room(centres: Field, radius: float, taken: list[Lesion], build: float) -> Field:
+    """The first centre that is clear of the wall, spine and other lesions, else the clearest."""
     x, y, z = np.abs(centres.T) / [[build], [build], [1]]
     width, depth = np.subtract(CAVITY_MM, radius)
     filled = ((x / width) ** CAVITY_SQUARENESS + (y / depth) ** CAVITY_SQUARENESS) ** (
         1 / CAVITY_SQUARENESS
     )
     gaps = [
-        (1 - filled) * depth,
+        4 * (1 - filled) * depth,  # the wall yields least
         np.hypot(x - 24, np.minimum(centres[:, 1] - 20, 0)) - 22 - radius,
         108 - z - radius,
         *(np.linalg.norm(centres - old.centre, axis=1) - old.reach - radius - 3 for old in taken),
     ]
-    # The first candidate that fits, else the one that fits best.
     return centres[np.minimum(np.min(gaps, axis=0), 0).argmax()]
 
 

@@ -76,7 +76,7 @@ class Patient:
 
     @property
     def fat_mm(self) -> float:
-        return min(max(1.1 * (self.body_mass_index - 14), 6), 26)
+        return min(max(1.1 * (self.body_mass_index - 14), 9), 26)
 
     @property
     def pixel_mm(self) -> float:
@@ -148,7 +148,7 @@ def draw_patient(seed: int, number: int) -> Patient:
         death_day=3 if number == DIED_IN_HOSPITAL else death_day,
         censoring_day=0 if number == CENSORED_ON_DAY_0 else censoring_day,
         slice_mm=slice_mm,
-        build=rng.uniform(0.96, 1.04) + 0.03 * male,
+        build=max(rng.uniform(0.96, 1.04) + 0.03 * male, diameter / 104),  # room for a huge mass
         shift_r_mm=rng.uniform(-4, 4),
         shift_a_mm=rng.uniform(-2, 2),
         shift_s_mm=rng.uniform(-7, 7),

@@ -128,21 +128,23 @@ def _pathology(patient: Patient, rng: np.random.Generator) -> dict[str, Any]:
 
 def _egfr_visits(patient: Patient, followed: int, rng: np.random.Generator) -> dict[str, Any]:
     """As in KiTS, `days_before_nephrectomy` counts days after surgery in the later two."""
+    is_child = patient.number == CHILD
 
     def visit(value: float, day: int, measured: bool) -> dict[str, Any]:
-        if patient.number == CHILD:
-            return {"value": "age<16", "days_before_nephrectomy": day}
         if not measured:
             return {"value": None, "days_before_nephrectomy": None}
+        if is_child:
+            return {"value": "age<16", "days_before_nephrectomy": day}
         shown = f">={EGFR_CAP}" if round(value) >= EGFR_CAP else float(round(value))
         return {"value": shown, "days_before_nephrectomy": day}
 
     first_day = min(round(rng.lognormal(4.7, 0.5)), followed)
     last_day = int(rng.integers(first_day, followed + 1))
-    returned = rng.random() < 0.88 and followed > 14
+    returned = (rng.random() < 0.88 and followed > 14) or is_child
     drift = rng.normal(-1, 1.5) * (last_day - first_day) / 365
+    preop_day, tested = int(rng.integers(1, 60)), rng.random() < 0.88 and not is_child
     return {
-        "last_preop_egfr": visit(patient.preop_egfr, int(rng.integers(1, 60)), rng.random() < 0.88),
+        "last_preop_egfr": visit(patient.preop_egfr, preop_day, tested),
         "first_postop_egfr": visit(patient.postop_egfr, first_day, returned),
         "last_postop_egfr": visit(max(patient.postop_egfr + drift, 5), last_day, returned),
     }

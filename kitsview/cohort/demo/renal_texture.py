@@ -79,4 +79,4 @@ def _tumour(
     if patient.necrosis:
         core = distance + lesion.radius * (0.55 + 0.13 * coarse) + 0.5 * fine
         tissue += (_NECROSIS_HU + 4 * fine - tissue) * cover(core, 4)
-    return tissue - 0.25 * mean_hu * cover(-distance - 1.2)  # the pseudocapsule
+    return tissue - 0.35 * mean_hu * cover(-distance - 1.6)  # the pseudocapsule

@@ -113,7 +113,7 @@ def _acquire(layers: Field, patient: Patient, phase: str) -> Field:
 
 def _canvas(values: Field, to_body: Field) -> Canvas:
     """`to_body` takes an index to the RAS position that the tissue has in the first phase."""
-    slices, rows, columns = np.indices(values.shape, np.float32, sparse=True)
+    slices, rows, columns = np.ix_(*(np.arange(size, dtype=np.float32) for size in values.shape))
     right, front, up = to_body[:3].astype(np.float32)
     x, y = (-(axis[1] * rows + axis[2] * columns + axis[3]) for axis in (right, front))
     return Canvas(values, x, y, up[0] * slices + up[3])

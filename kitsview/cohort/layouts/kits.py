@@ -25,6 +25,8 @@ _MASKS = {
     "aggregated_OR_seg": "union",
 }
 _INSTANCE_FOLDERS = ("instances", "segmentations")
+_DEMO_NAME = "Demo cohort (synthetic)"
+_DEMO_NOTE = "The data are synthetic, with planted effects. They say nothing about real patients."
 
 
 def find_kits(folder: Path) -> Path | None:
@@ -53,6 +55,7 @@ def open_kits(folder: Path) -> Cohort:
             notes.append(f"Left out: {error}")
     cohort = _assemble(folder, cases, only=None)
     name = folder.parent.name if folder.name in _DATA_FOLDERS else folder.name
+    name = _DEMO_NAME if cohort.synthetic else name
     return replace(cohort, name=name, source=folder, notes=(*cohort.notes, *notes))
 
 
@@ -61,7 +64,8 @@ def open_kits_case(folder: Path, mask: Path | None = None) -> Cohort:
     case = _read_case(folder) or Case(folder.name)
     masks = dict(sorted(case.masks.items(), key=lambda item: item[1] != mask))
     cohort = _assemble(folder.parent, [replace(case, masks=masks)], only=[case.id])
-    return replace(cohort, name=case.id, source=folder)
+    name = f"{case.id} (synthetic)" if cohort.synthetic else case.id
+    return replace(cohort, name=name, source=folder)
 
 
 def is_kits_mask(path: Path) -> bool:
@@ -86,7 +90,8 @@ def _assemble(folder: Path, cases: list[Case], only: Collection[str] | None) -> 
         return Cohort.of_cases([_labelled(case, "kits23") for case in cases], folder.name)
 
     entries = read_entries(records[0])
-    release = _release(records[0], entries, cases)
+    synthetic = any(entry.get("synthetic") is True for entry in entries)
+    release = "" if synthetic else _release(records[0], entries, cases)
     relabelled = release == "KiTS19" and any(len(case.masks) > 1 for case in cases)
     labels = "kits19" if release == "KiTS19" and not relabelled else "kits23"
     listed = {entry["case_id"] for entry in entries}
@@ -103,7 +108,8 @@ def _assemble(folder: Path, cases: list[Case], only: Collection[str] | None) -> 
         dictionary,
         _defaults(record.columns.tolist(), has_masks=any(case.masks for case in cases)),
         release=release,
-        notes=(mixed,) if relabelled else (),
+        synthetic=synthetic,
+        notes=(mixed,) * relabelled + (_DEMO_NOTE,) * synthetic,
     )
 
 
