@@ -60,8 +60,15 @@ class Mask:
         notes = (*volume.notes, *layers[0].notes)
         return cls(volume.grid, dict(sorted(regions.items())), volume.labels, volume.path, notes)
 
-    def region(self, label: int) -> Region:
-        return self.regions.get(label) or Region.empty(self.grid)
+    def region(self, *labels: int) -> Region:
+        """The voxels that have any of these labels."""
+        present = [self.regions[label] for label in labels if label in self.regions]
+        if len(present) < 2:
+            return present[0] if present else Region.empty(self.grid)
+
+        from kitsview.imaging.bitmap import union
+
+        return union(*present)
 
     def with_region(self, label: int, region: Region) -> "Mask":
         """Replace a label. It takes over the voxels of any label that it grows into."""
