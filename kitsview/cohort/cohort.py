@@ -119,6 +119,14 @@ class Cohort:
             measurements=self.measurements and self.measurements.of(ids),
         )
 
+    def files(self) -> Iterator[Path]:
+        """The inputs, which no output may replace."""
+        sources = [
+            source for case in self for source in (*case.images.values(), *case.masks.values())
+        ]
+        paths = (getattr(source, "path", source) for source in (self.source, *sources))
+        return (path for path in paths if isinstance(path, Path))
+
     def identity(self) -> dict[str, Any]:
         """How a result's provenance names these data."""
         return {

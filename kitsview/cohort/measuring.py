@@ -1,7 +1,7 @@
 """Measures a cohort's masks. One unreadable file does not stop the rest."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
@@ -19,13 +19,12 @@ from kitsview.imaging import formats
 @dataclass(frozen=True)
 class Measurements:
     by_case: Mapping[str, CaseShapes]
-    failures: Mapping[str, str]
-    """The message of each case that could not be measured."""
+    failures: Mapping[str, InputError]
 
     def of(self, ids: Collection[str]) -> "Measurements":
         return Measurements(
             {case: shapes for case, shapes in self.by_case.items() if case in ids},
-            {case: message for case, message in self.failures.items() if case in ids},
+            {case: error for case, error in self.failures.items() if case in ids},
         )
 
     @cached_property
@@ -51,7 +50,7 @@ class Measurements:
 
     @property
     def notes(self) -> list[str]:
-        notes = [f"{case} was not measured. {message}" for case, message in self.failures.items()]
+        notes = [f"{case} was not measured. {error}" for case, error in self.failures.items()]
         return notes + notes_by_case({case: s.notes for case, s in self.by_case.items()})
 
 
@@ -59,9 +58,13 @@ def measure_cases(cases: Sequence[Case], context: Context) -> Measurements:
     outcomes = context.map(_try_measuring, cases, "Measuring masks")
     by_id = {case.id: outcome for case, outcome in zip(cases, outcomes, strict=True)}
     return Measurements(
-        {case: outcome for case, outcome in by_id.items() if not isinstance(outcome, str)},
-        {case: outcome for case, outcome in by_id.items() if isinstance(outcome, str)},
+        {case: outcome for case, outcome in by_id.items() if isinstance(outcome, CaseShapes)},
+        {case: outcome for case, outcome in by_id.items() if isinstance(outcome, InputError)},
     )
+
+
+def failure_table(failures: Mapping[str, InputError]) -> pd.DataFrame:
+    return pd.DataFrame({"case": list(failures), "problem": list(map(str, failures.values()))})
 
 
 def notes_by_case(notes: Mapping[str, Sequence[str]]) -> list[str]:
@@ -78,27 +81,28 @@ def name_cases(cases: Sequence[str], most: int = 5) -> str:
     return ", ".join(cases[:most]) + rest
 
 
-def _try_measuring(case: Case) -> CaseShapes | str:
+def _try_measuring(case: Case) -> CaseShapes | InputError:
     try:
         return measurement_cache.remembered(case, _measure)
     except InputError as error:
-        return str(error)
+        return error.with_traceback(None)
 
 
 def _measure(case: Case) -> CaseShapes:
     from kitsview.imaging.matching import check_fit
-    from kitsview.imaging.morphometry import measure_mask
+    from kitsview.imaging.morphometry import MAX_LISTED_LESIONS, measure_mask
 
     mask = case.read_mask()
     shapes = CaseShapes(*measure_mask(mask), list(mask.notes))
     if not mask.regions:
         shapes.notes.append("The mask is empty.")
-    if case.image_path:
-        try:
-            fit = check_fit(mask, formats.read_grid(case.image_path))
-        except InputError as error:  # shape needs no image, so it still stands
-            fit = (str(error),)
-        shapes = replace(shapes, notes=[*shapes.notes, *fit])
+    if any(row["components"] > MAX_LISTED_LESIONS for row in shapes.labels):
+        shapes.notes.append(f"Only a label's {MAX_LISTED_LESIONS:,} largest parts are listed.")
+    try:
+        if case.image_path and (grid := formats.read_grid(case.image_path)):
+            shapes.notes.extend(check_fit(mask, grid))
+    except InputError as error:  # shape needs no image, so it still stands
+        shapes.notes.append(str(error))
     return shapes
 
 

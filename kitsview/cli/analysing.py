@@ -1,0 +1,114 @@
+"""The commands that run an analysis."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from kitsview import api
+from kitsview.analyses import registry
+from kitsview.cli.options import add_output_options, add_parameters, given_parameters
+from kitsview.cli.terminal import print_result, terminal_context
+from kitsview.cohort.opening import open_cohort, open_masks
+from kitsview.core.atomic import refuse_overwriting
+from kitsview.core.columns import Column
+from kitsview.core.context import Context
+from kitsview.core.result import Result
+from kitsview.study.export import check_output, write_result
+
+
+def run_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    parser.add_argument("analysis", metavar="ANALYSIS", help="a name from `kitsview list`")
+    parser.add_argument("data", metavar="DATA", help="a cohort folder, a case, a table, or demo")
+    parser.add_argument("--subset", metavar="NAME", help="a subset that was saved in the window")
+    if arguments and not arguments[0].startswith("-"):
+        analysis = registry.find(arguments[0])
+        parser.description = f"{analysis.title}. {analysis.summary}."
+        add_parameters(parser, analysis)
+    options = _parse(parser, arguments)
+    params = given_parameters(options, registry.find(options.analysis))
+    cohort = open_cohort(options.data, subset=options.subset)
+    _deliver(
+        options,
+        list(cohort.files()),
+        lambda context: api.run(options.analysis, cohort, context=context, **params),
+    )
+
+
+def measure_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    analysis = registry.find("measure")
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="masks, cases or cohort folders")
+    parser.add_argument("--image", metavar="FILE", help="the image of a single bare mask")
+    add_parameters(parser, analysis)
+    options = _parse(parser, arguments)
+    params = given_parameters(options, analysis)
+    cohorts = [open_masks(path) for path in options.paths]
+    _deliver(
+        options,
+        [file for cohort in cohorts for file in cohort.files()],
+        lambda context: api.measure(cohorts, options.image, context=context, **params),
+    )
+
+
+def compare_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    analysis = registry.find("compare")
+    parser.add_argument("reference", metavar="REFERENCE", help="a mask, a case or a folder")
+    parser.add_argument("test", metavar="TEST", help="a mask, or a folder of masks named by case")
+    add_parameters(parser, analysis, without=["test"])
+    options = _parse(parser, arguments)
+    params = given_parameters(options, analysis)
+    _deliver(
+        options,
+        [Path(options.reference), Path(options.test)],
+        lambda context: api.compare(options.reference, context=context, **params),
+    )
+
+
+def perturb_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    analysis = registry.find("perturb")
+    parser.add_argument("mask", metavar="MASK", help="a mask or a case")
+    add_parameters(parser, analysis)
+    parser.add_argument("--save", metavar="FILE", help="write the changed mask on the same grid")
+    options = _parse(parser, arguments)
+    params = given_parameters(options, analysis)
+    _deliver(
+        options,
+        [Path(options.mask)],
+        lambda context: api.perturb(options.mask, save=options.save, context=context, **params),
+    )
+
+
+def list_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    options = _parse(parser, arguments)
+    rows = [
+        {"name": name, "menu": menu, "summary": registry.find(name).summary}
+        for name, menu in registry.menus_by_name().items()
+    ]
+    result = Result(
+        "Run one with `kitsview run NAME DATA`; add --help for its options.",
+        {"analyses": pd.DataFrame(rows)},
+        {field: Column(field.title()) for field in rows[0]},
+        analysis="list",
+    )
+    _deliver(options, [], lambda context: result)
+
+
+def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
+    add_output_options(parser)
+    return parser.parse_args(arguments)
+
+
+def _deliver(
+    options: argparse.Namespace, inputs: list[Path], compute: Callable[[Context], Result]
+) -> None:
+    if options.output:
+        check_output(options.output)
+        refuse_overwriting(options.output, inputs)
+    with terminal_context() as context:
+        result = compute(context)
+    written = write_result(result, options.output) if options.output else []
+    if options.json:
+        print(result.to_json())
+    else:
+        print_result(result, written)

@@ -1,0 +1,86 @@
+"""The `kitsview` command: picks a subcommand, and turns bad input into one message."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from kitsview.core.errors import CancelledError, InputError
+from kitsview.core.version import __version__
+
+COMMANDS = {
+    "measure": ("analysing", "Measure masks, cases or a whole cohort"),
+    "compare": ("analysing", "Score a mask, or a folder of them, against a reference"),
+    "perturb": ("analysing", "Change a contour and score it against the original"),
+    "run": ("analysing", "Run an analysis on a cohort, a table or the word demo"),
+    "list": ("analysing", "List the analyses"),
+    "demo": ("preparing", "Write the synthetic demo cohort to a folder"),
+    "fetch": ("preparing", "Download KiTS19 or KiTS23"),
+    "warm-up": ("preparing", "Compile the kernels now, so that first use is quick"),
+}
+"""Name to the module of `kitsview.cli` that holds `<name>_command`, and a summary."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    # Cases run side by side in threads, and idle BLAS threads would spin against them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        if arguments and arguments[0] in COMMANDS:
+            return _run_command(arguments[0], arguments[1:])
+        return _open_window(arguments)
+    except InputError as error:
+        print(f"kitsview: {error}", file=sys.stderr)
+        return 1
+    except (KeyboardInterrupt, CancelledError):
+        print("kitsview: cancelled.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+
+
+def _run_command(name: str, arguments: list[str]) -> int:
+    module, summary = COMMANDS[name]
+    parser = argparse.ArgumentParser(prog=f"kitsview {name}", description=f"{summary}.")
+    commands = importlib.import_module(f"kitsview.cli.{module}")
+    return getattr(commands, f"{name.replace('-', '_')}_command")(parser, arguments) or 0
+
+
+def _open_window(arguments: list[str]) -> int:
+    listing = "\n".join(f"  {name:9} {summary}" for name, (_, summary) in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="kitsview",
+        usage="kitsview [PATH] | kitsview COMMAND ...",
+        description="A workstation for kidney-tumour CT research. It is not for diagnosis.",
+        epilog=f"commands, each with its own --help:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        "path",
+        nargs="?",
+        metavar="PATH",
+        help="a cohort folder, case, image or table to open; by default the demo cohort",
+    )
+    parser.add_argument(
+        "--screenshot", metavar="FILE.png", help="save the window once it has loaded, and exit"
+    )
+    parser.add_argument("--version", action="version", version=f"kitsview {__version__}")
+    options = parser.parse_args(arguments)
+
+    from kitsview.gui import display
+
+    if display.has_display():
+        display.check_qt()
+    elif options.screenshot:
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    else:
+        from kitsview.cli.tour import analyse_in_terminal
+
+        analyse_in_terminal(options.path or "demo")
+        return 0
+
+    from kitsview.gui.application import run_window
+
+    return run_window(options.path, options.screenshot)
