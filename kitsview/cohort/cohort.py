@@ -1,10 +1,10 @@
 """A record of patients, joined to what their masks measure."""
 
-import difflib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -12,9 +12,14 @@ from pandas.api import types
 
 from kitsview.cohort.case import Case
 from kitsview.cohort.measuring import Measurements, measure_cases
+from kitsview.cohort.tables.naming import require_column
 from kitsview.core.columns import Column, Dictionary, Kind, describe
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import InputError
+
+if TYPE_CHECKING:
+    from kitsview.cohort.derived import Derived
+    from kitsview.cohort.saved import Additions
 
 
 @dataclass(eq=False, repr=False)
@@ -36,6 +41,15 @@ class Cohort:
     """What every result on these rows must say, such as the subset that they are."""
     measurements: Measurements | None = None
     """Filled by `measure`."""
+    origin: str = ""
+    """The name under which the user's additions are saved: "demo", or the resolved source."""
+    additions: "Additions | None" = None
+    pending: "tuple[Derived, ...]" = ()
+    """Derived columns that wait for the measurements."""
+    subset_name: str = ""
+    """The saved subset that these rows are, if they are one."""
+    original: "Cohort | None" = None
+    """The cohort before any addition or subset, from which an edit rebuilds it."""
 
     @classmethod
     def of_cases(cls, cases: Sequence[Case], name: str, source: Path | None = None) -> "Cohort":
@@ -44,6 +58,9 @@ class Cohort:
         dictionary = {"case_id": Column("Case", kind="text", role="id")}
         by_id = {case.id: case for case in cases}
         return cls(name, record, "case_id", by_id, dictionary, source=source)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"original": None}  # a worker needs only these rows
 
     def __len__(self) -> int:
         return len(self.record)
@@ -83,9 +100,16 @@ class Cohort:
         if self.measurements is None or self.measurements.cases.empty:
             return self.record
         measured = self.measurements.cases.set_index("case")
-        return self.record.join(measured, on=self.id_column, rsuffix="_measured")
+        table = self.record.join(measured, on=self.id_column, rsuffix="_measured")
+        for derived in self.pending:
+            with suppress(InputError):  # `rows` gives the reason to whoever asks for the column
+                table[derived.name] = derived.compute(table)
+        return table
 
     def column(self, name: str) -> Column:
+        for derived in self.pending if name not in self.dictionary else ():
+            if derived.name == name:
+                return derived.describe(self.column)
         if name in self.record or self.measurements is None:
             return describe(self.dictionary, name)
         return self.dictionary.get(name) or describe(
@@ -98,11 +122,10 @@ class Cohort:
             self.measure(context)
         table = self.known_table()
         for name in names:
-            if name not in table:
-                close = difflib.get_close_matches(name, table.columns, cutoff=0.5)
-                hint = "The closest are" if close else "Its first columns are"
-                remedy = f"{hint}: {', '.join(close or table.columns[:12])}."
-                raise InputError(f"{self.name} has no column “{name}”.", remedy)
+            for derived in self.pending:
+                if derived.name == name and name not in table:
+                    derived.compute(table)
+            require_column(name, table.columns, self.name)
         index = pd.Index(table[self.id_column], name="case")
         return table[list(dict.fromkeys(names))].set_axis(index)
 
@@ -117,6 +140,7 @@ class Cohort:
             cases={case.id: case for case in self if case.id in ids},
             notes=(*self.notes, note),
             measurements=self.measurements and self.measurements.of(ids),
+            original=self if self.original is None else self.original,
         )
 
     def files(self) -> Iterator[Path]:
@@ -135,6 +159,12 @@ class Cohort:
             "release": self.release or None,
             "synthetic": self.synthetic,
             "rows": len(self),
+            **({"subset": self.subset_name} if self.subset_name else {}),
+            **(
+                {"additions": added}
+                if (added := self.additions and self.additions.applied())
+                else {}
+            ),
         }
 
 

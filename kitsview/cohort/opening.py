@@ -1,58 +1,119 @@
 """Opens whatever the user points at as a cohort, without reading its voxels."""
 
 import os
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pandas as pd
 
+from kitsview.cohort import saved
+from kitsview.cohort.additions import with_additions
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.layouts import kits, plain
-from kitsview.core.errors import reading
+from kitsview.cohort.editing import saved_subset
+from kitsview.cohort.layouts import kits, manifest, nnunet, plain
+from kitsview.cohort.layouts.listing import UnknownLayoutError
+from kitsview.cohort.tables.options import DateOrder, Decimal, ReadOptions
+from kitsview.cohort.tables.reading import is_table, read_table, tidy_frame
+from kitsview.cohort.tables.table_cohort import cohort_of
+from kitsview.core.context import Context, LocalContext
+from kitsview.core.errors import InputError, reading
 from kitsview.imaging import formats
 
 CohortSource = str | os.PathLike[str] | Cohort | pd.DataFrame
+DEMO = "demo"
 
 
-def open_cohort(source: CohortSource) -> Cohort:
-    """Open a cohort folder, a case, an image, a mask, a table, a DataFrame or "demo"."""
-    return _open(source, as_masks=False)
+def open_cohort(
+    source: CohortSource,
+    subset: str | None = None,
+    *,
+    sheet: str | None = None,
+    decimal: Decimal | None = None,
+    dates: DateOrder | None = None,
+    id_column: str | None = None,
+    encoding: str | None = None,
+    remember: bool = False,
+    context: Context | None = None,
+) -> Cohort:
+    """Open a cohort folder, a case, an image, a mask, a table, a DataFrame or "demo".
+
+    The user's saved additions are applied, and then the saved `subset`. The options from `sheet`
+    to `encoding` settle how a table is read; `remember` saves them for every later opening.
+    """
+    options = ReadOptions(sheet, decimal, dates, id_column, encoding)
+    context = context or LocalContext()
+    cohort = _open(source, options, context, as_masks=False)
+    if remember and cohort.origin and cohort.additions:
+        used = cohort.additions.reading
+        saved.update(cohort.origin, lambda now: replace(now, reading=used))
+    return cohort if subset is None else saved_subset(cohort, subset, context)
 
 
-def open_masks(source: CohortSource) -> Cohort:
+def open_masks(source: CohortSource, context: Context | None = None) -> Cohort:
     """As `open_cohort`, but a single file is taken as a mask without being read."""
-    return _open(source, as_masks=True)
+    return _open(source, ReadOptions(), context or LocalContext(), as_masks=True)
 
 
-def _open(source: CohortSource, as_masks: bool) -> Cohort:
+def _open(source: CohortSource, options: ReadOptions, context: Context, as_masks: bool) -> Cohort:
     if isinstance(source, Cohort):
         return source
     if isinstance(source, pd.DataFrame):
-        return _of_table(source, "table", None)
-    if source == "demo":
+        cohort = cohort_of(tidy_frame(source, options), "table", None, options.id_column)
+        return manifest.with_listed_files(cohort, Path.cwd())
+    if source == DEMO:
         from kitsview.cohort.demo import open_demo
 
-        return open_demo()
+        return with_additions(replace(open_demo(context), origin=DEMO), saved.load(DEMO))
+    if not isinstance(source, str | os.PathLike) or not os.fspath(source):
+        remedy = "Give a folder, a file, a DataFrame or “demo”."
+        raise InputError(f"This {type(source).__name__} names no cohort.", remedy)
+
     path = Path(os.path.abspath(Path(source).expanduser()))  # noqa: PTH100 - links keep their names
     with reading(path):
-        path.lstat()
-        if path.is_dir():
-            if kits.is_kits_case(path):
-                return kits.open_kits_case(path)
-            if kits.find_kits(path):
-                return kits.open_kits(path)
-            if not formats.is_image(path):
-                return plain.open_plain(path, as_masks=as_masks)
-        if kits.is_kits_mask(path) or (kits.is_kits_image(path) and not as_masks):
-            return kits.open_kits_case(path.parent, path)
-        if path.name in kits.RECORD_NAMES:
-            return kits.open_kits(path.parent)
-        if path.suffix.lower() == ".csv":
-            return _of_table(pd.read_csv(path), path.stem, path)
-        return plain.open_file(path, as_mask=as_masks)
+        path.stat()
+        cohort = _open_files(path, as_masks)
+        origin = str(((cohort.source or path) if isinstance(cohort, Cohort) else cohort).resolve())
+        additions = saved.load(origin)
+        if isinstance(cohort, Path):
+            given = {name: value for name, value in asdict(options).items() if value is not None}
+            additions = replace(additions, reading=replace(additions.reading, **given))
+            cohort = _open_table(cohort, additions.reading, context)
+    return with_additions(replace(cohort, origin=origin), additions)
 
 
-def _of_table(table: pd.DataFrame, name: str, source: Path | None) -> Cohort:
-    id_column = next((n for n in ("case_id", "case", "id") if n in table), "row")
-    ids = table[id_column] if id_column in table else range(1, len(table) + 1)
-    record = table.reset_index(drop=True).assign(**{id_column: [str(value) for value in ids]})
-    return Cohort(name, record, id_column, source=source)
+def _open_files(path: Path, as_masks: bool) -> Cohort | Path:
+    """The cohort, or the table that holds it."""
+    if path.is_dir():
+        return _open_folder(path, as_masks)
+    if kits.is_kits_mask(path) or (kits.is_kits_image(path) and not as_masks):
+        return kits.open_kits_case(path.parent, path)
+    if path.name in kits.RECORD_NAMES:
+        return kits.open_kits(path.parent)
+    if path.name == nnunet.DESCRIPTION_FILE and (path.parent / "imagesTr").is_dir():
+        return nnunet.open_nnunet(path.parent)
+    return path if is_table(path) else plain.open_file(path, as_mask=as_masks)
+
+
+def _open_folder(folder: Path, as_masks: bool) -> Cohort | Path:
+    if kits.is_kits_case(folder):
+        return kits.open_kits_case(folder)
+    if kits.find_kits(folder):
+        return kits.open_kits(folder)
+    if nnunet.is_nnunet(folder):
+        return nnunet.open_nnunet(folder)
+    if len(manifests := manifest.find_manifests(folder)) > 1:
+        cause = f"It holds several manifests: {', '.join(path.name for path in manifests)}."
+        raise UnknownLayoutError(cause, "Open the one that you mean.")
+    if manifests:
+        return manifests[0]
+    if formats.is_image(folder):
+        return plain.open_file(folder, as_mask=as_masks)
+    return plain.open_plain(folder, as_masks=as_masks)
+
+
+def _open_table(path: Path, options: ReadOptions, context: Context) -> Cohort:
+    table = read_table(path, options, lambda done: context.report(done, f"Reading {path.name}"))
+    name = path.parent.name if path.stem.lower() == "manifest" else path.stem
+    with reading(path):
+        cohort = cohort_of(table, name, path, options.id_column)
+        return manifest.with_listed_files(cohort, path.parent)

@@ -66,6 +66,8 @@ def flat_record(entries: Sequence[Entry], path: Path) -> tuple[pd.DataFrame, Dic
 
 def _leaves(entry: Entry) -> Iterator[tuple[str, Any]]:
     for name, value in entry.items():
+        if name == "synthetic":
+            continue
         if not isinstance(value, dict):
             yield name, value
         elif name in _EGFR_FIELDS:

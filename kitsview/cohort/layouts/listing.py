@@ -2,7 +2,19 @@
 
 from pathlib import Path
 
+from kitsview.cohort.tables.naming import words_of
 from kitsview.core.errors import InputError, reading
+from kitsview.imaging import formats
+
+_MASK_WORDS = {
+    *("mask", "masks", "seg", "segs", "segmentation", "segmentations", "label", "labels"),
+    *("labelmap", "roi", "voi", "gt", "truth", "contour", "contours", "rtstruct", "rtss", "rs"),
+    *("pred", "prediction", "predictions", "annotation", "annotations"),
+}
+_IMAGE_WORDS = {
+    *("image", "images", "imaging", "img", "ct", "mr", "mri", "scan", "scans", "volume", "dicom"),
+    *("arterial", "venous", "nephrographic", "corticomedullary", "excretory", "unenhanced"),
+}
 
 
 class UnknownLayoutError(InputError):
@@ -20,3 +32,22 @@ def entries_of(folder: Path) -> list[Path]:
             ),
             key=lambda path: path.name,
         )
+
+
+def images_in(folder: Path) -> list[Path]:
+    """One path for each image: a header stands for the file that holds its voxels."""
+    images = [path for path in entries_of(folder) if formats.is_image(path)]
+    headers = {formats.image_stem(path) for path in images if ".hdr" in path.name.lower()}
+    return [
+        path
+        for path in images
+        if not (".img" in path.name.lower() and formats.image_stem(path) in headers)
+    ]
+
+
+def is_mask_name(name: str) -> bool:
+    return not _MASK_WORDS.isdisjoint(words_of(name))
+
+
+def is_image_name(name: str) -> bool:
+    return not _IMAGE_WORDS.isdisjoint(words_of(name)) and not is_mask_name(name)

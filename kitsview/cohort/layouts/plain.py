@@ -1,34 +1,91 @@
-"""Files and folders that follow no convention."""
+"""Files and folders that follow no convention: told apart by their names."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.layouts.listing import UnknownLayoutError, entries_of
+from kitsview.cohort.layouts.listing import (
+    UnknownLayoutError,
+    entries_of,
+    images_in,
+    is_image_name,
+    is_mask_name,
+)
+from kitsview.cohort.measuring import name_cases
+from kitsview.cohort.tables.naming import distinct_names, words_of
 from kitsview.imaging import formats
 from kitsview.imaging.mask import NotAMaskError
 
 _MOST_LABELS_UNASKED = 128
+_REMEDY = "Pair its files in the window's import dialog, or list them in a manifest table."
 
 
 def open_file(path: Path, *, as_mask: bool) -> Cohort:
     name = formats.image_stem(path)
-    if as_mask or _is_label_map(path):
+    if as_mask or (not path.is_dir() and _is_label_map(path)):
         return Cohort.of_cases([Case(name, masks={"mask": path})], name, path)
     return Cohort.of_cases([Case(name, images={"image": path})], name, path)
 
 
 def _is_label_map(path: Path) -> bool:
+    """An 8-bit image has whole values too, but more of them than a mask."""
     try:
         mask = formats.read_mask(path)
     except NotAMaskError:
         return False
-    return len(mask.regions) <= _MOST_LABELS_UNASKED
+    return len(mask.regions) <= _MOST_LABELS_UNASKED or is_mask_name(formats.image_stem(path))
 
 
 def open_plain(folder: Path, *, as_masks: bool) -> Cohort:
-    files = {formats.image_stem(p): p for p in entries_of(folder) if formats.is_image(p)}
-    if not files:
-        raise UnknownLayoutError("It holds no images or masks.", "Choose another folder.", folder)
-    cases = [Case(name, masks={"mask": path}) for name, path in files.items()]
-    return Cohort.of_cases(cases, folder.name, folder)
+    """One case's image and masks, or a mask for each case."""
+    paths = images_in(folder)
+    if not paths:
+        raise UnknownLayoutError("It holds no images or masks that can be paired.", _REMEDY, folder)
+    stems = [formats.image_stem(path) for path in paths]
+    named = dict(zip(distinct_names(stems), paths, strict=True))
+    images = {name: path for name, path in named.items() if _is_scan(path, stems)}
+    masks = {name: path for name, path in named.items() if name not in images}
+    if not images or (as_masks and not masks):
+        cases = [Case(name, masks={"mask": path}) for name, path in named.items()]
+    elif not masks:
+        cases = [Case(name, images={"image": path}) for name, path in named.items()]
+    elif len(images) == 1 and not _are_other_patients(next(iter(images)), list(masks)):
+        cases = [Case(folder.name, images, masks)]
+    else:
+        raise UnknownLayoutError("It mixes several images with masks.", _REMEDY, folder)
+
+    used = set(stems)
+    skipped = [
+        path.name
+        for path in entries_of(folder)
+        if not (path.stem in used or formats.image_stem(path) in used)
+    ]
+    notes = [f"Skipped what is not an image or a mask: {name_cases(skipped)}."] if skipped else []
+    if twins := [name for name, stem in zip(named, stems, strict=True) if name != stem]:
+        notes.append(f"Files that differ only in their extension became {name_cases(twins)}.")
+    return replace(Cohort.of_cases(cases, folder.name, folder), notes=tuple(notes))
+
+
+def _is_scan(path: Path, stems: Sequence[str]) -> bool:
+    """A DICOM folder, a file named as an image, or one that a mask is named after."""
+    stem = formats.image_stem(path)
+    if path.is_dir() or is_image_name(stem):
+        return True
+    if is_mask_name(path.name):
+        return False
+    rests = (other[len(stem) :] for other in stems if other.startswith(stem))
+    if any(not rest[:1].isalnum() and is_mask_name(rest) for rest in rests):
+        return True
+    others = [other for other in stems if other != stem]
+    return bool(others) and all(is_mask_name(other) and not _digits(other) for other in others)
+
+
+def _are_other_patients(image: str, masks: Sequence[str]) -> bool:
+    own = _digits(image)
+    return any(numbers and own and not numbers & own for numbers in map(_digits, masks))
+
+
+def _digits(name: str) -> set[str]:
+    return {word for word in words_of(name) if word.isdigit()}

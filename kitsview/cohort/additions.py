@@ -1,0 +1,119 @@
+"""Applies the user's additions to a cohort: joins, then declared types, then derived columns."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+from pandas.api import types
+
+from kitsview.cohort.cohort import Cohort, kind_of
+from kitsview.cohort.derived import Derived
+from kitsview.cohort.saved import Additions, Join
+from kitsview.cohort.tables.joining import Joined, join_table
+from kitsview.cohort.tables.naming import free_name
+from kitsview.cohort.tables.reading import as_text, read_table
+from kitsview.cohort.tables.special_values import NOTE_SUFFIX, note_entries, split_notes
+from kitsview.core.columns import Column, count_of
+from kitsview.core.errors import InputError, reading
+
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def with_additions(original: Cohort, additions: Additions) -> Cohort:
+    """An addition that no longer fits the data is left out, with a note."""
+    cohort = replace(original, additions=additions, original=original)
+
+    def skip(what: str, error: InputError) -> Cohort:
+        return replace(cohort, notes=(*cohort.notes, f"{what} was not applied. {error}"))
+
+    def declare(names: list[str]) -> None:
+        nonlocal cohort
+        for name in names:
+            try:
+                cohort = with_entry(cohort, name, additions.dictionary[name])
+            except InputError as error:
+                cohort = skip(f"The dictionary entry of “{name}”", error)
+
+    for join in additions.joins:
+        try:
+            cohort = joined(cohort, join).cohort
+        except InputError as error:
+            cohort = skip("A joined table", error)
+    made = {derived.name for derived in additions.derived}
+    declare([name for name in additions.dictionary if name not in made])
+    for derived in additions.derived:
+        try:
+            cohort = with_derived(cohort, derived)
+        except InputError as error:
+            cohort = skip(f"The derived column “{derived.name}”", error)
+        declare([derived.name] if derived.name in additions.dictionary else [])
+    return cohort
+
+
+def joined(cohort: Cohort, join: Join) -> Joined:
+    path = Path(join.path)
+    with reading(path):
+        table = read_table(path, join.options)
+        return join_table(cohort, table, path.name, join.options.id_column, join.on)
+
+
+def with_derived(cohort: Cohort, derived: Derived) -> Cohort:
+    if derived.name in cohort.record or derived.name in derived.inputs:
+        raise InputError(f"There is already a column “{derived.name}”.", "Choose another name.")
+    if cohort.has_masks and any(name not in cohort.record for name in derived.inputs):
+        return replace(cohort, pending=(*cohort.pending, derived))
+    values = derived.compute(cohort.record)
+    lost = int((values.isna() & cohort.record[derived.inputs].notna().all(axis="columns")).sum())
+    note = f"“{derived.name}” is missing in {count_of(lost, 'row')} where its formula has no value."
+    return replace(
+        cohort,
+        record=_with_columns(cohort.record, {derived.name: values}),
+        dictionary={**cohort.dictionary, derived.name: derived.describe(cohort.column)},
+        notes=(*cohort.notes, note) if lost else cohort.notes,
+    )
+
+
+def with_entry(cohort: Cohort, name: str, entry: Column) -> Cohort:
+    """Describe a column. Its values take the declared type, and its role makes it a default."""
+    dictionary = {**cohort.dictionary, name: entry}
+    defaults, record = dict(cohort.defaults), cohort.record
+    if entry.role != (old_role := cohort.column(name).role):
+        defaults = {key: own for key, own in defaults.items() if (key, own) != (old_role, name)}
+        if entry.role in ("time", "event", "outcome"):
+            defaults[entry.role] = name
+    if name in record and name != cohort.id_column:
+        columns = _converted(record, name, entry)
+        record = _with_columns(record, columns)
+        dictionary = note_entries(columns, dictionary) | dictionary
+    return replace(cohort, record=record, dictionary=dictionary, defaults=defaults)
+
+
+def _converted(record: pd.DataFrame, name: str, entry: Column) -> dict[str, pd.Series]:
+    values = record[name]
+    found = kind_of(values, Column(name))
+    if entry.kind in (None, found, "category", "text"):
+        return {}
+    if entry.kind == "number" and found == "boolean":
+        return {name: values.astype(float)}
+    if entry.kind == "number" and types.is_object_dtype(values):
+        numbers, notes = (part.set_axis(values.index) for part in split_notes(as_text(values)))
+        if numbers.notna().any():
+            beside = {free_name(name + NOTE_SUFFIX, record.columns): notes}
+            return {name: numbers, **(beside if notes.notna().any() else {})}
+    if entry.kind == "boolean":
+        truths = as_text(values).str.lower().map(_TRUTHS)
+        if truths.count() == values.count():
+            return {name: truths.astype("boolean" if truths.hasnans else bool)}
+    raise InputError(
+        f"The values of “{name}” cannot be read as {entry.kind}.",
+        "Choose another type, or make a derived column.",
+    )
+
+
+def _with_columns(record: pd.DataFrame, columns: dict[str, pd.Series]) -> pd.DataFrame:
+    if not columns:
+        return record
+    changed = record.copy(deep=False)
+    for name, values in columns.items():
+        changed[name] = values
+    return changed

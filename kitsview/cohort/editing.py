@@ -1,0 +1,133 @@
+"""The user's edits to a cohort. Each is checked, saved, and returns the whole cohort anew.
+
+A cohort made from a DataFrame has no file to be saved under, so its edits last as long as it does.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kitsview.cohort import additions, saved
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.derived import Derived
+from kitsview.cohort.filters import Step, apply_steps, count_steps
+from kitsview.cohort.saved import Additions, Join
+from kitsview.cohort.tables.joining import Joined
+from kitsview.cohort.tables.options import ReadOptions
+from kitsview.core.columns import Column
+from kitsview.core.context import Context, LocalContext
+from kitsview.core.errors import InputError
+
+
+def additions_of(cohort: Cohort) -> Additions:
+    return cohort.additions or Additions()
+
+
+def describe_column(cohort: Cohort, name: str, entry: Column | None) -> Cohort:
+    """Set a column's dictionary entry, or with None go back to the one that it came with."""
+    if entry:
+        additions.with_entry(_whole(cohort), name, entry)
+        entry = replace(entry, levels=dict(entry.levels))
+    return _edit(cohort, lambda now: replace(now, dictionary=_set(now.dictionary, name, entry)))
+
+
+def add_derived(cohort: Cohort, derived: Derived, context: Context | None = None) -> Cohort:
+    """Masks are measured first if the formula names a measurement."""
+    if not derived.name.strip():
+        raise InputError("The derived column has no name.", "Give it one.")
+    whole = _whole(cohort)
+    derived.compute(whole.rows(derived.inputs, context or LocalContext()))
+
+    def change(now: Additions) -> Additions:
+        if derived.name in [*whole.known_table().columns, *(own.name for own in now.derived)]:
+            raise InputError(f"There is already a column “{derived.name}”.", "Choose another name.")
+        return replace(now, derived=(*now.derived, derived))
+
+    return _edit(whole, change)
+
+
+def remove_derived(cohort: Cohort, name: str) -> Cohort:
+    def change(now: Additions) -> Additions:
+        _check_unused(now, [name])
+        kept = tuple(derived for derived in now.derived if derived.name != name)
+        return replace(now, derived=kept, dictionary=_set(now.dictionary, name, None))
+
+    return _edit(cohort, change)
+
+
+def preview_join(
+    cohort: Cohort, path: Path | str, on: str | None = None, options: ReadOptions | None = None
+) -> Joined:
+    """What `add_join` would do: the matches, and the ids that are on one side only."""
+    return additions.joined(_whole(cohort), _join(path, on, options))
+
+
+def add_join(
+    cohort: Cohort, path: Path | str, on: str | None = None, options: ReadOptions | None = None
+) -> Cohort:
+    """The table is read afresh whenever the cohort is opened. `options.id_column` is its key."""
+    join = _join(path, on, options)
+    additions.joined(_whole(cohort), join)
+    return _edit(cohort, lambda now: replace(now, joins=tuple(dict.fromkeys((*now.joins, join)))))
+
+
+def remove_join(cohort: Cohort, join: Join) -> Cohort:
+    return _edit(cohort, lambda now: replace(now, joins=tuple(j for j in now.joins if j != join)))
+
+
+def save_subset(
+    cohort: Cohort, name: str, steps: Sequence[Step], context: Context | None = None
+) -> Cohort:
+    """Save the steps with their counts, in place of any subset of that name."""
+    if not name.strip() or not steps:
+        raise InputError("A subset needs a name and a filter.", "Give it both.")
+    whole = _whole(cohort)
+    table = whole.rows([step.filter.column for step in steps], context or LocalContext())
+    counted = tuple(count_steps(table, steps)[1])
+    return _edit(whole, lambda now: replace(now, subsets=_set(now.subsets, name, counted)))
+
+
+def remove_subset(cohort: Cohort, name: str) -> Cohort:
+    return _edit(cohort, lambda now: replace(now, subsets=_set(now.subsets, name, None)))
+
+
+def saved_subset(cohort: Cohort, name: str, context: Context | None = None) -> Cohort:
+    subsets = additions_of(cohort).subsets
+    if name not in subsets:
+        remedy = f"Choose one of: {', '.join(subsets)}." if subsets else "Save one in the window."
+        raise InputError(f"{cohort.name} has no saved subset “{name}”.", remedy)
+    return apply_steps(cohort, subsets[name], name, context)
+
+
+def _check_unused(now: Additions, names: Sequence[str]) -> None:
+    users = [own.name for own in now.derived if set(own.inputs) & set(names)]
+    users += [n for n, steps in now.subsets.items() if any(s.filter.column in names for s in steps)]
+    if users:
+        raise InputError(f"“{users[0]}” uses {', '.join(names)}.", "Remove that first.")
+
+
+def _join(path: Path | str, on: str | None, options: ReadOptions | None) -> Join:
+    return Join(str(Path(path).expanduser().resolve()), on, options or ReadOptions())
+
+
+def _set(entries: dict, name: str, value: object) -> dict:
+    return {key: own for key, own in {**entries, name: value}.items() if own is not None}
+
+
+def _original(cohort: Cohort) -> Cohort:
+    if cohort.original is None:
+        return cohort
+    if len(cohort) < len(cohort.original):
+        return cohort.original
+    return replace(cohort.original, cases=cohort.cases, measurements=cohort.measurements)
+
+
+def _whole(cohort: Cohort) -> Cohort:
+    if cohort.original is None or len(cohort) == len(cohort.original):
+        return cohort
+    return additions.with_additions(cohort.original, additions_of(cohort))
+
+
+def _edit(cohort: Cohort, change: Callable[[Additions], Additions]) -> Cohort:
+    changed = saved.update(cohort.origin, change) if cohort.origin else change(additions_of(cohort))
+    return additions.with_additions(_original(cohort), changed)

@@ -1,0 +1,93 @@
+"""What the user has added to a cohort, kept in one small file apart from the data."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kitsview.cohort.derived import Derived
+from kitsview.cohort.filters import Step
+from kitsview.cohort.tables.json_records import read_json
+from kitsview.cohort.tables.options import ReadOptions
+from kitsview.core.atomic import atomic_path
+from kitsview.core.columns import Column
+from kitsview.core.errors import InputError, reading
+from kitsview.core.folders import user_config
+
+VERSION = 1
+_LOCK_SECONDS = 10
+_REMEDY = (
+    "It holds this cohort's dictionary edits, joins, derived columns and subsets, and was left as "
+    "it is. Repair it, or move it away to start afresh."
+)
+
+
+@dataclass(frozen=True)
+class Join:
+    path: str
+    on: str | None = None
+    """The cohort's column to match, if not its id."""
+    options: ReadOptions = field(default_factory=ReadOptions)
+
+
+@dataclass(frozen=True)
+class Additions:
+    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
+
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    joins: tuple[Join, ...] = ()
+    derived: tuple[Derived, ...] = ()
+    dictionary: dict[str, Column] = field(default_factory=dict)
+    subsets: dict[str, tuple[Step, ...]] = field(default_factory=dict)
+
+    def applied(self) -> dict[str, Any]:
+        """What shapes the table, for a result's provenance."""
+        fields = asdict(self)
+        fields["reading"] = {name: value for name, value in fields["reading"].items() if value}
+        return {name: value for name, value in fields.items() if value and name != "subsets"}
+
+
+def saved_path(origin: str) -> Path:
+    digest = hashlib.sha256(origin.encode(errors="surrogatepass")).hexdigest()[:24]
+    return user_config() / "cohorts" / f"{digest}.json"
+
+
+def load(origin: str) -> Additions:
+    path = saved_path(origin)
+    if not path.exists():
+        return Additions()
+    from pydantic import TypeAdapter
+
+    document = read_json(path, _REMEDY)
+    version = document.get("version") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        raise InputError("A newer kitsview wrote it.", "Update kitsview to open this cohort.", path)
+    try:
+        return TypeAdapter(Additions).validate_python(version == VERSION and document["additions"])
+    except (KeyError, ValueError) as error:
+        raise InputError("It is damaged.", _REMEDY, path) from error
+
+
+def update(origin: str, change: Callable[[Additions], Additions]) -> Additions:
+    """Change what is saved now, under a lock, so that two windows keep each other's edits."""
+    from filelock import FileLock, Timeout
+    from pydantic import TypeAdapter
+
+    path = saved_path(origin)
+    with reading(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(path.with_suffix(".lock"), timeout=_LOCK_SECONDS):
+                additions = change(load(origin))
+                try:  # a file that could not be read back must never be written
+                    TypeAdapter(Additions).validate_python(asdict(additions))
+                except ValueError as error:
+                    raise InputError("This edit cannot be saved.", str(error)) from error
+                document = {"version": VERSION, "cohort": origin, "additions": asdict(additions)}
+                with atomic_path(path) as scratch:
+                    scratch.write_text(json.dumps(document, indent=1, default=float), "ascii")
+        except Timeout as error:
+            raise InputError("Another kitsview is saving it.", "Try again.") from error
+    return additions

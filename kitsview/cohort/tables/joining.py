@@ -1,0 +1,88 @@
+"""Adds a second table's columns to a cohort, by id."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+from pandas.api import types
+
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.measuring import name_cases
+from kitsview.cohort.tables.naming import free_name, require_column
+from kitsview.cohort.tables.reading import Table, as_text
+from kitsview.cohort.tables.table_cohort import find_id_column, id_fault
+from kitsview.core.columns import count_of, describe
+from kitsview.core.errors import ChoiceNeededError, InputError
+
+
+@dataclass(frozen=True)
+class Joined:
+    cohort: Cohort
+    key: str
+    """The table's id column."""
+    columns: list[str]
+    matched: int
+    only_in_cohort: list[str]
+    only_in_table: list[str]
+
+
+def join_table(
+    cohort: Cohort, table: Table, name: str, key: str | None = None, on: str | None = None
+) -> Joined:
+    """Match the table's `key` to the cohort's `on`, by default their ids. Every row stays."""
+    frame, on = table.frame, on or cohort.id_column
+    require_column(on, cohort.record.columns, cohort.name)
+    key = key or (on if on in frame else find_id_column(frame))
+    if key is None:
+        raise ChoiceNeededError(f"{name} has no plain id column.", "id_column", frame.columns[:12])  # type: ignore[arg-type]
+    require_column(key, frame.columns, name)
+    theirs, ours = as_text(frame[key]), as_text(cohort.record[on])
+    if fault := id_fault(theirs):
+        raise InputError(f"In “{key}” of {name}, {fault}.", "Give it one row per patient.")
+
+    found = ours.isin(theirs)
+    only_ours, only_theirs = list(ours[~found].dropna().unique()), list(theirs[~theirs.isin(ours)])
+    hint = _near_miss(only_ours, only_theirs)
+    if not found.any():
+        raise InputError(
+            f"No id in “{key}” of {name} ({name_cases(only_theirs, 3)}) is in “{on}” "
+            f"({name_cases(only_ours, 3)}).",
+            hint or "Choose the columns that hold the same ids.",
+        )
+
+    added = frame.drop(columns=key).set_axis(pd.Index(theirs))
+    if not found.all():
+        added = added.astype(
+            {n: "boolean" for n, t in added.dtypes.items() if types.is_bool_dtype(t)}
+        )
+    taken, renamed = {*cohort.record.columns, *added.columns}, {}
+    for column in added.columns:
+        renamed[column] = free_name(column, taken) if column in cohort.record else column
+        taken.add(renamed[column])
+    added = added.reindex(pd.Index(ours)).set_axis(cohort.record.index).rename(columns=renamed)
+    entries = {
+        new: replace(entry, label=f"{entry.label} ({name})") if new != old else entry
+        for old, new in renamed.items()
+        for entry in [describe(table.dictionary, old)]
+    }
+
+    note = f"Joined {name} on “{on}”: {found.sum():,} of {count_of(len(ours), 'row')} matched."
+    if only_ours:
+        note += f" Not in that table: {name_cases(only_ours)}."
+    if only_theirs:
+        note += f" Not in the cohort: {name_cases(only_theirs)}."
+    joined = replace(
+        cohort,
+        record=pd.concat([cohort.record, added], axis="columns"),
+        dictionary={**cohort.dictionary, **entries},
+        notes=(*cohort.notes, f"{note} {hint}".strip(), *(f"{name}: {n}" for n in table.notes)),
+    )
+    return Joined(joined, key, list(added.columns), int(found.sum()), only_ours, only_theirs)
+
+
+def _near_miss(ours: Sequence[str], theirs: Sequence[str]) -> str:
+    loose = {text.casefold().lstrip("0"): text for text in theirs}
+    for text in ours:
+        if other := loose.get(text.casefold().lstrip("0")):
+            return f"“{text}” and “{other}” are different ids; write them alike if they are one."
+    return ""

@@ -1,0 +1,169 @@
+"""Reads a table file, or takes a DataFrame, into typed columns with distinct names."""
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from pandas.api import types
+
+from kitsview.cohort.tables.cells import Cells, cell_text, trimmed
+from kitsview.cohort.tables.delimited import read_delimited
+from kitsview.cohort.tables.inference import Typist
+from kitsview.cohort.tables.json_records import read_records
+from kitsview.cohort.tables.naming import distinct_names, id_rank, require_column
+from kitsview.cohort.tables.options import ReadOptions, check_size
+from kitsview.cohort.tables.special_values import NOTE_SUFFIX, note_entries
+from kitsview.cohort.tables.workbook import read_workbook
+from kitsview.core.columns import Column, level_text
+from kitsview.core.context import Progress, no_progress
+from kitsview.core.errors import InputError, reading
+
+_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+_EXCEL_SUFFIXES = (".xlsx", ".xlsm")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+TABLE_SUFFIXES = (*_TEXT_SUFFIXES, *_EXCEL_SUFFIXES, *_JSON_SUFFIXES, ".parquet")
+_OTHER_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".sav", ".dta", ".rds", ".sas7bdat")
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pd.DataFrame
+    dictionary: dict[str, Column]
+    notes: tuple[str, ...]
+
+
+def is_table(path: Path) -> bool:
+    """Whether `read_table` is the one to read this file, or to say why it cannot."""
+    return path.suffix.lower() in (*TABLE_SUFFIXES, *_OTHER_SUFFIXES)
+
+
+def read_table(
+    path: Path, options: ReadOptions | None = None, progress: Progress = no_progress
+) -> Table:
+    options, suffix = options or ReadOptions(), path.suffix.lower()
+    with reading(path):
+        if not (size := path.stat().st_size):
+            raise InputError("The file is empty.", "Save or export it again.")
+        check_size(size=size)
+        if suffix == ".parquet":
+            return tidy_frame(_read_parquet(path), options)
+        if suffix in _TEXT_SUFFIXES:
+            cells = read_delimited(path, options.encoding)
+        elif suffix in _EXCEL_SUFFIXES:
+            cells = read_workbook(path, options.sheet, _part(progress, 0.0))
+        elif suffix in _JSON_SUFFIXES:
+            cells = read_records(path, options.sheet)
+        else:
+            raise InputError("It is not a table that kitsview reads.", "Save it as .xlsx or .csv.")
+        return type_cells(cells, options, _part(progress, 0.5))
+
+
+def type_cells(cells: Cells, options: ReadOptions, progress: Progress = no_progress) -> Table:
+    if not any(map(len, cells.columns.values())):
+        raise InputError("It has column names but no rows.", "Export it again, with its data.")
+    verbatim = [name for name, own in cells.columns.items() if _holds_ids(name, own)]
+    if options.id_column:
+        require_column(options.id_column, cells.columns)
+        verbatim.append(options.id_column)
+    columns = Typist(cells, options).run(verbatim, progress)
+    units = {name: Column(name, unit) for name, unit in cells.units.items() if unit}
+    return _assemble(columns, units, cells.notes)
+
+
+def _holds_ids(name: str, cells: pa.Array) -> bool:
+    """A column named `case` may hold ids, or mark cases and controls."""
+    return id_rank(name) is not None and len(cells.unique()) > min(3, len(cells) - 1)
+
+
+def tidy_frame(frame: pd.DataFrame, options: ReadOptions | None = None) -> Table:
+    """Keep the types that the frame has. Only text such as `>=90` among numbers is taken apart."""
+    check_size(*frame.shape)
+    options = options or ReadOptions()
+    index = frame.index
+    if any(name is not None for name in index.names):
+        duplicated = all(name in frame.columns for name in index.names)
+        frame = frame.reset_index(drop=duplicated, allow_duplicates=True)
+    elif types.infer_dtype(index) == "string" and "id" not in frame.columns:
+        frame = frame.reset_index(names="id")
+    names = distinct_names(
+        "_".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+        for name in frame.columns
+    )
+    frame = frame.set_axis(names, axis="columns").reset_index(drop=True)
+    columns: dict[str, pd.Series] = {}
+    dictionary, notes = {}, []
+    for name in names:
+        values = frame[name]
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            levels = [level_text(level) for level in values.cat.categories]
+            dictionary[name] = Column(name, kind="category", levels={v: v for v in levels})
+            columns[name] = as_text(values)
+            continue
+        columns[name] = values = _plain_type(values)
+        if types.is_object_dtype(values) and name != options.id_column:
+            cells = Cells({name: trimmed(pa.array(map(cell_text, values), pa.string()))})
+            typed = Typist(cells, options).run(()) if name + NOTE_SUFFIX not in frame else {}
+            if len(typed) > 1 or (typed and types.is_datetime64_dtype(typed[name])):
+                columns |= typed
+                notes += cells.notes
+    return _assemble(columns, dictionary, notes)
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    texts = [None if gap else level_text(v) for v, gap in zip(values, values.isna(), strict=True)]
+    return pd.Series(texts, values.index, dtype=object)
+
+
+def _plain_type(values: pd.Series) -> pd.Series:
+    """One of the few types that analyses meet: float, int, bool, boolean, datetime or text."""
+    if types.is_object_dtype(values):
+        present = values.dropna()
+        if len(present) and types.infer_dtype(present) == "boolean":
+            values = values.astype("boolean")
+        elif len(present) and all(isinstance(value, numbers.Number) for value in present):
+            values = pd.to_numeric(values)
+        elif len(present) and all(isinstance(value, date) for value in present):
+            values = pd.to_datetime(values, errors="coerce", utc=True)
+    if types.is_bool_dtype(values):
+        return values.astype("boolean") if values.hasnans else values.astype(bool)
+    if types.is_integer_dtype(values) and not values.hasnans:
+        return values.astype("int64")
+    if types.is_numeric_dtype(values):
+        return values.astype(float)
+    if types.is_datetime64_any_dtype(values):
+        return values.dt.tz_localize(None)
+    if types.is_timedelta64_dtype(values):
+        return values / pd.Timedelta(days=1)
+    return as_text(values)
+
+
+def _assemble(columns: dict[str, pd.Series], known: dict[str, Column], notes: list[str]) -> Table:
+    for name, values in columns.items():
+        if types.is_datetime64_dtype(values):
+            known[name] = replace(known.get(name, Column(name)), kind="date")
+    return Table(pd.DataFrame(columns), known | note_entries(columns, known), tuple(notes))
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    try:
+        with path.open("rb") as stream:
+            file = parquet.ParquetFile(stream)
+            groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+            size = sum(group.total_byte_size for group in groups)
+            check_size(file.metadata.num_rows, file.metadata.num_columns, size)
+            return file.read().to_pandas()
+    except InputError:
+        raise
+    except (pa.ArrowException, ValueError, KeyError, TypeError) as error:
+        cause = f"It is not a whole Parquet table ({error})."
+        raise InputError(cause, "Save or export it again.") from error
+
+
+def _part(progress: Progress, start: float) -> Callable[[float], None]:
+    return lambda fraction: progress(start + fraction / 2)

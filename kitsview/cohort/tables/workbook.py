@@ -1,0 +1,79 @@
+"""Excel workbooks."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from kitsview.cohort.tables.cells import (
+    HEAD_ROWS,
+    Cells,
+    cell_text,
+    columns_of,
+    find_header,
+    table_below,
+)
+from kitsview.cohort.tables.options import MAX_ROWS, check_size
+from kitsview.core.context import Progress
+from kitsview.core.errors import CancelledError, ChoiceNeededError, InputError
+
+_ZERO_PADDED = re.compile("00+")
+
+
+def read_workbook(path: Path, sheet: str | None, progress: Progress) -> Cells:
+    import openpyxl
+
+    with path.open("rb") as stream, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # of styles that it does not keep
+        try:
+            check_size(size=sum(part.file_size for part in zipfile.ZipFile(stream).infolist()))
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+            with closing(book):
+                rows = _rows(_choose_sheet(book, sheet), progress)
+                head = list(islice(rows, HEAD_ROWS))
+                header = find_header(head)
+                body = columns_of(chain(head[header + 1 :], rows), len(head[header]))
+        except (InputError, CancelledError):
+            raise
+        except Exception as error:  # a damaged archive or XML part fails in many ways
+            raise InputError(
+                f"It is not a whole Excel workbook, or it has a password ({error}).",
+                "Save it again from Excel as .xlsx, without a password.",
+            ) from error
+    return table_below(head, header, body)
+
+
+def _choose_sheet(book: Any, name: str | None) -> Any:
+    if name in (sheets := {sheet.title: sheet for sheet in book.worksheets}):
+        return sheets[name]
+    used = [s.title for s in sheets.values() if s.sheet_state == "visible" and any(_rows(s))]
+    if name is None and len(used) <= 1:
+        return sheets[used[0]] if used else book.worksheets[0]
+    cause = f"It has no sheet “{name}”." if name else "It has several sheets."
+    raise ChoiceNeededError(cause, "sheet", used)
+
+
+def _rows(sheet: Any, progress: Progress | None = None) -> Iterator[list[str]]:
+    """The rows that hold anything, each up to its last value."""
+    claimed = sheet.max_row or MAX_ROWS
+    sheet.reset_dimensions()  # some programs record a wrong extent, which would cut rows off
+    for number, row in enumerate(sheet.iter_rows()):
+        if progress and number % 100 == 0:
+            progress(min(1.0, number / claimed))
+        check_size(number)
+        texts = [_text(cell) for cell in row]
+        while texts and not texts[-1]:
+            texts.pop()
+        if texts:
+            yield texts
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if type(value) is int and _ZERO_PADDED.fullmatch(pattern := cell.number_format or ""):
+        return str(value).zfill(len(pattern))
+    return cell_text(value)
