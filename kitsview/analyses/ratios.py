@@ -1,0 +1,80 @@
+"""The coefficients table and forest plot of a model that estimates log ratios."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kitsview.core.columns import Column, Dictionary
+from kitsview.core.figures import Axis, Figure, Intervals, Panel, Rule
+from kitsview.stats.distributions import Z_95, normal_p
+
+_WIDEST_AXIS = (1e-4, 1e4)
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """A kind of ratio, such as Ratio("odds_ratio", "Odds ratio")."""
+
+    field: str
+    label: str
+
+    @property
+    def _fields(self) -> list[str]:
+        return [self.field, f"{self.field}_lower", f"{self.field}_upper"]
+
+    @property
+    def columns(self) -> Dictionary:
+        ratios = [Column(self.label), Column("Lower 95%"), Column("Upper 95%")]
+        return {
+            **dict(zip(self._fields, ratios, strict=True)),
+            "estimate": Column(f"Log {self.label.lower()}"),
+            "std_error": Column("Standard error"),
+            "lower": Column("Log lower 95%"),
+            "upper": Column("Log upper 95%"),
+        }
+
+    def table(
+        self, terms: Sequence[str], estimate: np.ndarray, std_error: np.ndarray
+    ) -> pd.DataFrame:
+        """Wald intervals and tests. A term whose estimate is NaN gets a blank row."""
+        lower, upper = estimate - Z_95 * std_error, estimate + Z_95 * std_error
+        with np.errstate(over="ignore"):
+            ratios = np.exp([estimate, lower, upper])
+        return pd.DataFrame(
+            {
+                "term": terms,
+                **dict(zip(self._fields, ratios, strict=True)),
+                "p": [normal_p(z) for z in estimate / std_error],
+                "estimate": estimate,
+                "std_error": std_error,
+                "lower": lower,
+                "upper": upper,
+            }
+        )
+
+    def forest(self, table: pd.DataFrame, labels: Mapping[str, str]) -> Figure:
+        """The table's terms from the top down. `labels` holds their readable names."""
+        ratios = table[self._fields].to_numpy()
+        rows = -np.arange(len(table), dtype=float)
+        known = table["estimate"].notna().to_numpy()
+        drawn = np.clip(ratios[known], *_WIDEST_AXIS)
+        names = dict(zip(rows.tolist(), table["term"].map(labels), strict=True))
+        panel = Panel(
+            Axis(f"{self.label} (95% interval)", log=True),
+            Axis(limits=(0.5 - len(rows), 0.5), ticks=names),
+            [Rule(x=1, series=None), Intervals(rows[known], *drawn.T)],
+            margin={row: _text(*own) for row, own in zip(names, ratios, strict=True)},
+        )
+        return Figure("forest", f"{self.label}s", [panel])
+
+
+def _text(ratio: float, lower: float, upper: float) -> str:
+    """With digits enough to tell the bounds apart, however small the predictor's unit."""
+    if math.isnan(ratio):
+        return "not estimated"
+    digits = next((n for n in range(3, 15) if upper >= lower * (1 + 10 ** (2 - n))), 15)
+    ratio_text, low, high = (f"{value:#.{digits}g}".rstrip(".") for value in (ratio, lower, upper))
+    return f"{ratio_text} ({low} to {high})"
