@@ -166,7 +166,7 @@ def test_a_spoilt_partial_file_is_fetched_again(mirror, tmp_path):
         (b"version https://git-lfs.github.com/spec/v1\n", True, "LFS pointer"),
         (OTHER, True, "checksum"),
         (b"", False, "not a compressed NIfTI"),
-        (GOOD[:-20], False, "cut short"),
+        (GOOD[:-20], False, "truncated"),
         (GOOD[:-8] + bytes(4) + GOOD[-4:], False, "damaged"),
         (gzip.compress(gzip.decompress(GOOD)[:-1]), False, "ends before"),
         (gzip.compress(bytes(2000)), False, "not a NIfTI"),

@@ -1,11 +1,9 @@
 """Whether a file is the whole of what it should be."""
 
-import gzip
 import hashlib
 import json
 import math
 from pathlib import Path
-from typing import Any
 
 from kitsview.cohort.download.releases import MASK_NAME, RemoteFile
 from kitsview.core.context import Progress, no_progress
@@ -78,26 +76,20 @@ def is_usable(path: Path, *, thorough: bool = False, progress: Progress = no_pro
 
 def _read_through(path: Path, progress: Progress) -> None:
     """Unpack to the end, where gzip checks its CRC, and count the bytes against the header."""
-    from isal import igzip, isal_zlib
-    from nibabel.nifti1 import Nifti1Header
-    from nibabel.nifti2 import Nifti2Header
+    from kitsview.imaging.formats import nifti, problems, voxels
+    from kitsview.imaging.formats.nifti_header import LONGEST_HEADER, Header
 
-    from kitsview.imaging.formats import nifti
-
-    voxels = math.prod(nifti.read_grid(path).shape)
-    with path.open("rb") as raw:
-        stream: Any = igzip.open(raw) if raw.peek().startswith(_GZIP_MAGIC) else raw
-        try:
-            start = stream.read(Nifti2Header.sizeof_hdr)
-            kind = Nifti2Header if Nifti2Header.may_contain_header(start) else Nifti1Header
-            header = kind(start[: kind.sizeof_hdr], check=False)
-            promised = header.get_data_offset() + voxels * header.get_data_dtype().itemsize
-            while stream.read(_BLOCK_BYTES):
-                progress(min(stream.tell() / promised, 1))
-        except (EOFError, gzip.BadGzipFile, isal_zlib.error) as error:
-            raise InputError("Its compressed data is damaged or cut short.", _AGAIN) from error
+    count = math.prod(nifti.read_grid(path).shape)
+    with path.open("rb") as stream:
+        packed = stream.read(2) == _GZIP_MAGIC
+    with voxels.decoded(path, "gzip" if packed else "raw") as stream:
+        header = Header(stream.read(LONGEST_HEADER), path)
+        start = max(int(header.fields["vox_offset"]), header.size + 4)
+        promised = start + count * header.dtype.itemsize
+        while stream.read(_BLOCK_BYTES):
+            progress(min(stream.tell() / promised, 1))
         if stream.tell() < promised:
-            raise InputError("It ends before its image does.", _AGAIN)
+            raise problems.cut_short(path)
 
 
 def _sha256(path: Path, progress: Progress) -> str:
