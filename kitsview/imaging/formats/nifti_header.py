@@ -31,14 +31,10 @@ _FIELDS = {
     "qoffset": (("3f4", 268), ("3f8", 376)),
     "srow": (("12f4", 280), ("12f8", 400)),
 }
-_TYPES = {
-    **{2: "u1", 512: "u2", 768: "u4", 1280: "u8"},
-    **{256: "i1", 4: "i2", 8: "i4", 1024: "i8", 16: "f4", 64: "f8"},
-}
-_OTHER_TYPES = {
-    **dict.fromkeys((32, 1792, 2048), "complex"),
-    **{1: "single bits", 128: "RGB colours", 2304: "RGBA colours", 1536: "128 bits wide"},
-}
+_TYPES = {2: "u1", 512: "u2", 768: "u4", 1280: "u8", 256: "i1", 4: "i2", 8: "i4", 1024: "i8"}
+_TYPES |= {16: "f4", 64: "f8"}
+_OTHER_TYPES = {1: "single bits", 128: "RGB colours", 2304: "RGBA colours", 1536: "128 bits wide"}
+_OTHER_TYPES |= dict.fromkeys((32, 1792, 2048), "complex")
 _MILLIMETRES_BY_UNIT_CODE = {1: 1000.0, 3: 0.001}
 _QUATERNION_ROUNDING = 3 * float(np.finfo(np.float32).eps)
 
