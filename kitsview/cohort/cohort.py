@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from pandas.api import types
@@ -54,7 +55,9 @@ class Cohort:
     @classmethod
     def of_cases(cls, cases: Sequence[Case], name: str, source: Path | None = None) -> "Cohort":
         """A cohort with no clinical record."""
-        record = pd.DataFrame({"case_id": [case.id for case in cases]}, dtype=object)
+        record = pd.DataFrame(
+            {"case_id": np.array([case.id for case in cases], object)}, copy=False
+        )
         dictionary = {"case_id": Column("Case", kind="text", role="id")}
         by_id = {case.id: case for case in cases}
         return cls(name, record, "case_id", by_id, dictionary, source=source)
@@ -131,7 +134,7 @@ class Cohort:
 
     def subset(self, keep: ArrayLike, description: str) -> "Cohort":
         """The rows where `keep` is true. Results on them carry the description."""
-        record = self.record.loc[pd.array(keep, dtype="boolean").fillna(False)]  # type: ignore[call-overload]
+        record = self.record.loc[pd.array(keep, dtype="boolean").fillna(False)]  # type: ignore[arg-type]
         ids = set(record[self.id_column])
         note = f"Subset of {len(record):,} of {len(self):,} rows: {description}."
         return replace(

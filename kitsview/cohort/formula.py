@@ -160,7 +160,7 @@ class _Evaluator:
         if is_boolean or types.is_numeric_dtype(values):
             numbers = values.to_numpy(float, na_value=np.nan)
             return _Value("boolean" if is_boolean else "number", numbers)
-        return _Value("text", values.to_numpy(object, na_value=None))  # type: ignore[arg-type]
+        return _Value("text", np.where(values.isna(), None, values))  # type: ignore[call-overload]
 
 
 def _numeric(function: Callable[..., Any], values: list[_Value], kind: Kind = "number") -> _Value:

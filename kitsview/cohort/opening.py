@@ -71,14 +71,14 @@ def _open(source: CohortSource, options: ReadOptions, context: Context, as_masks
     path = Path(os.path.abspath(Path(source).expanduser()))  # noqa: PTH100 - links keep their names
     with reading(path):
         path.stat()
-        cohort = _open_files(path, as_masks)
-        origin = str(((cohort.source or path) if isinstance(cohort, Cohort) else cohort).resolve())
+        found = _open_files(path, as_masks)
+        origin = str((found if isinstance(found, Path) else found.source or path).resolve())
         additions = saved.load(origin)
-        if isinstance(cohort, Path):
+        if isinstance(found, Path):
             given = {name: value for name, value in asdict(options).items() if value is not None}
             additions = replace(additions, reading=replace(additions.reading, **given))
-            cohort = _open_table(cohort, additions.reading, context)
-    return with_additions(replace(cohort, origin=origin), additions)
+            found = _open_table(found, additions.reading, context)
+    return with_additions(replace(found, origin=origin), additions)
 
 
 def _open_files(path: Path, as_masks: bool) -> Cohort | Path:

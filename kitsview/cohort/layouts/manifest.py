@@ -47,7 +47,7 @@ def _lists_files(path: Path) -> bool:
 def with_listed_files(cohort: Cohort, folder: Path) -> Cohort:
     """Give a table's rows the files that they name. A table that names none stays as it is."""
     record = cohort.record
-    columns = [name for name in record if _names_files(name, record[name], folder)]
+    columns = [name for name in record.columns if _names_files(name, record[name], folder)]
     if not columns:
         return cohort
     masks = [name for name in columns if is_mask_name(name)]

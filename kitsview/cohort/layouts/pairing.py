@@ -156,11 +156,12 @@ def suggest_patterns(files: Sequence[str]) -> Patterns:
                 taken.update(own.values())
         return members
 
-    def merit(members: list[str]) -> tuple[bool, bool, int, int]:
-        roles = {is_mask_name(pattern) for pattern in members}
+    def merit(members: list[str]) -> tuple[bool, int, bool, int]:
         ids = matches[members[0]]
+        paired = sum(any(case in matches[other] for other in members[1:]) for case in ids)
+        has_both_roles = len(set(map(is_mask_name, members))) == 2
         covered = sum(len(matches[pattern]) for pattern in members)
-        return not any(map(is_mask_name, ids)), len(roles) == 2, covered, len(ids)
+        return not any(map(is_mask_name, ids)), paired, has_both_roles, covered
 
     best = max(map(family, ranked), key=merit, default=[])
     masks = [pattern for pattern in best if is_mask_name(pattern)]

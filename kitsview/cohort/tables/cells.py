@@ -1,8 +1,9 @@
 """Finds the table in a grid of text: below its title, above its totals, without empty rows."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from itertools import islice, zip_longest
@@ -12,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kitsview.cohort.tables.formula_guard import unguard
 from kitsview.cohort.tables.naming import distinct_names, id_rank
 from kitsview.cohort.tables.options import check_size
 from kitsview.cohort.tables.special_values import plain_number
@@ -20,6 +20,8 @@ from kitsview.core.columns import count_of, level_text
 from kitsview.core.errors import InputError
 
 HEAD_ROWS = 60
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "NaT")
+MISSING_NUMBERS = (*MISSING, ".", "-", "--", "–", "—", "?", "na", "n.a.")
 UNIT = (
     r"%|[µμcmk]?m[23²³]?|[mk]?g(?:/\w+²?)?|m[lL](?:/min.*)?|cc|HU|min|h|d|(?:day|week|month|year)s"
 )
@@ -33,7 +35,7 @@ _BATCH_CELLS = 500_000
 
 @dataclass
 class Cells:
-    """Trimmed text by column. An empty cell is null."""
+    """Trimmed text by column, or floats if nothing else can be meant. An empty cell is null."""
 
     columns: dict[str, pa.Array]
     units: dict[str, str] = field(default_factory=dict)
@@ -111,24 +113,31 @@ def columns_of(rows: Iterable[Sequence[str]], width: int) -> list[pa.ChunkedArra
         columns = list(zip_longest(*batch, fillvalue=""))
         chunks += [[pa.repeat("", count)] for _ in range(len(columns) - len(chunks))]
         for chunk, column in zip_longest(chunks, columns, fillvalue=[""] * len(batch)):
-            chunk.append(pa.array(column, pa.string()))  # type: ignore[union-attr]
+            chunk.append(pa.array(column, pa.string()))
         count += len(batch)
     return [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
 
 
 def trimmed(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if pa.types.is_floating(whole.type):
+        return whole
     cells = pc.utf8_trim(whole, " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff")
     empty = pc.equal(pc.binary_length(cells), 0)
     return pc.if_else(empty, None, cells) if empty.true_count else cells
 
 
-def table_below(head: Sequence[Sequence[str]], header: int, body: list[pa.ChunkedArray]) -> Cells:
+def table_below(
+    head: Sequence[Sequence[str]],
+    header: int,
+    body: list[pa.ChunkedArray],
+    clean: Callable[[pa.Array], pa.Array] = trimmed,
+) -> Cells:
     """Name the columns of `body`, which is emptied, and drop the rows that are not patients."""
-    names = unguard(trimmed(pa.array(head[header], pa.string()))).to_pylist()
+    names = clean(pa.array(head[header], pa.string())).to_pylist()
     names += [None] * (len(body) - len(names))
     body.reverse()
-    columns = [unguard(trimmed(body.pop())) for _ in names]
+    columns = [clean(body.pop()) for _ in names]
     used = [(n, c) for n, c in zip(names, columns, strict=True) if n or c.null_count < len(c)]
     tidy = [" ".join(unicodedata.normalize("NFC", name or "").split()) for name, _ in used]
     cells = Cells(dict(zip(distinct_names(tidy), (column for _, column in used), strict=True)))
@@ -144,10 +153,13 @@ def _drop_other_rows(cells: Cells) -> None:
     columns = cells.columns
     keep = np.zeros(max(map(len, columns.values()), default=0), bool)
     for column in columns.values():
-        keep |= column.is_valid().to_numpy(zero_copy_only=False)
+        if not keep.all():
+            keep |= column.is_valid().to_numpy(zero_copy_only=False)
 
     def row(position: int) -> dict[str, str]:
-        return {name: text for name, c in columns.items() if (text := c[position].as_py())}
+        return {
+            name: text for name, c in columns.items() if (text := cell_text(c[position].as_py()))
+        }
 
     filled = np.flatnonzero(keep).tolist()
     if len(filled) > 1 and _is_units_row(units := row(filled[0]), row(filled[1])):
@@ -177,7 +189,15 @@ def _is_units_row(row: dict[str, str], below: dict[str, str]) -> bool:
 
 def _is_total(columns: dict[str, pa.Array], name: str, row: dict[str, str]) -> bool:
     """Tells a row of totals from a patient whose nephrectomy was “total”."""
-    alone = pc.equal(columns[name], row[name]).true_count == 1
-    leads = name == next(iter(columns)) or len(row) < len(columns)
-    numbers = all(_VALUE.fullmatch(text) for other, text in row.items() if other != name)
-    return alone and leads and numbers and len(row) > 1
+    numbers = {other: text for other, text in row.items() if other != name}
+    if not numbers or not all(map(_VALUE.fullmatch, numbers.values())):
+        return False
+    labels = [text for text in columns[name].to_pylist() if text and not _FOOTER.fullmatch(text)]
+    if id_rank(name) is not None or (labels and all(re.search(r"\d", text) for text in labels)):
+        return True
+    for other, text in islice(numbers.items(), HEAD_ROWS):
+        values = [plain_number(cell_text(value)) or 0.0 for value in columns[other].to_pylist()]
+        total = plain_number(text)
+        if total and len(labels) > 1 and total > max(sorted(values)[:-1]):
+            return math.isclose(sum(values), 2 * total)
+    return False

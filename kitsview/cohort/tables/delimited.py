@@ -11,33 +11,45 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from kitsview.cohort.tables.cells import HEAD_ROWS, Cells, columns_of, find_header, table_below
-from kitsview.cohort.tables.options import check_size
+from kitsview.cohort.tables.cells import (
+    HEAD_ROWS,
+    MISSING_NUMBERS,
+    Cells,
+    columns_of,
+    find_header,
+    table_below,
+    trimmed,
+)
+from kitsview.cohort.tables.formula_guard import unguard
+from kitsview.cohort.tables.naming import id_rank, is_code_name
+from kitsview.cohort.tables.options import MAX_ROWS, ReadOptions, check_size
 from kitsview.core.columns import count_of
-from kitsview.core.errors import InputError
+from kitsview.core.errors import ChoiceNeededError, InputError
 
 _SEPARATORS = "\t;,|"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ("cp1252", "utf-16", "cp1250", "cp1251", "mac-roman", "cp932", "gb18030", "cp949")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w"\r\n])"?(?:\r\n?|\n)')
-_BLOCK_BYTES = 1 << 25
+_BLOCK_BYTES, _LARGE = 1 << 25, 1 << 20
+_PLAIN_DECIMAL = re.compile(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))(?:[eE][+-]?\d+)?")
 
 
-def read_delimited(path: Path, encoding: str | None = None) -> Cells:
-    return parse_delimited(_decode(path.read_bytes(), encoding))
+def read_delimited(path: Path, options: ReadOptions) -> Cells:
+    return parse_delimited(_decode(path.read_bytes(), options.encoding), options.id_column)
 
 
 def _decode(data: bytes, encoding: str | None) -> str:
-    from charset_normalizer import from_bytes
+    try:
+        return data.decode(encoding or "utf-8-sig")
+    except (UnicodeError, LookupError) as error:
+        cause = (
+            f"It is not {encoding or 'UTF-8'} text. Excel's plain “CSV” is often cp1252, and its "
+            "“Unicode Text” is utf-16; “CSV UTF-8” needs no choice."
+        )
+        raise ChoiceNeededError(cause, "encoding", _ENCODINGS) from error
 
-    encodings = [encoding] if encoding else _ENCODINGS
-    match = from_bytes(data, cp_isolation=encodings, threshold=100).best()
-    if match is None:
-        raise InputError("It is not text in a known encoding.", "Save it as “CSV UTF-8”.")
-    return str(match)
 
-
-def parse_delimited(text: str) -> Cells:
+def parse_delimited(text: str, id_column: str | None = None) -> Cells:
     declared = _SEPARATOR_LINE.match(text)
     text = text[declared.end() :] if declared else text
     separator = declared[1] if declared else _find_separator(text)
@@ -52,11 +64,12 @@ def parse_delimited(text: str) -> Cells:
     check_size(columns=width)
 
     notes: list[str] = []
-    body = _read_regular(text, separator, header, width) or columns_of(
+    decimals = _decimal_columns(head[header], below, id_column) if len(text) > _LARGE else []
+    body = _read_regular(text, separator, header, width, decimals) or columns_of(
         _checked_rows(text, separator, header, width, notes), width
     )
     del text
-    cells = table_below(head, header, body)
+    cells = table_below(head, header, body, lambda column: unguard(trimmed(column)))
     cells.notes += notes
     cells.point_is_decimal = separator != ";"
     return cells
@@ -93,30 +106,40 @@ def _find_separator(text: str) -> str:
     return max(_SEPARATORS, key=evenness)
 
 
-def _read_regular(text: str, separator: str, header: int, width: int) -> list[pa.ChunkedArray]:
+def _decimal_columns(names: list[str], rows: list[list[str]], id_column: str | None) -> list[int]:
+    """Those whose first rows prove them to be measurements, which need not pass through text."""
+    found = []
+    for position, (name, *cells) in enumerate(zip(names, *rows, strict=False)):
+        is_id = name.strip() == id_column or id_rank(name) is not None or is_code_name(name)
+        if not is_id and any(map(_PLAIN_DECIMAL.fullmatch, cells)):
+            found.append(position)
+    return found
+
+
+def _read_regular(
+    text: str, separator: str, header: int, width: int, decimals: list[int]
+) -> list[pa.ChunkedArray]:
     """The fast way, for rows of one length with no doubtful quotation marks. Otherwise nothing."""
-    if '"' in text and (text.count('"') % 2 or f'{separator} "' in text):
+    has_quotes = '"' in text
+    if has_quotes and (text.count('"') % 2 or f'{separator} "' in text):
         return []
     skipped = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True)
     list(islice(skipped, header + 1))
     start = sum(len(line.encode()) for line in islice(_lines(text), skipped.line_num))
     data = text.encode()
-    if '"' not in text:
-        check_size(max(data.count(b"\n"), data.count(b"\r")) - HEAD_ROWS, width)
-    names = [str(position) for position in range(width)]
-    batches, rows = [], 0
-    try:
-        for batch in arrow_csv.open_csv(
-            pa.BufferReader(pa.py_buffer(data).slice(start)),
-            arrow_csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in data),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        ):
-            check_size(rows := rows + len(batch), width)
-            batches.append(batch)
-    except pa.ArrowException:
-        return []
-    return pa.Table.from_batches(batches).columns if batches else []
+    if len(data) > MAX_ROWS:
+        check_size(data.count(b"\n" if b"\n" in data else b"\r") - HEAD_ROWS, width)
+    as_text = {str(position): pa.string() for position in range(width)}
+    typed = as_text | {str(position): pa.float64() for position in decimals}
+    for types in (typed, as_text) if decimals else (as_text,):
+        with suppress(pa.ArrowException):
+            return arrow_csv.read_csv(
+                pa.BufferReader(pa.py_buffer(data).slice(start)),
+                arrow_csv.ReadOptions(column_names=list(types), block_size=_BLOCK_BYTES),
+                arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes),
+                arrow_csv.ConvertOptions(column_types=types, null_values=MISSING_NUMBERS),
+            ).columns
+    return []
 
 
 def _checked_rows(

@@ -11,6 +11,6 @@ def guard(cells: pa.Array) -> pa.Array:
 
 
 def unguard(cells: pa.Array) -> pa.Array:
-    if not pc.any(pc.starts_with(cells, "'")).as_py():
+    if not pa.types.is_string(cells.type) or not pc.any(pc.starts_with(cells, "'")).as_py():
         return cells
     return pc.replace_substring_regex(cells, f"^'({_RISKY_START})", r"\1", max_replacements=1)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kitsview.cohort.tables import numerals
-from kitsview.cohort.tables.cells import UNIT, Cells
+from kitsview.cohort.tables.cells import MISSING, MISSING_NUMBERS, UNIT, Cells
 from kitsview.cohort.tables.dates import century_is_unsure, date_readings
 from kitsview.cohort.tables.levels import common_spellings
 from kitsview.cohort.tables.naming import free_name, is_code_name, words_of
@@ -26,8 +26,6 @@ from kitsview.core.columns import count_of
 from kitsview.core.context import Progress, no_progress
 from kitsview.core.errors import ChoiceNeededError, InputError
 
-_MISSING = pa.array(["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "NaT"])
-_MISSING_NUMBER = pa.array([*_MISSING.to_pylist(), ".", "-", "--", "–", "—", "?", "na", "n.a."])
 _SPECIAL = re.compile(
     r"#\w[\w/]*[!?]|age ?[<>].*|not[ _].*|died[ _].*|unknown|unk|none|missing|pending|n\.?d\.?",
     re.IGNORECASE,
@@ -58,7 +56,10 @@ class Typist:
         columns = self.cells.columns
         for done, (name, cells) in enumerate(columns.items()):
             progress(done / len(columns))
-            if name in verbatim or is_code_name(name):
+            if pa.types.is_floating(cells.type):
+                self._marks.add("point")
+                self.values[name] = as_numbers(cells.to_numpy(zero_copy_only=False))
+            elif name in verbatim or is_code_name(name):
                 self.values[name] = _texts(cells)
             else:
                 self._type(name)
@@ -87,16 +88,15 @@ class Typist:
         """The fast way, for numbers with one decimal mark and no grouping."""
         mark: Decimal = "point"
         if (numbers := _cast(cells)) is None:
-            cells = _without(cells, _MISSING_NUMBER)
+            cells = _without(cells, MISSING_NUMBERS)
             if cells.null_count < len(cells) and (numbers := _cast(cells)) is None:
                 mark, numbers = "comma", _cast(pc.replace_substring(cells, ",", "."))
             if numbers is None or (mark == "comma" and _any(cells, r"\.")):
                 return None
-        if _is_whole(numbers) and _any(cells, _CODE):
+        if _is_whole(numbers) and _has_codes(cells):
             return _texts(cells)
-        mark_pattern = r"\." if mark == "point" else ","
         for part in (cells[:_SAMPLE], cells):
-            marked = part.filter(pc.match_substring_regex(part, mark_pattern))
+            marked = part.filter(pc.match_substring(part, "." if mark == "point" else ","))
             if pc.match_substring_regex(marked, _LIKE_THOUSANDS).false_count:
                 self._marks.add(mark)
                 return as_numbers(numbers)
@@ -105,17 +105,17 @@ class Typist:
         return as_numbers(numbers)
 
     def _other(self, name: str, cells: pa.Array) -> pd.Series:
-        filled = _without(cells, _MISSING_NUMBER)
+        filled = _without(cells, MISSING_NUMBERS)
         counted = filled.drop_null().value_counts()
         texts, counts = (counted.field(part).to_pylist() for part in ("values", "counts"))
         if texts and {text.lower() for text in texts} <= {"true", "false"}:
             flags = pc.equal(pc.utf8_lower(filled), "true").to_pandas()
             return flags.astype("boolean") if filled.null_count else flags
-        if _any(filled, r"\pN"):
+        if _any(counted.field("values"), r"\pN"):
             for attempt in (self._numbers, self._dates):
                 if (values := attempt(name, filled, texts, counts)) is not None:
                     return values
-        return self._levels(name, _without(cells, _MISSING))
+        return self._levels(name, _without(cells, MISSING))
 
     def _numbers(
         self, name: str, cells: pa.Array, texts: list[str], counts: list[int]
@@ -124,7 +124,7 @@ class Typist:
         readings = {text: numerals.readings(without_bound(digits[text])) for text in texts}
         plain = [text for text in texts if readings[text] and without_bound(text) == text]
         words = [text for text in texts if not readings[text] and not _SPECIAL.fullmatch(text)]
-        if not plain or _any(cells, _CODE):
+        if not plain or _has_codes(cells):
             return None
         if words:  # 0, 1, 2, 3a and X are stages, but 2.5, 7 and “about 3” are sizes
             numbers = [min(readings[text].values()) for text in plain]
@@ -252,12 +252,17 @@ def _is_whole(numbers: np.ndarray) -> bool:
     return not (numbers > np.floor(numbers)).any()
 
 
+def _has_codes(cells: pa.Array) -> bool:
+    """Leading zeros, or more digits than a number holds."""
+    return (pc.max(pc.binary_length(cells)).as_py() or 0) > 2 and _any(cells, _CODE)
+
+
 def _any(cells: pa.Array, pattern: str) -> bool:
     return pc.match_substring_regex(cells, pattern).true_count > 0
 
 
-def _without(cells: pa.Array, missing: pa.Array) -> pa.Array:
-    return pc.if_else(pc.is_in(cells, missing), None, cells)
+def _without(cells: pa.Array, missing: Sequence[str]) -> pa.Array:
+    return pc.if_else(pc.is_in(cells, pa.array(missing)), None, cells)
 
 
 def _texts(cells: pa.Array) -> pd.Series:

@@ -1,16 +1,18 @@
 """Reads a table file, or takes a DataFrame, into typed columns with distinct names."""
 
 import numbers
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.api import types
 
-from kitsview.cohort.tables.cells import Cells, cell_text, trimmed
+from kitsview.cohort.tables.cells import Cells, trimmed
 from kitsview.cohort.tables.delimited import read_delimited
 from kitsview.cohort.tables.inference import Typist
 from kitsview.cohort.tables.json_records import read_records
@@ -26,6 +28,7 @@ _TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 _EXCEL_SUFFIXES = (".xlsx", ".xlsm")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (*_TEXT_SUFFIXES, *_EXCEL_SUFFIXES, *_JSON_SUFFIXES, ".parquet")
+_DAY_SECONDS = 86_400
 _OTHER_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".sav", ".dta", ".rds", ".sas7bdat")
 
 
@@ -52,7 +55,7 @@ def read_table(
         if suffix == ".parquet":
             return tidy_frame(_read_parquet(path), options)
         if suffix in _TEXT_SUFFIXES:
-            cells = read_delimited(path, options.encoding)
+            cells = read_delimited(path, options)
         elif suffix in _EXCEL_SUFFIXES:
             cells = read_workbook(path, options.sheet, _part(progress, 0.0))
         elif suffix in _JSON_SUFFIXES:
@@ -104,8 +107,8 @@ def tidy_frame(frame: pd.DataFrame, options: ReadOptions | None = None) -> Table
             columns[name] = as_text(values)
             continue
         columns[name] = values = _plain_type(values)
-        if types.is_object_dtype(values) and name != options.id_column:
-            cells = Cells({name: trimmed(pa.array(map(cell_text, values), pa.string()))})
+        if types.is_object_dtype(values) and name != options.id_column and _has_digits(values):
+            cells = Cells({name: trimmed(pa.array(values, pa.string()))})
             typed = Typist(cells, options).run(()) if name + NOTE_SUFFIX not in frame else {}
             if len(typed) > 1 or (typed and types.is_datetime64_dtype(typed[name])):
                 columns |= typed
@@ -113,14 +116,21 @@ def tidy_frame(frame: pd.DataFrame, options: ReadOptions | None = None) -> Table
     return _assemble(columns, dictionary, notes)
 
 
+def _has_digits(values: pd.Series) -> bool:
+    return any(re.search(r"\d", text) for text in values.unique() if text)
+
+
 def as_text(values: pd.Series) -> pd.Series:
-    texts = [None if gap else level_text(v) for v, gap in zip(values, values.isna(), strict=True)]
-    return pd.Series(texts, values.index, dtype=object)
+    if types.is_object_dtype(values) and types.infer_dtype(values) != "string":
+        values = values.map(level_text, na_action="ignore")  # a list cannot be hashed
+    codes, levels = pd.factorize(values)
+    texts = np.array([*map(level_text, levels), None], dtype=object)
+    return pd.Series(texts[codes], values.index, dtype=object)
 
 
 def _plain_type(values: pd.Series) -> pd.Series:
     """One of the few types that analyses meet: float, int, bool, boolean, datetime or text."""
-    if types.is_object_dtype(values):
+    if types.is_object_dtype(values) and types.infer_dtype(values) != "string":
         present = values.dropna()
         if len(present) and types.infer_dtype(present) == "boolean":
             values = values.astype("boolean")
@@ -137,7 +147,7 @@ def _plain_type(values: pd.Series) -> pd.Series:
     if types.is_datetime64_any_dtype(values):
         return values.dt.tz_localize(None)
     if types.is_timedelta64_dtype(values):
-        return values / pd.Timedelta(days=1)
+        return values.dt.total_seconds() / _DAY_SECONDS
     return as_text(values)
 
 

@@ -19,6 +19,7 @@ _PLAIN_NAMES: dict[Role, tuple[str, ...]] = {
     "event": ("event", "status", "vitalstatus", "death", "dead", "died", "osevent", "osstatus"),
     "outcome": ("outcome",),
 }
+_DAY_COUNTS_FROM = 10_000
 _TIME_UNITS = ("days", "weeks", "months", "years")
 
 
@@ -45,6 +46,12 @@ def cohort_of(table: Table, name: str, source: Path | None, id_column: str | Non
         record.insert(0, id_column, as_text(pd.Series(range(1, len(record) + 1))))
         dictionary[id_column] = Column("Row", kind="text", role="id")
 
+    notes += [
+        f"“{column}” holds numbers, perhaps a spreadsheet's day counts. Format them as dates."
+        for column in record.columns
+        if "date" in words_of(column) and record[column].dtype.kind in "if"
+        if record[column].median() > _DAY_COUNTS_FROM
+    ]
     defaults: dict[str, Any] = {}
     for role, plain_names in _PLAIN_NAMES.items():
         found = _only_match(record.columns, plain_names)
@@ -61,12 +68,11 @@ def find_id_column(frame: pd.DataFrame) -> str | None:
     for name in sorted(ranks, key=lambda name: (-levels[name], ranks[name])):
         if is_code_name(name) or levels[name] > min(3, len(frame) - 1):
             return name
-    for name, values in frame.iloc[:, :1].items():
-        if is_code_name(str(name)):
-            return str(name)
-        is_text = types.infer_dtype(values) == "string"
-        if is_text and not id_fault(values) and values.str.contains(r"\d").all():
-            return str(name)
+    for name in frame.columns[:1]:
+        values = frame[name]
+        is_text = types.infer_dtype(values) == "string" and not id_fault(values)
+        if is_code_name(name) or (is_text and values.str.contains(r"\d").all()):
+            return name
     return None
 
 

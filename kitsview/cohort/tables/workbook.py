@@ -17,11 +17,12 @@ from kitsview.cohort.tables.cells import (
     find_header,
     table_below,
 )
-from kitsview.cohort.tables.options import MAX_ROWS, check_size
+from kitsview.cohort.tables.options import check_size
 from kitsview.core.context import Progress
 from kitsview.core.errors import CancelledError, ChoiceNeededError, InputError
 
 _ZERO_PADDED = re.compile("00+")
+_TYPICAL_ROWS = 2000
 
 
 def read_workbook(path: Path, sheet: str | None, progress: Progress) -> Cells:
@@ -50,20 +51,26 @@ def read_workbook(path: Path, sheet: str | None, progress: Progress) -> Cells:
 def _choose_sheet(book: Any, name: str | None) -> Any:
     if name in (sheets := {sheet.title: sheet for sheet in book.worksheets}):
         return sheets[name]
-    used = [s.title for s in sheets.values() if s.sheet_state == "visible" and any(_rows(s))]
+    shown = [sheet for sheet in sheets.values() if sheet.sheet_state == "visible"]
+    used = [sheet.title for sheet in shown if _holds_table(sheet)]
+    used = used or [sheet.title for sheet in shown if any(_rows(sheet))]
     if name is None and len(used) <= 1:
         return sheets[used[0]] if used else book.worksheets[0]
     cause = f"It has no sheet “{name}”." if name else "It has several sheets."
     raise ChoiceNeededError(cause, "sheet", used)
 
 
+def _holds_table(sheet: Any) -> bool:
+    """A sheet of remarks has no two rows of several cells."""
+    return sum(len(row) - row.count("") > 1 for row in islice(_rows(sheet), HEAD_ROWS)) > 1
+
+
 def _rows(sheet: Any, progress: Progress | None = None) -> Iterator[list[str]]:
     """The rows that hold anything, each up to its last value."""
-    claimed = sheet.max_row or MAX_ROWS
     sheet.reset_dimensions()  # some programs record a wrong extent, which would cut rows off
     for number, row in enumerate(sheet.iter_rows()):
         if progress and number % 100 == 0:
-            progress(min(1.0, number / claimed))
+            progress(number / (number + _TYPICAL_ROWS))
         check_size(number)
         texts = [_text(cell) for cell in row]
         while texts and not texts[-1]:
