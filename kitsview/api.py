@@ -98,7 +98,7 @@ def _as_volume(source: Any, spacing: Spacing) -> Any:
             "An array needs its voxel size.",
             f"Give spacing= as {source.ndim} positive lengths in mm, one for each axis.",
         )
-    return Volume(np.atleast_3d(source), np.diag([*spacing, 1.0, 1.0][:3] + [1.0]))
+    return Volume(np.atleast_3d(source), np.diag([*spacing, 1.0, 1.0, 1.0][:4]))
 
 
 def _as_cohort(source: Any, spacing: Spacing = None) -> Cohort:

@@ -3,6 +3,7 @@
 import types
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import ValidationError
@@ -50,8 +51,9 @@ class Parameter:
         return self.default
 
 
-def parameters_of(model: type[BaseParams]) -> list[Parameter]:
-    return [_read_field(name, info) for name, info in model.model_fields.items()]
+@cache
+def parameters_of(model: type[BaseParams]) -> tuple[Parameter, ...]:
+    return tuple(_read_field(name, info) for name, info in model.model_fields.items())
 
 
 def _read_field(name: str, info: FieldInfo) -> Parameter:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
+import numpy as np
 import pandas as pd
 from pydantic import Field
 
@@ -46,9 +47,14 @@ def scores(agreement: "Agreement", metrics: Sequence[str]) -> dict[str, float]:
 
 
 def agreement_table(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    fields: dict[str, Any] = {name: [row[name] for row in rows] for name in rows[0]}
-    fields["label"] = pd.array(fields["label"], dtype="Int64")
-    return pd.DataFrame(fields)
+    """Built from typed arrays: inferring types would take longer than scoring a tumour."""
+    fields: dict[str, Any] = {
+        name: np.array([row[name] for row in rows], float if name in METRICS else object)
+        for name in rows[0]
+    }
+    labels = np.array([row["label"] or 0 for row in rows])
+    fields["label"] = pd.arrays.IntegerArray(labels, labels == 0)
+    return pd.DataFrame(fields, copy=False)
 
 
 def agreement_columns() -> Dictionary:

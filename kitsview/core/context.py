@@ -61,10 +61,12 @@ class LocalContext:
         self, function: Callable[[Item], Outcome], items: Sequence[Item], message: str = ""
     ) -> list[Outcome]:
         self.report(0.0, message)
+        if len(items) == 1:
+            return [function(items[0])]
         outcomes = []
         pool = ThreadPoolExecutor(core_count())
         try:
-            for outcome in (pool.map if len(items) > 1 else map)(function, items):
+            for outcome in pool.map(function, items):
                 outcomes.append(outcome)
                 self.report(len(outcomes) / len(items), message)
         finally:

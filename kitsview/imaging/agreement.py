@@ -1,5 +1,6 @@
 """How well two regions on one grid agree. Each metric is computed when first asked for."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,10 @@ from kitsview.imaging.region import Region
 from kitsview.imaging.surfaces import Surface, frame_for
 
 Floats = NDArray[np.float64]
+
+_WORTH_A_THREAD = 3000
+"""Border voxels from which the two directions are searched side by side."""
+_SECOND_THREAD = ThreadPoolExecutor(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +122,11 @@ class Agreement:
         if not self._both_present:
             return [np.array([np.nan if self.reference.voxels or self.test.voxels else 0.0])] * 2
         reference, test = self._borders
-        return [reference.distances_to(test), test.distances_to(reference)]
+        if len(reference.bits) < _WORTH_A_THREAD:
+            return [reference.distances_to(test), test.distances_to(reference)]
+        back = _SECOND_THREAD.submit(test.distances_to, reference)
+        there = reference.distances_to(test)
+        return [there, test.distances_to(reference) if back.cancel() else back.result()]
 
 
 def _percentile_95(values: Floats) -> float:

@@ -58,8 +58,11 @@ class Frame:
 
     def to_world(self, bits: NDArray[np.int64]) -> NDArray[np.float64]:
         """The voxel centres of flat bit positions."""
-        index = np.unravel_index(bits, tuple(self.size), order="F")
-        return self.grid.to_world(np.stack(index, axis=-1) + self.low)
+        points = np.empty((len(bits), 3))
+        _locate_bits(
+            bits, self.size, self.low, np.ascontiguousarray(self.grid.affine, float), points
+        )
+        return points
 
 
 def count_bits(words: Words) -> int:
@@ -145,3 +148,19 @@ def _list_bits(words: Words, positions: NDArray[np.int64]) -> None:
             positions[np.uint64(count)] = n * 64 + trailing_zeros(word)
             count += 1
             word &= word - np.uint64(1)
+
+
+@kernel
+def _locate_bits(
+    bits: NDArray[np.int64],
+    size: NDArray[np.int64],
+    low: NDArray[np.int64],
+    affine: NDArray[np.float64],
+    points: NDArray[np.float64],
+) -> None:
+    for n in range(len(bits)):
+        row = bits[n] // size[0]
+        i, j, k = bits[n] % size[0] + low[0], row % size[1] + low[1], row // size[1] + low[2]
+        for axis in range(3):
+            step = affine[axis]
+            points[n, axis] = step[0] * i + step[1] * j + step[2] * k + step[3]

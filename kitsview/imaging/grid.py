@@ -43,7 +43,9 @@ class Grid:
 
     @cached_property
     def voxel_volume(self) -> float:
-        return abs(float(self.steps[:, 0] @ np.cross(self.steps[:, 1], self.steps[:, 2])))
+        # Written out, because numpy.linalg.det is inexact even on a diagonal matrix.
+        (a, b, c), (d, e, f), (g, h, i) = self.steps.tolist()
+        return abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g))
 
     @cached_property
     def is_sheared(self) -> bool:
@@ -70,6 +72,8 @@ class Grid:
         """Whether the voxels coincide, allowing for the rounding of stored numbers."""
         if self.shape != other.shape:
             return False
+        if np.array_equal(self.affine, other.affine):
+            return True
         corners = box_corners((0, 0, 0), self.shape)
         drift = other.to_index(self.to_world(corners)) - corners
         return bool(np.abs(drift).max() < _SAME_GRID_VOXELS)

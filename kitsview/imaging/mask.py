@@ -19,6 +19,7 @@ MAX_CHANGES = 40_000_000
 _ROUNDING_LIMIT = 0.05
 _BLOCK_BYTES = 1 << 20
 _CHECK_EVERY = 1 << 20
+_CHOOSE_THE_MASK = "Choose the mask, not the image."
 
 
 class NotAMaskError(InputError):
@@ -40,17 +41,15 @@ class Mask:
         cls, blocks: Iterable[NDArray[Any]], grid: Grid, scaling: tuple[float, float] = (1.0, 0.0)
     ) -> "Mask":
         """Build from flat blocks of voxels, first axis fastest, under a slope and intercept."""
-        from kitsview.imaging.run_coding import runs_between
+        from kitsview.imaging.run_coding import runs_by_label
 
         starts, values = _collect_changes(blocks, scaling)
-        labels, notes = _as_labels(values)
-        changed = np.diff(labels, prepend=0) != 0
-        starts, labels = starts[changed], labels[changed]
-        stops = np.append(starts[1:], np.prod(grid.shape))
-        regions = {}
-        for label in np.unique(labels[labels > 0]).tolist():
-            own = labels == label
-            regions[label] = Region(grid, runs_between(starts[own], stops[own], grid.shape))
+        labels, notes = _as_labels(values, scaling)
+        present = _distinct(labels)
+        runs = runs_by_label(starts, labels, present, grid.shape)
+        regions = {
+            label: Region(grid, own) for label, own in zip(present.tolist(), runs, strict=True)
+        }
         return cls(grid, regions, notes=notes)
 
     @classmethod
@@ -98,46 +97,50 @@ def _blocks(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
 
 def _collect_changes(
     blocks: Iterable[NDArray[Any]], scaling: tuple[float, float]
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+) -> tuple[NDArray[np.int64], NDArray[Any]]:
     from kitsview.imaging.run_coding import value_changes
 
-    slope, intercept = scaling
-    starts, values = [np.zeros(1, np.int64)], [np.zeros(1)]
+    starts, values = [], []
     count = checked = 0
     for block_starts, block_values in value_changes(blocks):
         starts.append(block_starts)
         values.append(block_values)
         count += len(block_starts)
         if count - checked > _CHECK_EVERY:  # refuse a CT before it fills the memory
-            _as_labels(block_values.astype(float) * slope + intercept)
+            _distinct(_as_labels(block_values, scaling)[0])
             checked = count
         if count > MAX_CHANGES:
-            raise NotAMaskError(
-                f"Its value changes more than {MAX_CHANGES:,} times, as an image's does.",
-                "Choose the mask, not the image.",
-            )
-    every_start, every_value = np.concatenate(starts), np.concatenate(values) * slope + intercept
-    first = int(count > 0 and every_start[1] == 0)  # the leading zero may cover no voxel
-    return every_start[first:], every_value[first:]
+            cause = f"Its value changes more than {MAX_CHANGES:,} times, as an image's does."
+            raise NotAMaskError(cause, _CHOOSE_THE_MASK)
+    if not count or starts[0][0]:
+        starts.insert(0, np.zeros(1, np.int64))
+        values.insert(0, np.zeros(1, np.uint8))
+    return np.concatenate(starts), np.concatenate(values)
 
 
-def _as_labels(values: NDArray[np.float64]) -> tuple[NDArray[np.int64], tuple[str, ...]]:
-    rounded = np.rint(values)
-    with np.errstate(invalid="ignore"):
+def _as_labels(
+    stored: NDArray[Any], scaling: tuple[float, float]
+) -> tuple[NDArray[np.int64], tuple[str, ...]]:
+    if scaling == (1, 0) and np.can_cast(stored.dtype, np.uint32):
+        return stored.astype(np.int64), ()
+    with np.errstate(invalid="ignore", over="ignore"):
+        values = stored.astype(float) * scaling[0] + scaling[1]
+        rounded = np.rint(values)
         error = np.abs(values - rounded)
     wrong = ~(error <= _ROUNDING_LIMIT) | (rounded < 0) | (rounded >= 2**32)
     if wrong.any():
         raise NotAMaskError(
             f"It holds the value {values[wrong][0]:g}, but labels are whole numbers from 0 up.",
-            "Choose the mask, not the image; threshold a probability map first.",
+            f"{_CHOOSE_THE_MASK} Threshold a probability map first.",
         )
-    labels = rounded.astype(np.int64)
-    if labels.max(initial=0) > MAX_LABELS and len(np.unique(labels)) > MAX_LABELS:
-        raise NotAMaskError(
-            f"It holds more than {MAX_LABELS:,} different values, as an image does.",
-            "Choose the mask, not the image.",
-        )
-    if not error.any():
-        return labels, ()
-    worst = values[error.argmax()]
-    return labels, (f"Values such as {worst:.5g} were rounded to the nearest whole label.",)
+    note = f"Values such as {values[error.argmax()]:.5g} were rounded to the nearest whole label."
+    return rounded.astype(np.int64), (note,) if error.any() else ()
+
+
+def _distinct(labels: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The labels that occur, without the background."""
+    present = np.unique(labels) if labels.max() > MAX_LABELS else np.bincount(labels).nonzero()[0]
+    if len(present) > MAX_LABELS:
+        cause = f"It holds more than {MAX_LABELS:,} different values, as an image does."
+        raise NotAMaskError(cause, _CHOOSE_THE_MASK)
+    return present[present > 0]

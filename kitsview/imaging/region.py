@@ -1,5 +1,6 @@
 """A set of voxels, held as runs along the first array axis."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -53,6 +54,27 @@ class Region:
         from kitsview.imaging.run_coding import paint_runs
 
         paint_runs(self.runs - np.asarray(low)[[0, 0, 1, 2]], array, value)
+
+    def section(self, axis: int, index: int) -> "Region":
+        """The part that lies in one slice."""
+        if axis:
+            return Region(self.grid, self.runs[self.runs[:, axis + 1] == index])
+        runs = self.runs[(self.runs[:, 0] <= index) & (index < self.runs[:, 1])]
+        runs[:, :2] = index, index + 1
+        return Region(self.grid, runs)
+
+    def contains(self, index: Sequence[int]) -> bool:
+        start, stop, j, k = self.runs.T
+        return bool(
+            ((k == index[2]) & (j == index[1]) & (start <= index[0]) & (index[0] < stop)).any()
+        )
+
+    def nearest_voxel(self, position: ArrayLike) -> NDArray[np.int64]:
+        """The index of the region's voxel that is closest to a point in RAS mm."""
+        start, stop, j, k = self.runs.T
+        along = np.clip(round(self.grid.to_index(position)[0]), start, stop - 1)
+        candidates = np.column_stack([along, j, k])
+        return candidates[((self.grid.to_world(candidates) - position) ** 2).sum(axis=1).argmin()]
 
     def cropped(self) -> NDArray[np.uint8]:
         """Ones and zeros over `box`."""

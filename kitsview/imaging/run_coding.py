@@ -11,7 +11,8 @@ from kitsview.imaging.region import Runs
 
 _SKIPPED_WORDS = 32
 
-Changes = tuple[NDArray[np.int64], NDArray[Any]]
+Indices = NDArray[np.int64]
+Changes = tuple[Indices, NDArray[Any]]
 """The flat positions at which the value changes, and the value from there on."""
 
 
@@ -29,16 +30,15 @@ def value_changes(blocks: Iterable[NDArray[Any]]) -> Iterator[Changes]:
         words.flags.writeable = False  # one compiled signature serves read-only input too
         count = _find_changes(words, block.itemsize * 8, previous, found)
         if count:
-            positions = found[: np.searchsorted(found[:count], block.size)]
-            yield positions + offset, block[positions]
+            positions = found[: count - (found[count - 1] == block.size)]  # not into the padding
+            if len(positions):
+                yield positions + offset, block.take(positions)
             previous = np.uint64(block[-1:].view(f"u{block.itemsize}")[0])
         offset += block.size
 
 
 @kernel
-def _find_changes(
-    words: NDArray[np.uint64], bits: int, previous: np.uint64, found: NDArray[np.int64]
-) -> int:
+def _find_changes(words: NDArray[np.uint64], bits: int, previous: np.uint64, found: Indices) -> int:
     """Compare each voxel of `bits` bits with the one before, a word of them at a time."""
     per_word = 64 // bits
     voxel_shift = trailing_zeros(np.uint64(bits))
@@ -64,28 +64,49 @@ def _find_changes(
     return count
 
 
-def runs_between(
-    starts: NDArray[np.int64], stops: NDArray[np.int64], shape: tuple[int, ...]
-) -> Runs:
-    """Cut flat stretches of voxels at the ends of rows."""
-    count = int(((stops - 1) // shape[0] - starts // shape[0] + 1).sum())
-    runs = np.empty((count, 4), np.int64)
-    _cut_at_rows(starts, stops, shape[0], shape[1], runs)
-    return runs
+def runs_by_label(
+    starts: Indices, labels: Indices, present: Indices, shape: tuple[int, ...]
+) -> list[Runs]:
+    """The runs of each label in `present`, from the flat positions at which the label changes."""
+    ends = np.zeros(len(present), np.int64)
+    _cut_at_rows(starts, labels, present, shape, ends, np.empty((0, 4), np.int64))
+    runs, begins = np.empty((ends.sum(), 4), np.int64), ends.cumsum() - ends
+    ends = begins.copy()
+    _cut_at_rows(starts, labels, present, shape, ends, runs)
+    return [runs[begin:end] for begin, end in zip(begins, ends, strict=True)]
 
 
 @kernel
 def _cut_at_rows(
-    starts: NDArray[np.int64], stops: NDArray[np.int64], length: int, rows: int, runs: Runs
+    starts: Indices,
+    labels: Indices,
+    present: Indices,
+    shape: tuple[int, ...],
+    ends: Indices,
+    runs: Runs,
 ) -> None:
-    count = 0
+    """Advance each label's entry of `ends` past its runs, and write them if there is room."""
+    row_start = j = k = slot = start = 0
     for n in range(len(starts)):
-        for row in range(starts[n] // length, (stops[n] - 1) // length + 1):
-            runs[count, 0] = max(starts[n] - row * length, 0)
-            runs[count, 1] = min(stops[n] - row * length, length)
-            runs[count, 2] = row % rows
-            runs[count, 3] = row // rows
-            count += 1
+        if n + 1 < len(starts) and labels[n + 1] == labels[n]:
+            continue  # two stored values can round to one label
+        stop = starts[n + 1] if n + 1 < len(starts) else shape[0] * shape[1] * shape[2]
+        if labels[n] and labels[n] != present[slot]:
+            slot = 0
+            while present[slot] != labels[n]:
+                slot += 1
+        while labels[n] and start < stop:
+            if start - row_start >= shape[0]:
+                row = start // shape[0]
+                row_start, j, k = row * shape[0], row % shape[1], row // shape[1]
+            cut = min(stop, row_start + shape[0])
+            if len(runs):
+                run = np.uint64(ends[slot])
+                runs[run, 0], runs[run, 1] = start - row_start, cut - row_start
+                runs[run, 2], runs[run, 3] = j, k
+            ends[slot] += 1
+            start = cut
+        start = stop
 
 
 @kernel

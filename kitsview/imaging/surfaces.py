@@ -18,6 +18,8 @@ _WINDOW = 32
 """Voxels that one word shows to either side of a point, along its row."""
 _NEAR_ROWS = 12
 """Rows to either side that are tried one by one. Beyond them, a tree is quicker."""
+_SKIPPED_AFTER_A_MISS = 15
+"""A far point's neighbours are far too, so they go straight to the tree."""
 
 
 def frame_for(*regions: Region) -> Frame:
@@ -64,7 +66,8 @@ class Surface:
             rows, row_squares, along, reach = _near_tables(frame.grid.spacing)
             offsets = rows @ (frame.row_words, frame.slab_words)
             bound = min(reach, limit * 1.001 + 1e-9) ** 2
-            _search_rows(self.bits, other.words, offsets, row_squares, along, bound, squared)
+            skip = _SKIPPED_AFTER_A_MISS if limit >= reach else 0
+            _search_rows(self.bits, other.words, offsets, row_squares, along, bound, skip, squared)
         if limit >= reach and len(far := np.flatnonzero(squared == np.inf)):
             queries, points = frame.to_world(self.bits[far]), frame.to_world(other.bits)
             squared[far] = point_tree.nearest_squared(queries, points)
@@ -89,10 +92,14 @@ def _search_rows(
     row_squares: Floats,
     along: Floats,
     bound: float,
+    skip: int,
     squared: Floats,
 ) -> None:
     """Try rows nearest first; counting zeros finds a row's nearest point at once."""
+    resume = 0
     for n in range(len(bits)):
+        if n < resume:
+            continue
         word, shift = (bits[n] - _WINDOW) >> 6, np.uint64((bits[n] - _WINDOW) & 63)
         best, row = bound, np.uint64(0)
         while row_squares[row] < best:
@@ -105,17 +112,21 @@ def _search_rows(
             row += np.uint64(1)
         if best < bound:
             squared[n] = best
+        else:
+            resume = n + 1 + skip
 
 
 @kernel
 def _mark_border(voxels: Words, row: int, slab: int, border: Words) -> None:
     one, top = np.uint64(1), np.uint64(63)
+
+    def at(n: int) -> np.uint64:
+        return voxels[np.uint64(n)]  # an unsigned index lets the loop be vectorised
+
     for n in range(slab, len(voxels) - slab):
-        word = voxels[n]
-        if word:
-            along = (word << one | voxels[n - 1] >> top) & (word >> one | voxels[n + 1] << top)
-            across = voxels[n - row] & voxels[n + row] & voxels[n - slab] & voxels[n + slab]
-            border[n] = word & ~(along & across)
+        along = (at(n) << one | at(n - 1) >> top) & (at(n) >> one | at(n + 1) << top)
+        across = at(n - row) & at(n + row) & at(n - slab) & at(n + slab)
+        border[np.uint64(n)] = at(n) & ~(along & across)
 
 
 @kernel

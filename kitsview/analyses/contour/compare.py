@@ -63,9 +63,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     if len(pairs) > 1:
         tables["means"] = _means(tables["agreement"], empties, params)
         means = tables["means"].set_index("region").loc[lead["region"]].to_dict()
-        summary = (
-            f"{region}, mean of {count_of(int(means['cases']), 'case')}: {scoring.headline(means)}."
-        )
+        cases = count_of(int(means["cases"]), "case")
+        summary = f"{region}, mean of {cases}: {scoring.headline(means)}."
     if failures:
         tables["failures"] = failure_table(failures)
     return Result(summary, tables, scoring.agreement_columns(), notes=notes)
