@@ -1,13 +1,14 @@
 """Saves tables at full precision. Text stays text: it never becomes a spreadsheet formula."""
 
 import codecs
+import io
 import math
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -50,8 +51,16 @@ def write_tables(
 
                 parquet.write_table(table, scratch)
             else:
-                _write_delimited(table, scratch, _SEPARATORS[suffix], progress)
+                with scratch.open("wb") as stream:
+                    _write_delimited(table, stream, _SEPARATORS[suffix], progress)
     return paths
+
+
+def clipboard_text(table: pd.DataFrame) -> str:
+    """Tab-separated, as a spreadsheet pastes it."""
+    stream = io.BytesIO()
+    _write_delimited(_to_arrow(table), stream, "\t", no_progress)
+    return stream.getvalue().decode("utf-8-sig")
 
 
 def _safe_names(names: Iterable[str]) -> list[str]:
@@ -86,18 +95,19 @@ def _array(values: pd.Series) -> pa.Array:
     return pa.array(values.astype(str).astype(object).where(values.notna(), None), pa.string())
 
 
-def _write_delimited(table: pa.Table, path: Path, separator: str, progress: Progress) -> None:
+def _write_delimited(
+    table: pa.Table, stream: IO[bytes], separator: str, progress: Progress
+) -> None:
     header = _fields(pa.array(table.column_names, pa.string()))
     texts = [header, *(column for column in table.columns if _is_text(column))]
-    with path.open("wb") as stream:
-        if not all(pc.all(pc.string_is_ascii(text), min_count=0).as_py() for text in texts):
-            stream.write(codecs.BOM_UTF8)  # without it, Excel garbles accents
-        stream.write(f"{separator.join(header.to_pylist())}\n".encode())
-        for index, batch in enumerate(table.to_batches(_BATCH_ROWS)):
-            progress(index * _BATCH_ROWS / max(1, len(table)))
-            fields = [_fields(column) for column in batch.columns]
-            lines = pc.binary_join_element_wise(*fields, separator, null_handling="replace")
-            stream.writelines(f"{line}\n".encode() for line in lines.to_pylist())
+    if not all(pc.all(pc.string_is_ascii(text), min_count=0).as_py() for text in texts):
+        stream.write(codecs.BOM_UTF8)  # without it, Excel garbles accents
+    stream.write(f"{separator.join(header.to_pylist())}\n".encode())
+    for index, batch in enumerate(table.to_batches(_BATCH_ROWS)):
+        progress(index * _BATCH_ROWS / max(1, len(table)))
+        fields = [_fields(column) for column in batch.columns]
+        lines = pc.binary_join_element_wise(*fields, separator, null_handling="replace")
+        stream.writelines(f"{line}\n".encode() for line in lines.to_pylist())
 
 
 def _fields(values: pa.Array) -> pa.Array:
