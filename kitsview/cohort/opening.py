@@ -11,7 +11,7 @@ from kitsview.cohort.additions import with_additions
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.editing import saved_subset
 from kitsview.cohort.layouts import kits, manifest, nnunet, plain
-from kitsview.cohort.layouts.listing import UnknownLayoutError
+from kitsview.cohort.layouts.listing import UnknownLayoutError, entries_of
 from kitsview.cohort.tables.options import DateOrder, Decimal, ReadOptions
 from kitsview.cohort.tables.reading import is_table, read_table, tidy_frame
 from kitsview.cohort.tables.table_cohort import cohort_of
@@ -108,6 +108,9 @@ def _open_folder(folder: Path, as_masks: bool) -> Cohort | Path:
         return manifests[0]
     if formats.is_image(folder):
         return plain.open_file(folder, as_mask=as_masks)
+    inside = entries_of(folder)
+    if len(inside) == 1 and inside[0].is_dir() and not formats.is_image(inside[0]):
+        return _open_folder(inside[0], as_masks)  # as an archive or a DICOM export wraps it
     return plain.open_plain(folder, as_masks=as_masks)
 
 

@@ -145,10 +145,24 @@ def test_a_case_folder_with_a_dicom_series(tmp_path, shared):
     assert (case.image_path.name, case.mask_path.name) == ("series", "outline.nii.gz")
 
 
-@pytest.mark.parametrize("names", [(), ("a/x.nii",), ("1_ct.nii", "1_seg.nii", "2_ct.nii")])
+@pytest.mark.parametrize(
+    "names", [(), ("a/x.nii", "b/x.nii"), ("1_ct.nii", "1_seg.nii", "2_ct.nii")]
+)
 def test_an_unknown_folder_has_its_own_error(tmp_path, names):
     with pytest.raises(UnknownLayoutError):
         open_cohort(touch(tmp_path, *names))
+
+
+def test_a_wrapping_folder_is_entered(tmp_path):
+    assert list(open_cohort(touch(tmp_path, "zip/masks/a.nii", "zip/masks/b.nii")).cases) == [
+        "a",
+        "b",
+    ]
+
+
+def test_a_path_is_no_case_id(tmp_path):
+    (touch(tmp_path, "a1.nii", "m1.nii") / "t.csv").write_text("Image,Mask\na1.nii,m1.nii\n")
+    assert open_cohort(tmp_path)["1"].mask_path.name == "m1.nii"
 
 
 def test_nnunet(tmp_path):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,7 +41,7 @@ def _lists_files(path: Path) -> bool:
     with path.open(errors="replace", encoding="utf-8-sig") as stream:
         header, row = (re.split('[,;\t"\n]', stream.readline(_PEEK_BYTES)) for _ in range(2))
     has_role = any(is_image_name(name) or is_mask_name(name) for name in header)
-    return has_role and any(formats.is_image(_resolve(cell, path.parent)) for cell in row if cell)
+    return has_role and _any_is_image(filter(None, row), path.parent)
 
 
 def with_listed_files(cohort: Cohort, folder: Path) -> Cohort:
@@ -110,7 +110,7 @@ def _names_files(name: str, values: pd.Series, folder: Path) -> bool:
     return (is_image_name(name) or is_mask_name(name)) and _any_is_image(sample, folder)
 
 
-def _any_is_image(texts: pd.Series, folder: Path) -> bool:
+def _any_is_image(texts: Iterable[str], folder: Path) -> bool:
     paths = (_resolve(text, folder) for text in texts)
     return any(os.path.exists(path) and formats.is_image(path) for path in paths)  # noqa: PTH110
 

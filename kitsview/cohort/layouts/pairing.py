@@ -87,12 +87,16 @@ def pair_files(folder: Path, patterns: Patterns, files: Sequence[str] | None = N
     columns = patterns.by_column()
     found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     uses = dict.fromkeys(files, 0)
-    for column, pattern in columns.items():
-        expression = _compile(pattern)
-        for file in files:
-            if match := expression.fullmatch(file):
-                found[match["case"]][column].append(file)
-                uses[file] += 1
+    expressions = {column: _compile(pattern) for column, pattern in columns.items()}
+    for file in files:
+        cases = {
+            c: match["case"] for c, own in expressions.items() if (match := own.fullmatch(file))
+        }
+        # p1_mask.nii fits {case}.nii too, but belongs to the pattern that explains more of it.
+        shortest = min(cases.values(), key=len, default="")
+        for column in (column for column, case in cases.items() if case == shortest):
+            found[shortest][column].append(file)
+            uses[file] += 1
     rows, duplicated = [], defaultdict[str, list[str]](list)
     for case in sorted(found):
         rows.append({"case_id": case})
@@ -150,8 +154,8 @@ def suggest_patterns(files: Sequence[str]) -> Patterns:
     def family(lead: str) -> list[str]:
         members, taken = [], set[str]()
         for pattern in (lead, *ranked):
-            own = matches[pattern]
-            if 2 * len(own.keys() & matches[lead]) > len(own) and taken.isdisjoint(own.values()):
+            own = {case: file for case, file in matches[pattern].items() if file not in taken}
+            if 2 * len(own.keys() & matches[lead]) > len(own):
                 members.append(pattern)
                 taken.update(own.values())
         return members

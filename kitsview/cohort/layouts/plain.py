@@ -71,7 +71,7 @@ def open_plain(folder: Path, *, as_masks: bool) -> Cohort:
 def _is_scan(path: Path, stems: Sequence[str]) -> bool:
     """A DICOM folder, a file named as an image, or one that a mask is named after."""
     stem = formats.image_stem(path)
-    if path.is_dir() or is_image_name(stem):
+    if (path.is_dir() and not is_mask_name(stem)) or is_image_name(stem):
         return True
     if is_mask_name(path.name):
         return False

@@ -1,5 +1,6 @@
 """A table as a cohort: which column names the patient, and which hold the follow-up."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -50,7 +51,7 @@ def cohort_of(table: Table, name: str, source: Path | None, id_column: str | Non
         f"“{column}” holds numbers, perhaps a spreadsheet's day counts. Format them as dates."
         for column in record.columns
         if "date" in words_of(column) and record[column].dtype.kind in "if"
-        if record[column].median() > _DAY_COUNTS_FROM
+        if (record[column] > _DAY_COUNTS_FROM).any()
     ]
     defaults: dict[str, Any] = {}
     for role, plain_names in _PLAIN_NAMES.items():
@@ -71,9 +72,14 @@ def find_id_column(frame: pd.DataFrame) -> str | None:
     for name in frame.columns[:1]:
         values = frame[name]
         is_text = types.infer_dtype(values) == "string" and not id_fault(values)
-        if is_code_name(name) or (is_text and values.str.contains(r"\d").all()):
+        if is_code_name(name) or (is_text and all(map(_is_code, values))):
             return name
     return None
+
+
+def _is_code(text: str) -> bool:
+    """P001 is one; a word or a file's path is not."""
+    return bool(re.search(r"\d", text)) and not re.search(r"[\\/]|\.[a-z]{2,4}$", text)
 
 
 def id_fault(ids: pd.Series) -> str:
