@@ -138,6 +138,7 @@ def files_of(path: Path) -> list[Path]:
     with suppress(InputError), _opening(path) as name:  # reading it will say what is wrong
         if name != "dicom":
             return _module(name).files_of(path)
+        path = dicom_files.unindexed(path)
         files = dicom_files.files_under(path) if path.is_dir() else [path]
         if len(files) == 1 and dicom_files.is_mask_object(files[0]):
             return sorted({*files, *_module(name).source_files(files[0])})

@@ -12,6 +12,7 @@ SUFFIXES = (".dcm", ".dicom", ".ima", ".seg")
 MAX_DEPTH = 6
 MAX_FILES = 100_000
 
+_INDEX = "DICOMDIR"
 _START_BYTES = 512
 _SAMPLED_FILES = 16
 _MASK_CLASSES = tuple(b"1.2.840.10008.5.1.4.1.1." + end for end in (b"66.4", b"66.7", b"481.3"))
@@ -31,9 +32,14 @@ def is_dicom(path: Path) -> bool:
 def may_be_dicom(name: str) -> bool:
     """By name alone. Scanners often give no extension, or end a name with part of a UID."""
     stem, dot, ending = name.lower().rpartition(".")
-    if name.startswith(".") or name.upper() == "DICOMDIR":
+    if name.startswith(".") or name.upper() == _INDEX:
         return False
     return not (stem and ending[:1].isalpha()) or dot + ending in (*SUFFIXES, ".img")
+
+
+def unindexed(path: Path) -> Path:
+    """The index of a disc or an export stands for its folder."""
+    return path.parent if path.name.upper() == _INDEX else path
 
 
 def is_mask_object(path: Path) -> bool:

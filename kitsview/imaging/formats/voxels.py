@@ -111,7 +111,7 @@ def decoded(path: Path, encoding: Encoding, start: int = 0) -> Iterator[Any]:
                 yield stream
     except EOFError as error:
         raise cut_short(path) from error
-    except (isal_zlib.IsalError, igzip.BadGzipFile) as error:
+    except (isal_zlib.error, igzip.BadGzipFile) as error:  # type: ignore[misc]
         raise InputError("Its compressed data is damaged.", COPY_AGAIN, path) from error
 
 

@@ -249,7 +249,6 @@ def test_what_lies_beside_a_series_does_not_get_in_the_way(tmp_path):
     assert not formats.is_image(tmp_path.parent)
 
 
-@pytest.mark.filterwarnings("ignore:Invalid value for VR UI")
 def test_a_damaged_slice_is_never_passed_over_in_silence(tmp_path):
     last = write_series(tmp_path, [0, 1, 2])[-1]
     data = last.read_bytes()
@@ -327,3 +326,8 @@ def test_progress_rises_and_cancel_stops(tmp_path):
 
         with pytest.raises(CancelledError):
             formats.read_volume(tmp_path, progress=cancel)
+
+
+def test_a_dicomdir_stands_for_its_folder():
+    with pytest.raises(formats.SeveralSeriesError, match=r"Routine Brain”, 4 slices"):
+        formats.read_volume(PYDICOM_FILES / "dicomdirtests/DICOMDIR")

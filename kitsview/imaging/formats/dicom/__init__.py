@@ -65,6 +65,7 @@ def _survey(path: Path, progress: Progress) -> Survey:
 
 def _find(path: Path, series: Series | int | str | None, progress: Progress) -> Stack | Instance:
     """The series, or the SEG or RTSTRUCT, that a path stands for."""
+    path = dicom_files.unindexed(path)
     if not path.is_dir() and (instance := read_instance(path)).modality in MASK_MODALITIES:
         return instance
     found = _survey(path, progress)

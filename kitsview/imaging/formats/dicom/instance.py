@@ -5,26 +5,24 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from pydicom.dataelem import RawDataElement
-from pydicom.dataset import Dataset, FileDataset
-from pydicom.filereader import read_partial
-
 from kitsview.core.errors import InputError, reading
 from kitsview.imaging.formats.dicom import elements
+from kitsview.imaging.formats.dicom.encoding import Item, read_contents
 from kitsview.imaging.formats.dicom.pixels import Pixels
 from kitsview.imaging.formats.problems import COPY_AGAIN, cut_short
 
 MAX_FRAMES = 200_000
 MASK_MODALITIES = ("SEG", "RTSTRUCT")
 
-_PIXEL_DATA = 0x7FE00010
+# CT and MR, classic and enhanced: without pixels, such a file has lost its end.
+_SCAN_CLASSES = {f"1.2.840.10008.5.1.4.1.1.{end}" for end in ("2", "2.1", "2.2", "4", "4.1", "4.4")}
 _LEAST_FRAME_BYTES = 16
 
 
 @dataclass(frozen=True, eq=False)
 class Instance:
     path: Path
-    dataset: Dataset = field(repr=False)
+    dataset: Item = field(repr=False)
     pixels: Pixels | None = field(repr=False)
 
     @cached_property
@@ -41,7 +39,7 @@ class Frame:
     instance: Instance
     pixels: Pixels = field(repr=False)
     index: int
-    groups: tuple[Dataset, ...] = field(repr=False)
+    groups: tuple[Item, ...] = field(repr=False)
     """An enhanced file's functional groups: the frame's own, then the shared ones."""
     position: tuple[float, ...]
     orientation: tuple[float, ...]
@@ -53,7 +51,7 @@ class Frame:
     def is_placed(self) -> bool:
         return len(self.position) == 3 and len(self.orientation) == 6 and len(self.spacing) == 2
 
-    def group(self, sequence: str) -> Dataset:
+    def group(self, sequence: str) -> Item:
         return _group(self.instance.dataset, self.groups, sequence)
 
     def measure(self, keyword: str) -> float:
@@ -63,23 +61,15 @@ class Frame:
 
 def read_instance(path: Path) -> Instance:
     """Everything but the pixels."""
-    with reading(path), elements.parsing(), path.open("rb") as file:
-        dataset = read_partial(file, lambda tag, *_: int(tag) == _PIXEL_DATA, force=True)
-        pixels = Pixels.found_in(dataset, file, path)
-        if pixels is None and _ends_early(dataset):
+    with reading(path), elements.parsing():
+        contents = read_contents(path)
+        pixels, kind = (
+            Pixels.found_in(contents, path),
+            elements.code(contents.dataset, "SOPClassUID"),
+        )
+        if pixels is None and (not kind or kind in _SCAN_CLASSES):
             raise cut_short(path)
-        return Instance(path, dataset, pixels)
-
-
-def _ends_early(dataset: FileDataset) -> bool:
-    """pydicom takes a file that stops halfway for a short one."""
-    if "SOPClassUID" not in dataset and "DirectoryRecordSequence" not in dataset:
-        return True
-    stated = dataset.file_meta.get("MediaStorageSOPClassUID")
-    if stated and "Image Storage" in stated.name:
-        return True
-    last = dataset.get_item(max(dataset.keys()), keep_deferred=True)
-    return isinstance(last, RawDataElement) and len(last.value or b"") < last.length
+        return Instance(path, contents.dataset, pixels)
 
 
 def frames_of(instance: Instance) -> list[Frame]:
@@ -103,7 +93,7 @@ def frames_of(instance: Instance) -> list[Frame]:
         ]
 
 
-def _frame(instance: Instance, pixels: Pixels, index: int, groups: tuple[Dataset, ...]) -> Frame:
+def _frame(instance: Instance, pixels: Pixels, index: int, groups: tuple[Item, ...]) -> Frame:
     def values(sequence: str, keyword: str) -> tuple[float, ...]:
         found = elements.numbers(_group(instance.dataset, groups, sequence), keyword)
         if not all(map(math.isfinite, found)):
@@ -124,6 +114,6 @@ def _frame(instance: Instance, pixels: Pixels, index: int, groups: tuple[Dataset
     )
 
 
-def _group(dataset: Dataset, groups: tuple[Dataset, ...], sequence: str) -> Dataset:
+def _group(dataset: Item, groups: tuple[Item, ...], sequence: str) -> Item:
     """A classic file holds at its top level what an enhanced one holds in functional groups."""
     return next((item for group in groups for item in elements.items(group, sequence)), dataset)

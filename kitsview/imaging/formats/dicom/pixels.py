@@ -2,29 +2,30 @@
 
 import io
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydicom import uid
-from pydicom.dataset import FileDataset
-from pydicom.encaps import generate_frames
 
 from kitsview.core.errors import InputError, reading
 from kitsview.imaging.formats import problems
 from kitsview.imaging.formats.dicom import elements
+from kitsview.imaging.formats.dicom.encoding import BIG_ENDIAN, UNDEFINED_LENGTH, Contents
 
 MAX_FRAME_SIDE = 8192
 
-_UNDEFINED_LENGTH = 0xFFFFFFFF
-_DECODERS: dict[str, str] = {
-    **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8_decode"),
-    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
-    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
-    uid.RLELossless: "dicomrle_decode",
+_RLE, _JPEG_2000 = "dicomrle_decode", "jpeg2k_decode"
+_SYNTAX_ENDINGS = {
+    "jpeg8_decode": ("4.50", "4.51", "4.57", "4.70"),
+    "jpegls_decode": ("4.80", "4.81"),
+    _JPEG_2000: ("4.90", "4.91", "4.201", "4.202", "4.203"),
+    _RLE: ("5",),
+}
+_DECODERS = {
+    f"1.2.840.10008.1.2.{end}": name for name, ends in _SYNTAX_ENDINGS.items() for end in ends
 }
 
 
@@ -41,36 +42,31 @@ class Pixels:
     bits_stored: int
     signed: bool
     is_grey: bool
-    inflated: bytes | None
+    inflated: bytes | None = field(repr=False)
     """The whole dataset, if the file is deflated. `offset` then counts in this."""
 
     @classmethod
-    def found_in(cls, dataset: FileDataset, file: BinaryIO, path: Path) -> "Pixels | None":
-        """`file` stands where pydicom stopped: at the pixel data, or at the end."""
-        syntax = str(dataset.file_meta.get("TransferSyntaxUID") or "")
-        source: Any = dataset.buffer if syntax == uid.DeflatedExplicitVRLittleEndian else file
-        start = source.read(8)
-        if len(start) < 8:
+    def found_in(cls, contents: Contents, path: Path) -> "Pixels | None":
+        if contents.pixel_place is None:
             return None
-        length = source.read(4) if start[4:6] in (b"OB", b"OW", b"UN") else start[4:]
+        dataset = contents.dataset
         bits = elements.short(dataset, "BitsAllocated")
         return cls(
             path,
-            source.tell(),
-            int.from_bytes(length, "big" if syntax == uid.ExplicitVRBigEndian else "little"),
-            syntax,
+            *contents.pixel_place,
+            contents.syntax,
             (elements.short(dataset, "Rows"), elements.short(dataset, "Columns")),
             int(elements.number(dataset, "NumberOfFrames")) or 1,
             bits,
             min(bits, elements.short(dataset, "BitsStored") or bits),
             elements.short(dataset, "PixelRepresentation") == 1,
             elements.short(dataset, "SamplesPerPixel", 1) == 1,
-            None if source is file else source.parent.getvalue(),
+            contents.inflated,
         )
 
     @property
     def is_compressed(self) -> bool:
-        return self.length == _UNDEFINED_LENGTH
+        return self.length == UNDEFINED_LENGTH
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -128,13 +124,15 @@ class Pixels:
         if self.bits == 1:  # frames follow one another with no padding, even within a byte
             return np.unpackbits(stored, bitorder="little")[first_bit : first_bit + count]
         values = stored.view(self.dtype)
-        return values.byteswap() if self.syntax == uid.ExplicitVRBigEndian else values
+        return values.byteswap() if self.syntax == BIG_ENDIAN else values
 
     def _read_encoded(self) -> list[bytes]:
         with self._open() as file:
             data = file.read()
         if b"\xfe\xff\xdd\xe0" not in data:  # the delimiter after the last fragment
             raise problems.cut_short(self.path)
+        from pydicom.encaps import generate_frames
+
         return list(generate_frames(data, number_of_frames=self.frames))
 
     @cached_property
@@ -148,10 +146,10 @@ class Pixels:
         decode = getattr(imagecodecs, _DECODERS[self.syntax])
         count = self.shape[0] * self.shape[1]
         room = bytearray(count * self.dtype.itemsize)  # a decoder refuses a frame that overflows it
-        if self.syntax == uid.RLELossless:
+        if _DECODERS[self.syntax] == _RLE:
             values = np.frombuffer(decode(data, self.dtype, out=room), self.dtype)
             return values.reshape(self.shape)
-        if self.syntax in uid.JPEG2000TransferSyntaxes:  # OpenJPEG allocates before it looks
+        if _DECODERS[self.syntax] == _JPEG_2000:  # OpenJPEG allocates before it looks
             size_marker = data.index(b"\xff\x4f\xff\x51")
             right, bottom, left, top = struct.unpack_from(">4I", data, size_marker + 8)
             if (bottom - top, right - left) != self.shape:

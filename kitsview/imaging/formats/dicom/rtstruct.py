@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from pydicom.dataset import Dataset
 
 from kitsview.core.context import Progress
 from kitsview.core.errors import InputError
 from kitsview.imaging.formats import colours
 from kitsview.imaging.formats.dicom import elements
+from kitsview.imaging.formats.dicom.encoding import Item
 from kitsview.imaging.formats.dicom.instance import Instance
 from kitsview.imaging.formats.dicom.lattice import runs_of_plane
 from kitsview.imaging.formats.lps import LPS
@@ -89,7 +89,7 @@ def _slices_last(contours: list[Contour], grid: Grid) -> list[int]:
     return [axis for axis in range(3) if axis != across] + [across]
 
 
-def _structures(dataset: Dataset) -> tuple[LabelSet, dict[int, list[Contour]], list[str]]:
+def _structures(dataset: Item) -> tuple[LabelSet, dict[int, list[Contour]], list[str]]:
     """Names and colours, the closed contours in RAS, and notes on what has none."""
     names = {
         int(elements.number(item, "ROINumber")): elements.text(dataset, item, "ROIName")
@@ -114,7 +114,7 @@ def _structures(dataset: Dataset) -> tuple[LabelSet, dict[int, list[Contour]], l
     return LabelSet(dict(sorted(labels.items()))), dict(sorted(contours.items())), notes
 
 
-def _closed_contours(structure: Dataset) -> list[Contour]:
+def _closed_contours(structure: Item) -> list[Contour]:
     contours: dict[object, Contour] = {}
     for n, item in enumerate(elements.items(structure, "ContourSequence")):
         kind = elements.code(item, "ContourGeometricType")

@@ -1,13 +1,13 @@
 """Writes a binary DICOM-SEG that refers to its source series."""
 
-import copy
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydicom import config, uid
+from pydicom import config, dcmread, uid
 from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.tag import Tag
 from pydicom.valuerep import format_number_as_ds
 
 from kitsview.core.errors import InputError
@@ -149,8 +149,8 @@ def _header(source: Stack, grid: Grid) -> Dataset:
         DimensionIndexSequence=[
             _item(
                 DimensionOrganizationUID=dimensions,
-                DimensionIndexPointer=elements.tag(index),
-                FunctionalGroupPointer=elements.tag(group),
+                DimensionIndexPointer=Tag(index),
+                FunctionalGroupPointer=Tag(group),
             )
             for index, group in (
                 ("ReferencedSegmentNumber", "SegmentIdentificationSequence"),
@@ -158,7 +158,7 @@ def _header(source: Stack, grid: Grid) -> Dataset:
             )
         ],
     )
-    original = copy.deepcopy(source.first.dataset)  # converting a value discards its raw bytes
+    original = dcmread(source.first.path, stop_before_pixels=True, force=True)
     for keyword in (*_INHERITED, *(name for name in _INHERITED_IF_PRESENT if name in original)):
         value = original.get(keyword) or ""
         setattr(seg, keyword, str(value) if keyword.endswith("Name") else value)
