@@ -1,6 +1,8 @@
 """Measurements as one row per case, to stand beside a record that describes one tumour."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -16,10 +18,10 @@ LARGEST_LESION = "Of the largest lesion."
 
 
 def case_columns(
-    cases: list[str], labels: pd.DataFrame, lesions: pd.DataFrame
+    rows_by_case: Mapping[str, list[dict[str, Any]]], labels: pd.DataFrame, lesions: pd.DataFrame
 ) -> tuple[pd.DataFrame, Dictionary]:
     """Kidneys are described whole. Any other label is described by its largest lesion."""
-    index = pd.Index(cases, name="case", dtype=object)
+    index = pd.Index(list(rows_by_case), name="case", dtype=object)
     values: dict[str, pd.Series] = {}
     dictionary: dict[str, Column] = {}
     fields = shipped_dictionary("measurements")
@@ -49,9 +51,15 @@ def case_columns(
             add(f"{key}_total_{field}", label, wholes, field, "Over all lesions.")
 
     if "tumor_volume_cm3" in values and "kidney_volume_cm3" in values:
-        kidney = values["kidney_volume_cm3"]
-        values["tumor_kidney_ratio"] = values["tumor_total_volume_cm3"] / kidney.where(kidney > 0)
+        ratios = {case: tumor_kidney_ratio(rows) for case, rows in rows_by_case.items()}
+        values["tumor_kidney_ratio"] = pd.Series(ratios, dtype=float)
     return pd.DataFrame(values, index=index).reset_index(), dictionary
+
+
+def tumor_kidney_ratio(rows: Iterable[Mapping[str, Any]]) -> float | None:
+    """From one case's rows of `measurements`; None unless it has a kidney."""
+    volumes = {Label(row["region"]).key: row["volume_cm3"] for row in rows}
+    return volumes.get("tumor", 0) / volumes["kidney"] if "kidney" in volumes else None
 
 
 def _by_region(

@@ -37,7 +37,8 @@ class Measurements:
 
     @cached_property
     def _columns(self) -> tuple[pd.DataFrame, Dictionary]:
-        return case_columns(list(self.by_case), self.labels, self.lesions)
+        rows = {case: shapes.labels for case, shapes in self.by_case.items()}
+        return case_columns(rows, self.labels, self.lesions)
 
     @property
     def cases(self) -> pd.DataFrame:

@@ -35,6 +35,10 @@ class Perturbation:
                     notes.append(f"{verb} by {size:g} mm changed nothing: voxels are {voxel} mm.")
         if any(self.shift) and region.voxels:
             region = self._shift(region, voxel, notes)
+        if not region.voxels:
+            notes.append(
+                "Nothing is left of the label, so overlaps are 0 and there are no distances."
+            )
         return region, notes
 
     def _shift(self, region: Region, voxel: str, notes: list[str]) -> Region:

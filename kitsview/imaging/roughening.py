@@ -66,7 +66,7 @@ def _warp(
                 x += weight * knots[(*knot, 0)]
                 y += weight * knots[(*knot, 1)]
                 z += weight * knots[(*knot, 2)]
-            shrink = 1 / (x * x + y * y + z * z + 0.1) ** 0.5
+            shrink = 1 / (x * x + y * y + z * z + 0.3) ** 0.5
             origin = own = 0
             framed = True
             for axis in (2, 1, 0):

@@ -56,8 +56,6 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
             f"No change was named, so the label was dilated by {DEFAULT_DILATION_MM:g} mm."
         )
     changed, grid_notes = Perturbation(**sizes, seed=params.seed).apply(mask.regions[label])
-    if not changed.voxels:
-        grid_notes.append("Nothing is left of the label, so overlaps are 0 and distances empty.")
     context.report(1.0, "Scoring")
     agreement = Agreement(mask.regions[label], changed, params.tolerance)
     name = mask.labels[label]

@@ -1,0 +1,146 @@
+"""Work off the interface thread. Each kind of work has a lane, where the newest request wins."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from kitsview.core.context import Context, LocalContext
+from kitsview.core.errors import CancelledError
+
+
+@dataclass(eq=False)
+class Job:
+    lane: str
+    title: str
+    """Shown with progress and Cancel. Housekeeping has none."""
+    work: Callable[[Context], Any]
+    done: Callable[[Any], None] | None
+    failed: Callable[[Exception], None] | None
+    cancelled: Callable[[], None] | None
+    fraction: float = 0.0
+    message: str = ""
+    context: LocalContext = field(init=False)
+    thread: threading.Thread | None = None
+
+    def __post_init__(self) -> None:
+        self.context = LocalContext(self._note_progress)
+
+    def _note_progress(self, fraction: float, message: str) -> None:
+        self.fraction, self.message = fraction, message
+
+
+class Jobs(QObject):
+    """Callbacks run on the interface thread, and never for a job that was cancelled."""
+
+    changed = Signal()
+    failed = Signal(Exception)
+    """For the failures of jobs that have no handler of their own."""
+    _ended = Signal(object, object)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._running: dict[str, Job] = {}
+        self._waiting: dict[str, Job] = {}
+        self._closed = False
+        self._ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def idle(self) -> bool:
+        return not self._running
+
+    @property
+    def visible(self) -> list[Job]:
+        newest = (self._running | self._waiting).values()
+        return [job for job in newest if job.title and not job.context.cancelled]
+
+    def start(
+        self,
+        lane: str,
+        title: str,
+        work: Callable[[Context], Any],
+        done: Callable[[Any], None] | None = None,
+        *,
+        failed: Callable[[Exception], None] | None = None,
+        cancelled: Callable[[], None] | None = None,
+        interrupt: bool = True,
+    ) -> None:
+        """Replace what waits in the lane, and cancel what runs there.
+
+        A slider passes `interrupt=False`, so that results keep arriving while it moves.
+        `cancelled` is called when the user cancels, not when a newer request takes over.
+        """
+        if self._closed:
+            return
+        if interrupt:
+            self.drop(lane)
+        self._waiting[lane] = Job(lane, title, work, done, failed, cancelled)
+        self._advance(lane)
+
+    def adopt(
+        self,
+        lane: str,
+        new_lane: str,
+        title: str,
+        done: Callable[[Any], None],
+        failed: Callable[[Exception], None],
+        cancelled: Callable[[], None],
+    ) -> bool:
+        """Hand a running job to a new owner, if there is one and the new lane is free."""
+        job = self._running.get(lane)
+        if not job or job.context.cancelled or new_lane in self._running:
+            return False
+        self._running[new_lane] = self._running.pop(lane)
+        job.lane, job.title = new_lane, title
+        job.done, job.failed, job.cancelled = done, failed, cancelled
+        self.changed.emit()
+        return True
+
+    def drop(self, lane: str) -> None:
+        self._waiting.pop(lane, None)
+        if job := self._running.get(lane):
+            job.context.cancel()
+        self.changed.emit()
+
+    def cancel(self, job: Job) -> None:
+        self.drop(job.lane)
+        if job.cancelled:
+            job.cancelled()
+
+    def close(self, wait_seconds: float = 5.0) -> None:
+        self._closed = True
+        for job in list(self._running.values()):
+            self.drop(job.lane)
+        for job in self._running.values():
+            if job.thread:
+                job.thread.join(wait_seconds)
+
+    def _advance(self, lane: str) -> None:
+        if lane not in self._running and (job := self._waiting.pop(lane, None)):
+            self._running[lane] = job
+            job.thread = threading.Thread(target=self._run, args=(job,), name=lane, daemon=True)
+            job.thread.start()
+        self.changed.emit()
+
+    def _run(self, job: Job) -> None:
+        try:
+            outcome = job.work(job.context)
+        except Exception as error:
+            outcome = error
+        if not self._closed:
+            self._ended.emit(job, [outcome])  # in a list, or Qt would convert a dict or tuple
+
+    def _deliver(self, job: Job, wrapped: list[Any]) -> None:
+        outcome = wrapped.pop()
+        del self._running[job.lane]
+        try:
+            if job.context.cancelled or isinstance(outcome, CancelledError):
+                return
+            if isinstance(outcome, Exception):
+                (job.failed or self.failed.emit)(outcome)
+            elif job.done:
+                job.done(outcome)
+        finally:
+            self._advance(job.lane)

@@ -1,0 +1,145 @@
+"""The window: it wires the workspace to the viewer, the docks and the menus."""
+
+import importlib
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QCloseEvent, QGuiApplication
+from PySide6.QtWidgets import QMainWindow, QMessageBox
+
+from kitsview.analyses import registry
+from kitsview.core.context import Context
+from kitsview.core.version import __version__
+from kitsview.gui import commands, data, editing, file_choosers, lesions, radiomics, review
+from kitsview.gui.jobs import Jobs
+from kitsview.gui.layouts import Layouts
+from kitsview.gui.menus import Menus
+from kitsview.gui.panels.cases import CasesPanel
+from kitsview.gui.panels.cohort_table import CohortPanel
+from kitsview.gui.panels.masks import MasksPanel
+from kitsview.gui.panels.perturb import PerturbPanel
+from kitsview.gui.panels.results import ResultsPanel
+from kitsview.gui.status_bar import StatusBar
+from kitsview.gui.theme import apply_theme
+from kitsview.gui.viewer.viewer import Viewer
+from kitsview.gui.widgets import scrolling
+from kitsview.gui.workspace import Workspace
+from kitsview.study.worker import Worker
+
+_PREFERRED_SIZE = QSize(1680, 1020)
+_SMALLEST_SCREEN = QSize(1366, 768)
+
+
+class MainWindow(QMainWindow):
+    closing = Signal(object)
+    """The last chance to save, or to ignore the QCloseEvent and stay open."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        apply_theme("dark")
+        self.jobs, self.worker = Jobs(self), Worker()
+        self.workspace = workspace = Workspace(self.jobs)
+        self.viewer = viewer = Viewer(workspace)
+        self.cases = CasesPanel(workspace)
+        self.masks = MasksPanel(workspace, viewer.scene, viewer.display)
+        self.perturb = PerturbPanel(workspace, viewer.scene)
+        self.cohort = CohortPanel(workspace)
+        self.results = ResultsPanel(workspace, self.worker)
+        self.status = StatusBar(self.jobs)
+        self.setCentralWidget(viewer)
+        self.setStatusBar(self.status)
+        self.layouts = Layouts(self)
+        self.layouts.add_panel("Cases", self.cases, "left")
+        self.layouts.add_panel("Masks", self.masks, "upper right")
+        self.layouts.add_panel("Perturb", scrolling(self.perturb), "lower right")
+        self.layouts.add_panel("Cohort", self.cohort, "bottom")
+        self.layouts.add_panel("Results", self.results, "bottom")
+        self.menus = Menus(self)
+        self.menus.add(commands.opening_commands(self))
+        for feature in (data, editing, review, lesions, radiomics):
+            feature.install(self)
+        for group in (commands.file_commands, commands.view_commands, commands.help_commands):
+            self.menus.add(group(self))
+
+        viewer.readout_changed.connect(self.status.readout.setText)
+        workspace.news.connect(self.status.tell)
+        workspace.cohort_opened.connect(self._take_cohort)
+        workspace.case_loaded.connect(self._retitle)
+        self.jobs.failed.connect(workspace.problem)
+        workspace.opening_failed.connect(lambda error, *_: workspace.problem.emit(error))
+        self._retitle()
+        self.resize(_SMALLEST_SCREEN)
+        self.layouts.review()
+        self.jobs.start("menus", "", _import_analyses, self._add_analyses)
+
+    def show_fitted(self) -> None:
+        """At a comfortable size, or filling a screen that has no room for it."""
+        room = self.screen().availableSize()
+        if QGuiApplication.platformName() != "offscreen":
+            self.resize(_PREFERRED_SIZE.boundedTo(room))
+            if self.size() != _PREFERRED_SIZE:
+                self.setWindowState(Qt.WindowState.WindowMaximized)
+        self.layouts.review()
+        self.show()
+
+    def open_analysis(self, name: str) -> None:
+        if not self.layouts.analysing:
+            self.layouts.analyse()
+        self.layouts.reveal("Results")
+        self.results.open_analysis(name)
+
+    def ask_for_folder(self) -> None:
+        if path := file_choosers.choose_folder(self, "Open a cohort, a case or a DICOM series"):
+            self.workspace.open(path)
+
+    def ask_for_file(self) -> None:
+        if path := file_choosers.choose_file(self, "Open an image, a mask or a table"):
+            self.workspace.open(path)
+
+    def use_theme(self, name: str) -> None:
+        apply_theme(name)
+        self.results.redraw()
+
+    def show_about(self) -> None:
+        QMessageBox.about(
+            self,
+            "About kitsview",
+            f"kitsview {__version__}\n\nA workstation for kidney-tumour CT research. "
+            "It is not a medical device, and not for diagnosis.",
+        )
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.closing.emit(event)
+        if event.isAccepted():
+            self.jobs.close()
+            self.worker.close()
+
+    def _add_analyses(self, _: None) -> None:
+        self.menus.add(commands.analysis_commands(self))
+
+    def _take_cohort(self) -> None:
+        assert self.workspace.cohort is not None
+        if not self.workspace.cohort.cases:
+            self.layouts.analyse("Cohort")
+        elif self.layouts.analysing:
+            self.layouts.review()
+        self.viewer.setFocus()
+
+    def _retitle(self) -> None:
+        cohort, loaded = self.workspace.cohort, self.workspace.loaded
+        names = [loaded.case.id if loaded else "", cohort.name if cohort else "", "kitsview"]
+        self.setWindowTitle(" – ".join(dict.fromkeys(filter(None, names))))
+        if cohort is not None and (loaded or not cohort.cases) and not self.worker.pid:
+            self.jobs.start("warm-up", "", self._warm_up, interrupt=False)
+
+    def _warm_up(self, context: Context) -> None:
+        """Once something is on screen, get ready for the first slider move and analysis."""
+        from kitsview.study.warm_up import warm_up
+
+        self.worker.start()
+        warm_up()
+        importlib.import_module("pyqtgraph")
+
+
+def _import_analyses(context: Context) -> None:
+    for name in registry.menus_by_name():
+        registry.find(name)

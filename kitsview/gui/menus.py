@@ -1,0 +1,60 @@
+"""The menu bar, built from commands."""
+
+from collections.abc import Iterable
+
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QMenu
+
+from kitsview.analyses.registry import MENUS
+from kitsview.gui.commands import Command
+from kitsview.gui.widgets import tip
+
+
+class Menus:
+    """A menu shows once it has an entry."""
+
+    def __init__(self, window: QMainWindow) -> None:
+        self._window = window
+        self._menus: dict[str, QMenu] = {}
+        self.actions: dict[Command, QAction] = {}
+        for name in ("File", "View", *MENUS, "Help"):
+            self._menu(name).menuAction().setVisible(False)
+
+    def add(self, commands: Iterable[Command]) -> None:
+        for command in commands:
+            menu = self._menu(command.menu)
+            menu.menuAction().setVisible(True)
+            if command.separated:
+                menu.addSeparator()
+            action = self.actions[command] = QAction(command.title, self._window)
+            action.setShortcuts([QKeySequence(keys) for keys in command.keys])
+            action.setCheckable(command.checked is not None)
+            action.setToolTip(tip(command.hint))
+            action.triggered.connect(lambda checked=False, command=command: _run(command))
+            menu.addAction(action)
+
+    def find(self, title: str) -> QAction:
+        return next(action for command, action in self.actions.items() if command.title == title)
+
+    def _menu(self, path: str) -> QMenu:
+        if path not in self._menus:
+            parent, _, name = path.rpartition("/")
+            menu = QMenu(name, self._window, toolTipsVisible=True)
+            (self._menu(parent) if parent else self._window.menuBar()).addMenu(menu)
+            menu.aboutToShow.connect(lambda: self._refresh(path, showing=True))
+            menu.aboutToHide.connect(lambda: self._refresh(path, showing=False))
+            self._menus[path] = menu
+        return self._menus[path]
+
+    def _refresh(self, path: str, showing: bool) -> None:
+        """Entries grey out only while on show; a key press asks the command itself."""
+        for command, action in self.actions.items():
+            if command.menu == path:
+                action.setEnabled(not showing or not command.enabled or command.enabled())
+                if command.checked and showing:
+                    action.setChecked(command.checked())
+
+
+def _run(command: Command) -> None:
+    if not command.enabled or command.enabled():
+        command.run()

@@ -1,0 +1,49 @@
+"""An analysis's form, generated from its parameters."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from PySide6.QtWidgets import QCheckBox, QWidget
+
+from kitsview.analyses.contract import Analysis, CaseChoice
+from kitsview.analyses.parameters import parameters_of
+from kitsview.cohort.cohort import Cohort
+from kitsview.gui.panels.form_fields import Field, make_field
+from kitsview.gui.widgets import column, holding, label, tip
+
+
+class Form(QWidget):
+    def __init__(
+        self, analysis: Analysis, cohort: Cohort, case: str | None, values: Mapping[str, Any]
+    ) -> None:
+        super().__init__()
+        self.fields: dict[str, Field] = {}
+        self._parameters = {each.name: each for each in parameters_of(analysis.params)}
+        usual, rare = column(), column()
+        for name, parameter in self._parameters.items():
+            default = (parameter.marker(CaseChoice) and case) or parameter.default_for(cohort)
+            field = make_field(parameter, cohort, values.get(name, default), self.fields)
+            field.widget.setToolTip(tip(parameter.help))
+            field.widget.setAccessibleName(parameter.title)
+            self.fields[name] = field
+            layout = rare if parameter.advanced else usual
+            caption = [] if parameter.value_type is bool else [label(parameter.title, "muted")]
+            entry = column(*caption, field.widget)
+            entry.setSpacing(1)
+            layout.addLayout(entry)
+        rare_options = holding(rare)
+        self.more = QCheckBox("More options")
+        self.more.toggled.connect(rare_options.setVisible)
+        self.setLayout(column(usual, self.more, rare_options, None))
+        rare_options.hide()
+        self.more.setVisible(rare.count() > 0)
+
+    def values(self) -> dict[str, Any]:
+        return {name: field.value() for name, field in self.fields.items()}
+
+    def ask_for(self, name: str) -> str:
+        """Draw attention to a field, and return its title."""
+        if self._parameters[name].advanced:
+            self.more.setChecked(True)
+        self.fields[name].widget.setFocus()
+        return self._parameters[name].title

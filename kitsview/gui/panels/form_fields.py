@@ -1,0 +1,126 @@
+"""The widget for each kind of parameter. Values stay as typed; the Params model checks them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QListWidget, QListWidgetItem, QWidget
+
+from kitsview.analyses.contract import CaseChoice, ColumnChoice, LevelChoice
+from kitsview.analyses.parameters import Parameter
+from kitsview.cohort.cohort import Cohort, kind_of
+from kitsview.core.columns import level_text, shipped_dictionary
+from kitsview.gui import file_choosers
+from kitsview.gui.widgets import button, column, combo, fill_combo, holding, row
+
+Options = Sequence[tuple[str, str]]
+_MOST_LEVELS = 50
+
+
+@dataclass(frozen=True)
+class Field:
+    widget: QWidget
+    value: Callable[[], Any]
+
+
+def make_field(
+    parameter: Parameter, cohort: Cohort, value: Any, earlier: dict[str, Field]
+) -> Field:
+    if levels := parameter.marker(LevelChoice):
+        return _level_field(cohort, value, earlier[levels.of])
+    options = _options(parameter, cohort, value)
+    if options is not None and parameter.count != 1:
+        return _checklist(options, value or [])
+    if options is not None:
+        optional = parameter.default is None and not parameter.required
+        blank = [("None" if optional else "Choose…", None)] if optional or value is None else []
+        box = combo()
+        fill_combo(box, [*blank, *options], value)
+        return Field(box, box.currentData)
+    if parameter.value_type is bool:
+        check = QCheckBox(parameter.title, checked=bool(value))
+        return Field(check, check.isChecked)
+    return (
+        _path_field(parameter, value) if parameter.value_type is Path else _typed(parameter, value)
+    )
+
+
+def _options(parameter: Parameter, cohort: Cohort, value: Any) -> Options | None:
+    if choice := parameter.marker(ColumnChoice):
+        table = cohort.known_table()
+        names = [
+            name
+            for name, values in table.items()
+            if name != cohort.id_column
+            and kind_of(values, cohort.column(str(name))) in choice.kinds
+        ]
+        # A default may name a measurement that is still on its way.
+        chosen = [value] if isinstance(value, str) else value or []
+        return [(cohort.column(name).title, name) for name in dict.fromkeys([*names, *chosen])]
+    if parameter.marker(CaseChoice):
+        return [(case.id, case.id) for case in cohort]
+    known = shipped_dictionary("agreement")
+    return [
+        (known[c].title if c in known else c.capitalize(), c) for c in parameter.choices
+    ] or None
+
+
+def _level_field(cohort: Cohort, value: Any, source: Field) -> Field:
+    box = combo()
+
+    def refill(keep: Any = None) -> None:
+        name, table = source.value(), cohort.known_table()
+        values = table[name].dropna().unique()[:_MOST_LEVELS] if name in table else []
+        levels = sorted((cohort.column(name).format(each), level_text(each)) for each in values)
+        fill_combo(box, [("Automatic", None), *levels], keep)
+
+    source.widget.currentIndexChanged.connect(lambda: refill())  # type: ignore[attr-defined]
+    refill(value)
+    return Field(box, box.currentData)
+
+
+def _checklist(options: Options, chosen: Sequence[str]) -> Field:
+    search = QLineEdit(placeholderText="Find", clearButtonEnabled=True)
+    listing = QListWidget(uniformItemSizes=True)
+    listing.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    listing.setMinimumHeight(110)
+    listing.setSizeAdjustPolicy(QListWidget.SizeAdjustPolicy.AdjustIgnored)
+    place = {name: position for position, name in enumerate(chosen)}
+    items = {}
+    for text, name in sorted(options, key=lambda option: place.get(option[1], len(place))):
+        items[name] = item = QListWidgetItem(text, listing)
+        item.setCheckState(Qt.CheckState.Checked if name in place else Qt.CheckState.Unchecked)
+
+    def narrow(words: str) -> None:
+        for item in items.values():
+            item.setHidden(words.lower() not in item.text().lower())
+
+    def checked() -> list[str]:
+        return [name for name, item in items.items() if item.checkState() == Qt.CheckState.Checked]
+
+    search.textChanged.connect(narrow)
+    return Field(holding(column(search, listing)), checked)
+
+
+def _typed(parameter: Parameter, value: Any) -> Field:
+    several = parameter.count != 1
+    shown = [] if value is None else value if several else [value]
+    edit = QLineEdit(" ".join(map(level_text, shown)))
+    edit.setPlaceholderText("Numbers, with spaces between" if several else "")
+    return Field(edit, lambda: (edit.text().split() if several else edit.text().strip()) or None)
+
+
+def _path_field(parameter: Parameter, value: Any) -> Field:
+    edit = QLineEdit(str(value or ""))
+
+    def browse(choose: Callable[[QWidget, str], Path | None]) -> None:
+        if path := choose(edit, parameter.title):
+            edit.setText(str(path))
+
+    buttons = row(
+        button("File…", lambda: browse(file_choosers.choose_file)),
+        button("Folder…", lambda: browse(file_choosers.choose_folder)),
+    )
+    return Field(holding(column(edit, buttons)), lambda: edit.text().strip() or None)

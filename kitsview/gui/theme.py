@@ -1,0 +1,68 @@
+"""The dark and light looks."""
+
+import tomllib
+from dataclasses import dataclass
+from string import Template
+
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+from kitsview.core.folders import resource
+
+
+@dataclass(frozen=True)
+class Theme:
+    window: str
+    base: str
+    raised: str
+    border: str
+    text: str
+    muted: str
+    accent: str
+    selection: str
+    problem: str
+    notice: str
+    series: list[str]
+
+    def color(self, series: int | None) -> str:
+        return self.muted if series is None else self.series[series % len(self.series)]
+
+
+THEMES = {
+    name: Theme(**colors)
+    for name, colors in tomllib.loads(resource("themes", "themes.toml").read_text()).items()
+}
+
+
+def current_theme() -> Theme:
+    application = QApplication.instance()
+    return THEMES[(application and application.property("theme")) or "dark"]
+
+
+def apply_theme(name: str) -> None:
+    application, theme, role = QApplication.instance(), THEMES[name], QPalette.ColorRole
+    assert isinstance(application, QApplication)
+    if application.property("theme") == name:
+        return
+    palette = QPalette(QColor(theme.raised), QColor(theme.window))
+    for color, roles in {
+        theme.base: [role.Base],
+        theme.window: [role.AlternateBase],
+        theme.selection: [role.Highlight],
+        theme.accent: [role.Link, role.Accent],
+        theme.muted: [role.PlaceholderText],
+        theme.text: [role.Text, role.WindowText, role.ButtonText, role.HighlightedText],
+    }.items():
+        for each in roles:
+            palette.setColor(each, QColor(color))
+    faded = QColor(theme.muted)
+    faded.setAlpha(150)
+    for each in (role.Text, role.WindowText, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, faded)
+    application.setProperty("theme", name)
+    application.setStyle("Fusion")
+    application.setPalette(palette)
+    style = Template(resource("themes", "style.qss").read_text())
+    application.setStyleSheet(
+        style.safe_substitute(vars(theme), tick=resource("icons", "tick.svg").as_posix())
+    )

@@ -1,0 +1,113 @@
+"""Draws one slice of a scene: image, then masks, then a changed contour."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QLineF, QPointF, QRectF
+from PySide6.QtGui import QColor, QImage, QPainter, QPen, QTransform
+
+from kitsview.gui.viewer.planes import Slicing, outline
+from kitsview.gui.viewer.scene import CHANGED_COLOR, Look, Scene, label_color
+from kitsview.imaging.region import Region
+
+_NO_IMAGE_COLOR = "#14161a"
+_BARE_MASK_OPACITY = 0.45
+
+
+@dataclass(frozen=True)
+class _Overlay:
+    origin: QPointF
+    fill: QImage
+    edges: list[QLineF]
+
+
+class SlicePainter:
+    """Keeps the last slice's pictures, so that moving the crosshair or panning only redraws."""
+
+    def __init__(self, slicing: Slicing) -> None:
+        self.slicing = slicing
+        self._grey_key: tuple[Any, ...] = ()
+        self._grey = QImage()
+        self._overlays: dict[tuple[Region, int], _Overlay | None] = {}
+
+    def paint(self, painter: QPainter, scene: Scene, look: Look, slice_index: int) -> None:
+        """The painter's coordinates are the slicing's flat millimetres."""
+        painter.save()
+        painter.setTransform(self._pixel_transform(slice_index), True)
+        if scene.image:
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, look.smooth)
+            painter.drawImage(0, 0, self._grey_image(scene, look, slice_index))
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
+        else:
+            columns, rows = (self.slicing.grid.shape[axis] for axis in self.slicing.in_plane)
+            painter.fillRect(QRectF(0, 0, columns, rows), QColor(_NO_IMAGE_COLOR))
+        self._paint_overlays(painter, scene, look, slice_index)
+        painter.restore()
+
+    def _pixel_transform(self, slice_index: int) -> QTransform:
+        """Pixel (0, 0) spans 0 to 1, so its corner is half a voxel before the first centre."""
+        corner = np.full(3, -0.5)
+        corner[self.slicing.axis] = slice_index
+        return QTransform(*self.slicing.pixel_steps.T.ravel(), *self.slicing.flatten(corner))
+
+    def _grey_image(self, scene: Scene, look: Look, slice_index: int) -> QImage:
+        assert scene.image
+        key = (scene.image, slice_index, look.width, look.level)
+        if key != self._grey_key:
+            values = self.slicing.pixels(scene.image.array, slice_index)
+            self._grey_key, self._grey = key, grey_image(values, look.width, look.level)
+        return self._grey
+
+    def _paint_overlays(self, painter: QPainter, scene: Scene, look: Look, index: int) -> None:
+        mask = scene.mask if look.masks else None
+        opacity = look.opacity if scene.image else max(look.opacity, _BARE_MASK_OPACITY)
+        layers = [
+            (region, label_color(mask.labels, value), look.style, 1.0)
+            for value, region in (mask.regions.items() if mask else ())
+            if mask and value not in look.hidden
+        ]
+        if scene.changed_region and look.masks:
+            layers.append((scene.changed_region, CHANGED_COLOR, "outline", 2.0))
+        kept, self._overlays = self._overlays, {}
+        for region, color, style, width in layers:
+            key = region, index
+            overlay = self._overlays[key] = kept[key] if key in kept else self._overlay(*key)
+            if overlay and style != "outline":
+                fill = QColor(color)
+                fill.setAlphaF(opacity)
+                overlay.fill.setColorTable([0, fill.rgba()])
+                painter.drawImage(overlay.origin, overlay.fill)
+            if overlay and style != "fill":
+                painter.setPen(screen_pen(color, width * painter.device().devicePixelRatioF()))
+                painter.drawLines(overlay.edges)
+
+    def _overlay(self, region: Region, slice_index: int) -> _Overlay | None:
+        section = self.slicing.section(region, slice_index)
+        if section is None:
+            return None
+        pixels, origin = section
+        edges = [QLineF(*ends) for ends in (outline(pixels) + np.tile(origin, 2)).tolist()]
+        return _Overlay(QPointF(*origin), _image(pixels, QImage.Format.Format_Indexed8), edges)
+
+
+def grey_image(values: NDArray[Any], width: float, level: float) -> QImage:
+    scaled = values.astype(np.float32, order="K")
+    scaled -= level - width / 2
+    scaled *= 255 / width
+    np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)  # these also turn NaN black
+    grey = _image((scaled + 0.5).astype(np.uint8), QImage.Format.Format_Grayscale8)
+    return grey.convertToFormat(QImage.Format.Format_RGB32)  # which Qt scales far faster
+
+
+def screen_pen(color: QColor | str, width: float = 1.0) -> QPen:
+    """A pen whose width is in device pixels at any zoom."""
+    pen = QPen(QColor(color), width)
+    pen.setCosmetic(True)
+    return pen
+
+
+def _image(pixels: NDArray[np.uint8], kind: QImage.Format) -> QImage:
+    rows, columns = pixels.shape
+    return QImage(pixels.tobytes(), columns, rows, columns, kind).copy()

@@ -1,0 +1,116 @@
+"""The three planes in radiological orientation, as geometry without Qt."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kitsview.imaging.grid import Grid
+from kitsview.imaging.region import Region
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Plane:
+    name: str
+    normal: int
+    """0, 1 or 2 for the right, anterior or superior axis."""
+    rightward: tuple[int, int, int]
+    downward: tuple[int, int, int]
+    """The screen's directions in RAS."""
+    letters: str
+    """At the left, right, top and bottom edges."""
+
+
+AXIAL = Plane("Axial", 2, (-1, 0, 0), (0, -1, 0), "RLAP")
+CORONAL = Plane("Coronal", 1, (-1, 0, 0), (0, 0, -1), "RLSI")
+SAGITTAL = Plane("Sagittal", 0, (0, -1, 0), (0, 0, -1), "APSI")
+PLANES = (AXIAL, CORONAL, SAGITTAL)
+
+
+@dataclass(frozen=True, eq=False)
+class Slicing:
+    """A grid's stored slices that lie closest to a plane, laid flat and upright, in mm.
+
+    No voxel is resampled, so an oblique or sheared volume keeps its true lengths and angles.
+    """
+
+    grid: Grid
+    plane: Plane
+
+    @cached_property
+    def axis(self) -> int:
+        """The array axis that slices are counted along."""
+        return self.grid.anatomical_axes[self.plane.normal]
+
+    @cached_property
+    def in_plane(self) -> list[int]:
+        """The array axes of a slice's columns and rows."""
+        directions = (self.plane.rightward, self.plane.downward)
+        return [self.grid.anatomical_axes[np.abs(way).argmax()] for way in directions]
+
+    @cached_property
+    def normal(self) -> Floats:
+        normal = np.cross(*self.grid.steps.T[self.in_plane])
+        return normal / np.linalg.norm(normal) * np.sign(normal[self.plane.normal])
+
+    @cached_property
+    def basis(self) -> Floats:
+        """Its rows are the screen's rightward and downward unit vectors, in RAS."""
+        rightward = self.plane.rightward - self.normal * (self.normal @ self.plane.rightward)
+        rightward /= np.linalg.norm(rightward)
+        downward = np.cross(self.normal, rightward)
+        return np.array([rightward, downward * np.sign(downward @ self.plane.downward)])
+
+    @property
+    def tilt_degrees(self) -> float:
+        return float(np.degrees(np.arccos(min(self.normal[self.plane.normal], 1))))
+
+    @property
+    def forward(self) -> int:
+        """The change of slice index that moves to the right, anterior or superior."""
+        return 1 if self.grid.steps[self.plane.normal, self.axis] > 0 else -1
+
+    @cached_property
+    def pixel_steps(self) -> Floats:
+        """Its columns are the flat moves of one column and of one row."""
+        return self.basis @ self.grid.steps[:, self.in_plane]
+
+    def flatten(self, index: ArrayLike) -> Floats:
+        """Voxel indices as millimetres rightward and downward."""
+        return self.grid.to_world(index) @ self.basis.T
+
+    def index_at(self, flat: ArrayLike, slice_index: int) -> Floats:
+        """The fractional voxel index of a flat point on a slice."""
+        index = np.zeros(3)
+        index[self.axis] = slice_index
+        index[self.in_plane] = np.linalg.solve(self.pixel_steps, flat - self.flatten(index))
+        return index
+
+    def pixels(self, array: NDArray[Any], slice_index: int) -> NDArray[Any]:
+        """A view of one slice, as rows and columns."""
+        return array.transpose(self.axis, *self.in_plane[::-1])[slice_index]
+
+    def section(self, region: Region, slice_index: int) -> tuple[NDArray[np.uint8], Floats] | None:
+        """A region's pixels on a slice, within their box, and the box's first column and row."""
+        section = region.section(self.axis, slice_index)
+        if not section.voxels:
+            return None
+        return self.pixels(section.cropped(), 0), section.box[0][self.in_plane].astype(float)
+
+
+def outline(pixels: NDArray[np.uint8]) -> NDArray[np.int64]:
+    """The edges between inside and outside, as straight stretches (x1, y1, x2, y2)."""
+    padded = np.zeros(np.add(pixels.shape, 2), bool)
+    padded[1:-1, 1:-1] = pixels
+    across, down = _stretches(padded), _stretches(padded.T)
+    return np.concatenate([across, down[:, [1, 0, 3, 2]]])
+
+
+def _stretches(padded: NDArray[np.bool_]) -> NDArray[np.int64]:
+    edges = padded[1:] != padded[:-1]
+    y, x = np.nonzero(edges[:, 1:] != edges[:, :-1])
+    return np.column_stack([x[::2], y[::2], x[1::2], y[::2]])

@@ -1,0 +1,173 @@
+"""What is open: the cohort, the rows that are selected, and the case in the viewer."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QObject, Signal
+
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.opening import open_cohort
+from kitsview.core.context import Context
+from kitsview.core.errors import InputError
+from kitsview.gui.case_loader import CaseLoader
+from kitsview.gui.jobs import Jobs
+from kitsview.imaging.mask import Mask
+from kitsview.study.loading import LoadedCase
+
+
+class Workspace(QObject):
+    cohort_opened = Signal()
+    opening_failed = Signal(Exception, object, object)
+    """With the source and the options that were given."""
+    columns_changed = Signal()
+    """The same rows have other columns, as when the measurements arrive."""
+    selection_changed = Signal()
+    case_requested = Signal()
+    case_loaded = Signal()
+    mask_changed = Signal()
+    """At once, on every edit. `case_measured` follows when the measurements have caught up."""
+    case_measured = Signal()
+    problem = Signal(Exception)
+    news = Signal(str)
+
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__(jobs.parent())
+        self.jobs = jobs
+        self.cohort: Cohort | None = None
+        self.loaded: LoadedCase | None = None
+        self.requested_id: str | None = None
+        """The case that is open, or on its way."""
+        self.case_order: list[str] = []
+        """The selected cases that have files, as the cohort table sorts them."""
+        self._rows: NDArray[np.int64] = np.empty(0, np.int64)
+        self._subset: Callable[[Cohort], Cohort] | None = None
+        self._loader = CaseLoader(jobs)
+        self._direction = 1
+
+    def open(self, source: str | Path, **options: Any) -> None:
+        """The options are those of `open_cohort`."""
+        self.jobs.start(
+            "cohort",
+            f"Opening {Path(source).name}",
+            lambda context: open_cohort(source, context=context, **options),
+            self.show_cohort,
+            failed=lambda error: self.opening_failed.emit(error, source, options),
+        )
+
+    def show_cohort(self, cohort: Cohort, case_id: str | None = None) -> None:
+        self._loader.forget()
+        self.jobs.drop("measurements")
+        self.cohort = cohort
+        self._show_case(None)
+        self.select(np.arange(len(cohort)))
+        self.cohort_opened.emit()
+        if self.case_order:
+            self.open_case(case_id or self.case_order[0])
+
+    def update_cohort(self, cohort: Cohort) -> None:
+        """Take the open cohort's same rows with other columns, as `cohort.editing` returns them."""
+        if self.cohort is not None and cohort.origin == self.cohort.origin:
+            cohort.measurements = cohort.measurements or self.cohort.measurements
+            self.cohort = cohort
+            self.columns_changed.emit()
+
+    def select(
+        self, rows: NDArray[np.int64], subset: Callable[[Cohort], Cohort] | None = None
+    ) -> None:
+        """Take the positions of the rows that pass the filter, in the table's order.
+
+        `subset` picks those same rows out of the cohort, with notes that say how.
+        """
+        assert self.cohort is not None
+        self._rows, self._subset = rows, subset
+        ids = self.cohort.record[self.cohort.id_column].to_numpy()[rows]
+        self.case_order = [case for case in dict.fromkeys(ids) if case in self.cohort.cases]
+        self.selection_changed.emit()
+
+    def selected(self) -> Cohort:
+        """What analyses run on."""
+        assert self.cohort is not None
+        return self._subset(self.cohort) if self._subset else self.cohort
+
+    def open_case(self, case_id: str) -> None:
+        if self.cohort is None or case_id == self.requested_id:
+            return
+        try:
+            case = self.cohort[case_id]
+        except InputError as error:
+            self.news.emit(error.cause)
+            return
+        self.requested_id = case_id
+        self.case_requested.emit()
+        self._loader.load(case, self._show_case, self._fail_case, self._keep_case)
+
+    def step_case(self, steps: int) -> None:
+        self._direction = 1 if steps > 0 else -1
+        if case_id := self._neighbour(steps):
+            self.open_case(case_id)
+        elif self.case_order:
+            self.news.emit(f"This is the {'last' if steps > 0 else 'first'} case.")
+
+    def set_mask(self, mask: Mask) -> None:
+        """Replace the open case's mask with an edited one, on the grid that is shown."""
+        if not (loaded := self.loaded):
+            return
+        loaded.mask = loaded.shown_mask = mask
+        self.mask_changed.emit()
+        done = partial(self._take_measurements, loaded, mask)
+        self.jobs.start("case measurements", "", partial(_measure, mask), done, interrupt=False)
+
+    def measure(self) -> None:
+        """Fill in the measurement columns, in the background."""
+        cohort = self.cohort
+        if cohort is not None and cohort.has_masks:
+            work = partial(_measure_cohort, cohort)
+            self.jobs.start("measurements", "Measuring masks", work, self._take_cohort_measurements)
+
+    def _neighbour(self, steps: int) -> str | None:
+        order = self.case_order
+        at = order.index(self.requested_id) + steps if self.requested_id in order else 0
+        return order[at] if 0 <= at < len(order) else None
+
+    def _show_case(self, loaded: LoadedCase | None) -> None:
+        first = self.loaded is None and loaded is not None
+        self.loaded = loaded
+        self._keep_case()
+        self.case_loaded.emit()
+        if self.cohort and loaded and (upcoming := self._neighbour(self._direction)):
+            self._loader.preload(self.cohort[upcoming])
+        if first:  # only now, so that the first case has both cores
+            self.measure()
+
+    def _keep_case(self) -> None:
+        self.requested_id = self.loaded.case.id if self.loaded else None
+        self.case_requested.emit()
+
+    def _fail_case(self, error: Exception) -> None:
+        self._keep_case()
+        self.problem.emit(error)
+
+    def _take_measurements(self, loaded: LoadedCase, mask: Mask, rows: Any) -> None:
+        if loaded is self.loaded and loaded.mask is mask:
+            loaded.labels, loaded.lesions = rows
+            self.case_measured.emit()
+
+    def _take_cohort_measurements(self, measured: Cohort) -> None:
+        if self.cohort is not None:  # an edit may have replaced it meanwhile
+            self.cohort.measurements = measured.measurements
+            self.columns_changed.emit()
+
+
+def _measure(mask: Mask, context: Context) -> Any:
+    from kitsview.imaging.morphometry import measure_mask
+
+    return measure_mask(mask)
+
+
+def _measure_cohort(cohort: Cohort, context: Context) -> Cohort:
+    _ = cohort.measure(context).cases  # built here, off the interface thread
+    return cohort

@@ -1,0 +1,99 @@
+"""A case read into memory for viewing. What can be read is kept, and the rest is explained."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kitsview.cohort.case import Case
+from kitsview.core.context import Context
+from kitsview.core.errors import InputError
+from kitsview.imaging.grid import Grid
+from kitsview.imaging.mask import Mask
+from kitsview.imaging.volume import Volume
+
+
+@dataclass(eq=False)
+class LoadedCase:
+    case: Case
+    image: Volume | None = None
+    mask: Mask | None = None
+    """On its own grid, where it is measured and perturbed."""
+    shown_mask: Mask | None = None
+    """On the image's grid."""
+    original: Mask | None = None
+    """The mask as it was read, on the image's grid. Edits are scored against it."""
+    labels: list[dict[str, Any]] = field(default_factory=list)
+    lesions: list[dict[str, Any]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    problems: list[InputError] = field(default_factory=list)
+
+    @property
+    def grid(self) -> Grid | None:
+        source = self.image or self.mask
+        return source.grid if source else None
+
+    @property
+    def main_label(self) -> int | None:
+        """The tumour, or else the smallest label, which is the likeliest lesion."""
+        if not self.mask:
+            return None
+        regions, tumour = self.mask.regions, self.mask.labels.find("tumor")
+        return (
+            tumour
+            if tumour in regions
+            else min(regions, key=lambda n: regions[n].voxels, default=None)
+        )
+
+    def position_of(self, label: int, rank: int = 1) -> NDArray[np.float64]:
+        """A point of the label, in RAS mm, as near as can be to the centre of one of its parts."""
+        assert self.mask
+        region = self.mask.region(label)
+        centre = self.mask.grid.to_world(np.mean(region.box, axis=0))
+        for row in self.lesions:
+            if (row["label"], row["rank"]) == (label, rank):
+                centre = np.array([row[f"centroid_{axis}_mm"] for axis in "ras"])
+        return self.mask.grid.to_world(region.nearest_voxel(centre)) if region.voxels else centre
+
+
+def load_case(case: Case, context: Context) -> LoadedCase:
+    loaded = LoadedCase(case)
+    with ThreadPoolExecutor(1) as beside:
+        mask_read = beside.submit(_load_mask, loaded)
+        try:
+            if case.images:
+                loaded.image = case.read_image(progress=context.report)
+                loaded.notes += loaded.image.notes
+        except InputError as error:
+            loaded.problems.append(error)
+        mask_read.result()
+    if loaded.mask and loaded.image:
+        _match_to_image(loaded, loaded.mask, loaded.image.grid)
+    loaded.original = loaded.shown_mask
+    return loaded
+
+
+def _load_mask(loaded: LoadedCase) -> None:
+    if not loaded.case.masks:
+        return
+    from kitsview.imaging.morphometry import measure_mask
+
+    try:
+        loaded.mask = loaded.shown_mask = loaded.case.read_mask()
+    except InputError as error:
+        loaded.problems.append(error)
+    else:
+        loaded.notes += loaded.mask.notes
+        loaded.labels, loaded.lesions = measure_mask(loaded.mask)
+
+
+def _match_to_image(loaded: LoadedCase, mask: Mask, grid: Grid) -> None:
+    from kitsview.imaging.matching import check_fit, on_grid
+
+    loaded.shown_mask = on_grid(mask, grid)
+    try:
+        loaded.notes += check_fit(mask, grid)
+    except InputError as error:
+        loaded.problems.append(error)

@@ -1,0 +1,98 @@
+"""One long-lived process for models: it leaves the window the GIL, and makes Cancel certain."""
+
+import multiprocessing
+import signal
+import threading
+import traceback
+from collections.abc import Mapping
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from kitsview.analyses import registry
+from kitsview.cohort.cohort import Cohort
+from kitsview.core.context import Context, LocalContext
+from kitsview.core.errors import InputError
+from kitsview.core.result import Result
+
+_POLL_SECONDS = 0.02
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._process: BaseProcess | None = None
+        self._pipe: Any = None
+        self._turn = threading.RLock()
+        self._closed = False
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    def start(self) -> None:
+        """Have the process ready, so that the first analysis does not wait for its imports."""
+        with self._turn:
+            if self._closed or (self._process and self._process.is_alive()):
+                return
+            spawning = multiprocessing.get_context("spawn")
+            self._pipe, far_end = spawning.Pipe()
+            process = spawning.Process(target=_serve, args=(far_end,), daemon=True)
+            process.start()
+            self._process = process
+            far_end.close()
+
+    def run(self, name: str, cohort: Cohort, given: Mapping[str, Any], context: Context) -> Result:
+        """Work on images stays in this process, whose kernels release the GIL."""
+        if registry.find(name).reads_images:
+            return registry.run_analysis(name, cohort, given, context)
+        with self._turn:
+            self.start()
+            try:
+                self._pipe.send((name, cohort, dict(given)))
+                outcome = self._await_outcome(context)
+            except BaseException as error:
+                self._kill()
+                if isinstance(error, EOFError | OSError):
+                    cause = "The worker process stopped, perhaps for lack of memory."
+                    raise InputError(cause, "Run the analysis again.") from error
+                raise
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def close(self) -> None:
+        self._closed = True
+        self._kill()
+
+    def _await_outcome(self, context: Context) -> Result | Exception:
+        progress = (0.0, "")
+        while True:
+            context.report(*progress)
+            if self._pipe.poll(_POLL_SECONDS):
+                message = self._pipe.recv()
+                if not isinstance(message, tuple):
+                    return message
+                progress = message
+
+    def _kill(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+            process.join()
+
+
+def _serve(pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the whole process group
+    for name in registry.menus_by_name():
+        registry.find(name)
+    with suppress(EOFError, OSError):  # the window has gone
+        while True:
+            name, cohort, given = pipe.recv()
+            context = LocalContext(lambda *progress: pipe.send(progress))
+            try:
+                pipe.send(registry.run_analysis(name, cohort, given, context))
+            except InputError as error:
+                pipe.send(error)
+            except Exception:
+                pipe.send(RuntimeError(traceback.format_exc()))
