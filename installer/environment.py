@@ -29,7 +29,8 @@ TURN = VENV / "setup.lock"
 
 # -P keeps the working directory, which may hold anything, off the import path.
 _MODULE = [str(PYTHON), "-P", "-m"]
-_TOO_SLOW_TO_BUILD = "llvmlite,matplotlib,numba,numpy,pandas,pyarrow,scipy,simpleitk"
+# Users have no compiler, so take wheels, but for the pure Python packages that publish none.
+_WHEELS = ["--only-binary", ":all:", "--no-binary", "autograd-gamma"]
 _NETWORK_FAILURE = re.compile(
     r"connection broken|ConnectionError|ProxyError|SSLError|TimeoutError|Could not fetch URL"
 )
@@ -159,8 +160,7 @@ def _check_venv_step(step: subprocess.CompletedProcess[str]) -> None:
 def _install(extras: Sequence[str], only_locked: bool) -> None:
     project = f".[{','.join(extras)}]" if extras else "."
     command = [*_MODULE, "pip", "install", "--editable", project, "--no-compile", "--no-input"]
-    command += ["--prefer-binary", "--only-binary", _TOO_SLOW_TO_BUILD]
-    command += ["--disable-pip-version-check", "--progress-bar", "off"]
+    command += [*_WHEELS, "--disable-pip-version-check", "--progress-bar", "off"]
     step = _run([*command, "--constraint", str(LOCK)], "Installing packages")
     if step.returncode and _NETWORK_FAILURE.search(step.stdout):
         raise SetupError(
