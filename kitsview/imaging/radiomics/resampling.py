@@ -1,0 +1,212 @@
+"""Boxes of the grid that resampling a whole image would give, computed without the rest of it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kitsview.core.errors import InputError
+from kitsview.core.jit import kernel
+from kitsview.imaging.grid import LENGTH_SLACK, MAX_SIDE, Grid
+from kitsview.imaging.radiomics.settings import MAX_RESAMPLED_VOXELS, Interpolator, Settings
+from kitsview.imaging.region import Box, Region
+
+Floats = NDArray[np.float64]
+Taps = tuple[NDArray[np.int64], Floats]
+"""For each new voxel along an axis: the old voxels that it mixes, and their weights."""
+
+_TIE = 1e-7
+"""Halves are common. Rounding error, which depends on the order of the axes, must not decide."""
+_SPLINE_REACH = 18  # a voxel's pull on a spline falls by 3.7 with each step
+_GAUSSIAN_REACH = 4.0
+_LEAST_HU_SPAN = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """IBSI's new grid: it shares the old one's centre, and its size is rounded up."""
+
+    source: Grid
+    settings: Settings
+
+    @cached_property
+    def steps(self) -> Floats:
+        """Old voxels to each new one."""
+        if not self.settings.resample_mm:
+            return np.ones(3)
+        steps = self.settings.resample_mm / np.array(self.source.spacing)
+        steps[np.abs(steps - 1) < LENGTH_SLACK - 1] = 1
+        if self.settings.in_plane:
+            steps[self.source.anatomical_axes[2]] = 1
+        return steps
+
+    @cached_property
+    def is_new(self) -> bool:
+        return bool((self.steps != 1).any())
+
+    @cached_property
+    def shape(self) -> NDArray[np.int64]:
+        sides = np.ceil(self.source.shape / self.steps / LENGTH_SLACK)
+        self._check_size(sides, sides.max() <= 2**40)
+        return sides.astype(np.int64)
+
+    @cached_property
+    def _origin(self) -> Floats:
+        return (np.subtract(self.source.shape, 1) - (self.shape - 1) * self.steps) / 2
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return tuple((self.steps * self.source.spacing).tolist())
+
+    def grid(self, box: Box) -> Grid:
+        sides = box[1] - box[0]
+        if self.is_new:
+            fits = sides.max() <= MAX_SIDE and math.prod(sides.tolist()) <= MAX_RESAMPLED_VOXELS
+            self._check_size(sides, fits)
+        affine = self.source.affine.copy()
+        affine[:3, :3] *= self.steps
+        affine[:3, 3] = self.source.to_world(self._origin + box[0] * self.steps)
+        return Grid(tuple(sides.tolist()), affine)
+
+    def box_around(self, region: Region, margin: NDArray[np.int64] | None) -> Box:
+        """The new voxels that the region can reach, and a margin; with None, all of them."""
+        if margin is None:
+            return np.zeros(3, np.int64), self.shape
+        low, high = region.box
+        if self.is_new:
+            low = np.floor((low - 0.5 - self._origin) / self.steps).astype(np.int64)
+            high = np.ceil((high - 0.5 - self._origin) / self.steps).astype(np.int64) + 1
+        return np.maximum(low - margin, 0), np.minimum(high + margin, self.shape)
+
+    def mask(self, region: Region, box: Box) -> NDArray[np.bool_]:
+        """The new voxels of a box that are at least half inside the region."""
+        taps, (low, high) = self._taps(box, "linear", np.zeros(3, np.int64))
+        old = np.zeros(high - low, np.int16, order="F")
+        region.moved(-low, self.source.box(low, high)).paint(old, 1)
+        return _mixed(old, taps, False) >= 0.5 - _TIE
+
+    def image(self, array: NDArray[Any], box: Box) -> NDArray[Any]:
+        """The intensities of a box, as int16 or float64."""
+        if not self.is_new:
+            return _cut(array, box)
+        interpolator = self.settings.interpolator
+        sigmas = np.maximum(self.steps - 1, 0) / 2 * self.settings.anti_aliasing
+        sigmas = np.minimum(sigmas, self.source.shape)
+        reach = np.ceil(_GAUSSIAN_REACH * sigmas) + _SPLINE_REACH * (interpolator == "cubic")
+        taps, old_box = self._taps(box, interpolator, reach.astype(np.int64))
+        old = _cut(array, old_box)
+        rounding = self.settings.rounding and _could_be_hounsfield(old)
+        if not reach.any():
+            return _mixed(old, taps, rounding)
+
+        from scipy import ndimage
+
+        # A smoothing or a spline would spread one missing value over the whole box.
+        known = np.isfinite(old)
+        smooth = np.asfortranarray(old, np.float64)
+        if not known.all():
+            smooth = np.where(known, smooth, smooth[known].mean() if known.any() else 0)
+        if sigmas.any():
+            smooth = ndimage.gaussian_filter(
+                smooth.T, sigmas[::-1], mode="nearest", truncate=_GAUSSIAN_REACH
+            ).T
+        if interpolator == "cubic":
+            smooth = ndimage.spline_filter(smooth.T, mode="mirror").T
+        new = _mixed(np.asfortranarray(smooth), taps, rounding)
+        if not known.all():
+            taps, old_box = self._taps(box, "linear", np.zeros(3, np.int64))
+            new[~np.isfinite(_mixed(_cut(array, old_box), taps, False))] = np.nan
+        return new
+
+    def _taps(
+        self, box: Box, interpolator: Interpolator, reach: NDArray[np.int64]
+    ) -> tuple[list[Taps], Box]:
+        """The taps of each axis, which count from the start of the old box that they need."""
+        taps, low, high = [], np.zeros(3, np.int64), np.zeros(3, np.int64)
+        for axis, side in enumerate(self.source.shape):
+            places = self._origin[axis] + np.arange(box[0][axis], box[1][axis]) * self.steps[axis]
+            forward = self.source.steps[self.source.anatomical_axes.index(axis), axis] > 0
+            index, weights = _axis_taps(places.clip(0, side - 1), side, interpolator, forward)
+            low[axis] = max(index.min() - reach[axis], 0)
+            high[axis] = min(index.max() + 1 + reach[axis], side)
+            taps.append((index - low[axis], weights))
+        return taps, (low, high)
+
+    def _check_size(self, sides: NDArray[Any], fits: bool) -> None:
+        if not fits:
+            raise InputError(
+                f"Voxels of {self.settings.resample_mm:g} mm would make a grid of "
+                f"{' × '.join(f'{side:,.0f}' for side in sides)}, past the limit of "
+                f"{MAX_RESAMPLED_VOXELS:,} voxels.",
+                "Choose a larger voxel size.",
+            )
+
+
+def _axis_taps(places: Floats, side: int, interpolator: Interpolator, forward: bool) -> Taps:
+    if interpolator == "nearest":  # a tie goes towards right, anterior or superior
+        nearest = np.rint(places + (_TIE if forward else -_TIE)).astype(np.int64)
+        return nearest[:, None], np.ones((len(places), 1))
+    below = np.floor(places + _TIE).astype(np.int64)
+    t = np.where(places - below < _TIE, 0, places - below)
+    if interpolator == "linear":  # a voxel of no weight is not read, since it may be NaN
+        return np.column_stack([below, below + (t > 0)]), np.column_stack([1 - t, t])
+    period = max(2 * side - 2, 1)
+    index = (below[:, None] + np.arange(-1, 3)) % period
+    u = 1 - t
+    weights = [u**3, 3 * t**3 - 6 * t**2 + 4, 3 * u**3 - 6 * u**2 + 4, t**3]
+    return np.minimum(index, period - index), np.column_stack(weights) / 6
+
+
+def _cut(array: NDArray[Any], box: Box) -> NDArray[Any]:
+    """A copy in one of the two types that the kernels are compiled for."""
+    kind = np.int16 if np.can_cast(array.dtype, np.int16) else np.float64
+    return np.array(array[tuple(map(slice, *box))], kind, order="F")
+
+
+def _could_be_hounsfield(array: NDArray[Any]) -> bool:
+    """Rounding would wipe out an image of small fractions, such as a normalised one."""
+    if array.dtype.kind == "i":
+        return True
+    span = np.fmax.reduce(array, axis=None) - np.fmin.reduce(array, axis=None)
+    return bool(span >= _LEAST_HU_SPAN or np.array_equal(array, np.rint(array), equal_nan=True))
+
+
+def _mixed(old: NDArray[Any], taps: list[Taps], rounding: bool) -> Floats:
+    new = np.empty([len(index) for index, _ in taps], order="F")
+    _mix(old.T, *taps[0], *taps[1], *taps[2], rounding, np.empty(len(old)), new.T)
+    return new
+
+
+@kernel
+def _mix(
+    old: NDArray[Any],
+    i_index: NDArray[np.int64],
+    i_weights: Floats,
+    j_index: NDArray[np.int64],
+    j_weights: Floats,
+    k_index: NDArray[np.int64],
+    k_weights: Floats,
+    rounding: bool,
+    line: Floats,
+    new: Floats,
+) -> None:
+    """Blend whole rows into one line, and then read the new row off it. Axes are k, j, i."""
+    taps = i_index.shape[1]
+    for k in range(new.shape[0]):
+        for j in range(new.shape[1]):
+            for i in range(len(line)):
+                line[i] = 0
+            for c in range(taps):
+                for b in range(taps):
+                    weight = k_weights[k, c] * j_weights[j, b]
+                    row = old[k_index[k, c], j_index[j, b]]
+                    for i in range(len(line)):
+                        line[i] += weight * row[i]
+            for i in range(new.shape[2]):
+                value = 0.0
+                for a in range(taps):
+                    value += i_weights[i, a] * line[np.uint64(i_index[i, a])]
+                new[k, j, i] = np.rint(np.rint(value * 2**20) / 2**20) if rounding else value
