@@ -8,7 +8,13 @@ import pandas as pd
 
 from kitsview import api
 from kitsview.analyses import registry
-from kitsview.cli.options import add_output_options, add_parameters, given_parameters
+from kitsview.cli.options import (
+    add_output_options,
+    add_parameters,
+    add_table_options,
+    given_parameters,
+    table_options,
+)
 from kitsview.cli.terminal import print_result, terminal_context
 from kitsview.cohort.opening import open_cohort, open_masks
 from kitsview.core.atomic import refuse_overwriting
@@ -22,13 +28,17 @@ def run_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("analysis", metavar="ANALYSIS", help="a name from `kitsview list`")
     parser.add_argument("data", metavar="DATA", help="a cohort folder, a case, a table, or demo")
     parser.add_argument("--subset", metavar="NAME", help="a subset that was saved in the window")
+    add_table_options(parser)
     if arguments and not arguments[0].startswith("-"):
         analysis = registry.find(arguments[0])
         parser.description = f"{analysis.title}. {analysis.summary}."
         add_parameters(parser, analysis)
     options = _parse(parser, arguments)
     params = given_parameters(options, registry.find(options.analysis))
-    cohort = open_cohort(options.data, subset=options.subset)
+    with terminal_context() as context:
+        cohort = open_cohort(
+            options.data, options.subset, context=context, **table_options(options)
+        )
     _deliver(
         options,
         list(cohort.files()),

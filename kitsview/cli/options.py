@@ -2,11 +2,13 @@
 
 import argparse
 from collections.abc import Collection
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from kitsview.analyses.contract import Analysis, ColumnChoice
 from kitsview.analyses.parameters import Parameter, parameters_of
+from kitsview.cohort.tables.options import DateOrder, Decimal, ReadOptions
 
 
 def add_parameters(
@@ -27,6 +29,19 @@ def add_parameters(
 def given_parameters(options: argparse.Namespace, analysis: Analysis) -> dict[str, Any]:
     values = {name: getattr(options, name, None) for name in analysis.params.model_fields}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading a table, where it is ambiguous")
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    group.add_argument("--decimal", choices=get_args(Decimal), help="the decimal mark")
+    group.add_argument("--dates", choices=get_args(DateOrder), help="the order within a date")
+    group.add_argument("--id-column", metavar="COLUMN", help="the column that names the patient")
+    group.add_argument("--encoding", metavar="NAME", help="of text that is not UTF-8")
+
+
+def table_options(options: argparse.Namespace) -> dict[str, Any]:
+    return {field.name: getattr(options, field.name) for field in fields(ReadOptions)}
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:

@@ -9,14 +9,23 @@ from kitsview.cli.terminal import terminal_context
 
 def demo_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     from kitsview.cohort.demo import write_demo
+    from kitsview.cohort.demo.planted import PATIENTS, SEED
 
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="a new or empty folder")
     parser.add_argument("--no-images", action="store_true", help="write only masks and record")
     parser.add_argument("--second-phase", action="store_true", help="write both contrast phases")
+    parser.add_argument("--patients", type=int, default=PATIENTS, metavar="N", help="how many")
+    parser.add_argument("--seed", type=int, default=SEED, metavar="N", help="draws another cohort")
     options = parser.parse_args(arguments)
     with terminal_context() as context:
-        images = not options.no_images
-        write_demo(options.folder, context, images=images, second_phase=options.second_phase)
+        write_demo(
+            options.folder,
+            context,
+            images=not options.no_images,
+            second_phase=options.second_phase,
+            patients=options.patients,
+            seed=options.seed,
+        )
     print(f"Wrote the synthetic demo cohort to {options.folder}.")
 
 

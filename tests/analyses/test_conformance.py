@@ -1,0 +1,196 @@
+"""What every registered analysis must do. A new one is picked up by its file alone."""
+
+import json
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kitsview
+from kitsview.analyses import registry
+from kitsview.analyses.contract import ColumnChoice
+from kitsview.analyses.parameters import parameters_of
+from kitsview.cli.main import main
+from kitsview.core.context import LocalContext
+from kitsview.core.errors import CancelledError, ChoiceNeededError, InputError
+from kitsview.gui.panels.form import Form
+from kitsview.gui.panels.result_view import ResultView
+from tests.gui.driver import pixels
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning")
+
+
+@pytest.fixture(scope="module", params=list(registry.menus_by_name()))
+def name(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def cohort(name, demo):
+    few = registry.find(name).reads_images
+    return demo.subset(np.arange(len(demo)) < 3, "the first three") if few else demo
+
+
+@pytest.fixture(scope="module")
+def preset(name, cohort):
+    return registry.find(name).preset(cohort)
+
+
+@pytest.fixture(scope="module")
+def result(name, cohort, preset):
+    return kitsview.run(name, cohort, **preset)
+
+
+def used_columns(result, cohort):
+    """The record's columns that the run read; for an analysis of images, any but the id."""
+    names = []
+    for parameter in parameters_of(registry.find(result.analysis).params):
+        if parameter.marker(ColumnChoice) and (value := result.params[parameter.name]):
+            names += [value] if isinstance(value, str) else value
+    return [name for name in names if name in cohort.record] or ["radiographic_size"]
+
+
+def assert_same_tables(first, second):
+    assert list(first.tables) == list(second.tables)
+    for name, table in first.tables.items():
+        pd.testing.assert_frame_equal(table, second.tables[name], check_exact=True)
+
+
+def test_it_is_described(name):
+    analysis = registry.find(name)
+    assert analysis.title
+    assert analysis.summary
+    for parameter in parameters_of(analysis.params):
+        assert parameter.title != parameter.name
+        assert parameter.help
+
+
+def test_its_result_says_what_it_found_and_that_the_data_are_synthetic(result):
+    assert result.summary.endswith(".")
+    assert any(len(table) for table in result.tables.values())
+    assert any("synthetic" in note for note in result.notes)
+    assert result.provenance["data"]["synthetic"]
+
+
+def test_every_field_has_a_label(result):
+    fields = {field for table in result.tables.values() for field in table.columns}
+    assert not fields - result.columns.keys()
+
+
+def test_the_same_parameters_and_seed_give_the_same_result(name, cohort, preset, result):
+    fresh = replace(cohort, measurements=None)
+    assert_same_tables(result, kitsview.run(name, fresh, **{**result.params, **preset}))
+
+
+def test_it_runs_on_its_defaults_or_says_what_only_the_user_can_give(name, cohort):
+    needed = [
+        parameter.name
+        for parameter in parameters_of(registry.find(name).params)
+        if parameter.required and parameter.default_for(cohort) is None
+    ]
+    if needed:
+        with pytest.raises(ChoiceNeededError, match=f"--{needed[0]}"):
+            kitsview.run(name, cohort)
+    else:
+        assert kitsview.run(name, cohort).tables
+
+
+def test_missing_values_are_counted_not_fatal(name, cohort, preset, result):
+    for column in used_columns(result, cohort):
+        holed = cohort.record[column].mask(np.arange(len(cohort)) % 7 == 1)
+        outcome = kitsview.run(
+            name, replace(cohort, record=cohort.record.assign(**{column: holed})), **preset
+        )
+        if registry.find(name).reads_images:
+            assert outcome.tables.keys() == result.tables.keys()
+        else:
+            assert any(
+                cohort.column(column).label in note and "missing" in note.lower()
+                for note in outcome.notes
+            )
+
+
+@pytest.mark.parametrize("fill", ["constant", "all missing"])
+def test_a_useless_column_gives_a_result_or_a_clear_message(name, cohort, preset, result, fill):
+    for column in used_columns(result, cohort):
+        values = cohort.record[column]
+        useless = values.dropna().iloc[0] if fill == "constant" else values.mask(values.notna())
+        try:
+            outcome = kitsview.run(
+                name, replace(cohort, record=cohort.record.assign(**{column: useless})), **preset
+            )
+        except InputError as error:
+            message = str(error)
+        else:
+            message = json.loads(outcome.to_json())["summary"]
+        assert message.endswith(".")
+        assert "nan" not in message.lower().replace(".", " ").split()
+
+
+def test_an_empty_selection_is_refused(name, cohort, preset):
+    with pytest.raises(InputError, match="No patients are selected"):
+        kitsview.run(name, cohort.subset(np.zeros(len(cohort), bool), "nobody"), **preset)
+
+
+def test_cancel_stops_it_at_its_first_and_at_its_last_report(name, cohort, preset):
+    def run(cancel_at):
+        reports = []
+
+        def watch(fraction, message):
+            reports.append(fraction)
+            if len(reports) == cancel_at:
+                context.cancel()
+
+        context = LocalContext(watch)
+        kitsview.run(name, replace(cohort, measurements=None), context=context, **preset)
+        return reports
+
+    reports = run(cancel_at=0)
+    assert all(0 <= fraction <= 1 for fraction in reports)
+    for cancel_at in (1, len(reports)):
+        with pytest.raises(CancelledError):
+            run(cancel_at)
+
+
+def test_its_json_is_strict_and_complete(name, result):
+    document = json.loads(result.to_json(), parse_constant=pytest.fail)
+    assert document["analysis"] == name
+    assert document["figures"] == [figure.name for figure in result.figures]
+    for table_name, table in result.tables.items():
+        assert [list(row) for row in document["tables"][table_name]] == [list(table)] * len(table)
+
+
+def test_it_survives_the_trip_from_the_worker_process(result):
+    assert_same_tables(result, pickle.loads(pickle.dumps(result)))
+
+
+def test_its_command_has_help_for_every_parameter(name, capsys):
+    with pytest.raises(SystemExit):
+        main(["run", name, "--help"])
+    usage = capsys.readouterr().out
+    assert all(
+        f"--{field.replace('_', '-')}" in usage for field in registry.find(name).params.model_fields
+    )
+
+
+def test_its_form_gives_back_the_parameters_that_it_was_opened_with(
+    qtbot, name, cohort, preset, result
+):
+    form = Form(registry.find(name), cohort, None, result.params)
+    qtbot.addWidget(form)
+    in_memory = {key: value for key, value in preset.items() if isinstance(value, kitsview.Cohort)}
+    assert kitsview.run(name, cohort, **form.values() | in_memory).params == result.params
+
+
+def test_its_figures_and_tables_draw(qtbot, result):
+    view = ResultView(result)
+    qtbot.addWidget(view)
+    view.resize(1000, 450)
+    view.show()
+    for figure, plot in zip(result.figures, view.figures, strict=True):
+        assert all(panel.x.label or panel.x.ticks or panel.text_rows for panel in figure.panels)
+        plot.resize(600, 400)
+        assert (np.ptp(pixels(plot), axis=2) > 60).sum() > 30  # some marks, in colour
+    assert all(table.model().rowCount() for table in view.tables.values())
