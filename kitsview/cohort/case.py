@@ -35,10 +35,15 @@ class Case:
     def mask_path(self) -> Path | None:
         return _first_path(self.masks)
 
+    def with_mask_first(self, name: str) -> "Case":
+        if name == next(iter(self.masks)):
+            return self
+        return replace(self, masks={name: self.masks[name], **self.masks}, labels=LabelSet())
+
     def read_image(self, name: str | None = None, progress: Progress = no_progress) -> Volume:
         source = self._choose(self.images, name, "image")
         if isinstance(source, Path):
-            return formats.read_volume(source, progress=progress)
+            return formats.read_volume(source, compact=True, progress=progress)
         return source() if callable(source) else source
 
     def read_mask(self, name: str | None = None, progress: Progress = no_progress) -> Mask:

@@ -37,17 +37,20 @@ def read_volume(
     path: str | PathLike[str],
     *,
     series: Series | int | str | None = None,
+    compact: bool = False,
     progress: Progress = no_progress,
 ) -> Volume:
     """Read an image or a mask, with its values as stored and its place in the patient.
 
     Where a folder holds several DICOM series, `series` picks one: by its entry in `list_series`,
-    its series number or its description.
+    its series number or its description. `compact` holds a NIfTI as int16 if that loses nothing.
     """
     path = Path(path)
     with _opening(path) as name:
         if name == "dicom":
             return _module(name).read_volume(path, progress, series)
+        if name == "nifti":
+            return _module(name).read_volume(path, progress, compact)
         return _module(name).read_volume(path, progress)
 
 

@@ -24,8 +24,8 @@ def read_grid(path: Path) -> Grid:
     return _read_layout(path).grid
 
 
-def read_volume(path: Path, progress: Progress) -> Volume:
-    return _read_layout(path).read_volume(path, progress)
+def read_volume(path: Path, progress: Progress, compact: bool = False) -> Volume:
+    return _read_layout(path).read_volume(path, progress, compact)
 
 
 def read_mask(path: Path, progress: Progress) -> Mask:

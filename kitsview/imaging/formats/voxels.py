@@ -7,7 +7,7 @@ array, a read be cancelled, and a false size be refused before anything is alloc
 import io
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, Literal
@@ -57,29 +57,34 @@ class Layout:
     def count(self) -> int:
         return math.prod(self.grid.shape) * self.layers
 
-    def read_volume(self, path: Path, progress: Progress) -> Volume:
-        array = self.read_flat(progress).reshape(self.grid.shape, order="F")
+    def read_volume(self, path: Path, progress: Progress, compact: bool = False) -> Volume:
+        array = self.read_flat(progress, compact).reshape(self.grid.shape, order="F")
         return Volume(array, self.grid.affine, path, self.notes)
 
     def read_mask(self, path: Path, progress: Progress) -> Mask:
         mask = Mask.from_blocks(self._stream(progress), self.grid, self.scaling)
         return replace(mask, path=path, notes=self.notes + mask.notes)
 
-    def read_flat(self, progress: Progress) -> NDArray[Any]:
+    def read_flat(self, progress: Progress, compact: bool = False) -> NDArray[Any]:
+        """`compact` holds the values as int16 for as long as that loses nothing."""
+        slope, intercept = self.scaling
         scaled = self.scaling != (1, 0)
-        if not scaled and self.dtype.isnative:
-            flat = np.empty(self.count, self.dtype)
+        dtype = np.result_type(self.dtype, np.float32) if scaled else self.dtype.newbyteorder("=")
+        flat = np.empty(self.count, np.int16 if compact and dtype.itemsize > 2 else dtype)
+        if flat.dtype == self.dtype and not scaled:
             for _ in self._stream(progress, into=flat):
                 pass
             return flat
-        slope, intercept = self.scaling
-        dtype = np.result_type(self.dtype, np.float32) if scaled else self.dtype.newbyteorder("=")
-        flat = np.empty(self.count, dtype)
         done = 0
-        for block in self._stream(progress):
-            flat[done : done + len(block)] = (
-                block.astype(float) * slope + intercept if scaled else block
-            )
+        for stored in self._stream(progress):
+            block = stored.astype(float) * slope + intercept if scaled else stored
+            place = slice(done, done + len(block))
+            with np.errstate(invalid="ignore"):
+                flat[place] = block
+            if flat.dtype != dtype and not np.array_equal(flat[place], block):
+                narrow, flat = flat, np.empty(self.count, dtype)
+                flat[:done], flat[place] = narrow[:done], block
+                del narrow
             done += len(block)
         return flat
 
@@ -117,7 +122,8 @@ def decoded(path: Path, encoding: Encoding, start: int = 0) -> Iterator[Any]:
 
 def _decoder(file: IO[bytes], encoding: Encoding) -> Any:
     if encoding == "gzip":
-        return igzip.IGzipFile(fileobj=file, mode="rb")
+        # IGzipFile wraps this reader, and copies every block on its way through.
+        return closing(isal_zlib._GzipReader(file, _COMPRESSED_BLOCK_BYTES * 4))
     if encoding == "bzip2":
         import bz2
 
