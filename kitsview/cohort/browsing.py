@@ -92,3 +92,7 @@ def sketch(values: pd.Series, column: Column, bars: int = 12) -> Sketch:
     levels = tuple(dict.fromkeys([*(level for level in column.levels if level in shown), *shown]))
     other = len(present) - sum(shown.values())
     return Sketch(tuple(shown[level] for level in levels), missing, levels=levels, other=other)
+
+
+def level_name(column: Column, level: str) -> str:
+    return {"True": "Yes", "False": "No", **column.levels}.get(level, level)

@@ -1,7 +1,9 @@
 """Which rows to keep, as plain data: a filter can be shown, saved and applied again."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Literal
 
 import numpy as np
@@ -12,6 +14,7 @@ from pandas.api import types
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.measuring import name_cases
 from kitsview.cohort.tables.naming import require_column
+from kitsview.cohort.tables.special_values import plain_number
 from kitsview.core.columns import Column, count_of, level_text
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import InputError
@@ -121,6 +124,36 @@ class Step:
     """Why the rows that fail the filter are excluded."""
     excluded: int | None = None
     """How many of the rows that were still in it excluded, when it was last counted."""
+
+
+def typed_range(
+    column: str, low: str, high: str, is_date: bool = False, keep_missing: bool = False
+) -> Range:
+    """Limits as the user typed them. An empty one is open."""
+    first, last = (_typed_date(t.strip()) if is_date else typed_number(t) for t in (low, high))
+    if first is not None and last is not None and first > last:  # type: ignore[operator]
+        raise InputError("The lower limit is above the upper one.", "Swap them.")
+    return Range(column, first, last, keep_missing)
+
+
+def typed_number(text: str) -> float | None:
+    """With a decimal point or comma. None if there is no text."""
+    if not (text := text.strip().replace("−", "-")):
+        return None
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+        remedy = f"Write {text.replace(',', '')} or {text.replace(',', '.')}."
+        raise InputError(f"“{text}” can be read in two ways.", remedy)
+    number = plain_number(text.replace(",", "."))
+    if number is None or not np.isfinite(number):
+        raise InputError(f"“{text}” is not a number.", "Write one such as 4 or 7.5.")
+    return number
+
+
+def _typed_date(text: str) -> str | None:
+    try:
+        return date.fromisoformat(text).isoformat() if text else None
+    except ValueError as error:
+        raise InputError(f"“{text}” is not a date.", "Write one such as 2024-01-31.") from error
 
 
 def excluding(cohort: Cohort, ids: Sequence[str], reason: str) -> Step:

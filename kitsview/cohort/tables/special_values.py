@@ -61,3 +61,18 @@ def note_entries(names: Iterable[str], dictionary: Dictionary) -> dict[str, Colu
                 description=f"What the record says where {name} is not a plain number.",
             )
     return entries
+
+
+def note_columns(table: pd.DataFrame) -> dict[str, str]:
+    """By column, the one whose text stands in for its values.
+
+    A user's own `size_note` is a remark beside a number, and so is not one.
+    """
+    found = {}
+    for note in table.columns:
+        name = note.removesuffix(NOTE_SUFFIX)
+        if name != note and name in table and table[name].dtype.kind in "iufM":
+            beside_a_value = table[note][table[name].notna()].dropna().unique()
+            if all(_BOUND.fullmatch(str(text)) for text in beside_a_value):
+                found[name] = note
+    return found

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtGui import QKeyEvent, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QTableView
 
+from kitsview.cohort.query import sort_order
 from kitsview.core.columns import Column
 from kitsview.gui.widgets import tip
 
@@ -21,41 +22,34 @@ _WIDEST = 360
 
 
 class TableModel(QAbstractTableModel):
-    rows_changed = Signal()
-
     def __init__(self) -> None:
         super().__init__()
         self.table = pd.DataFrame()
+        self.names: Sequence[str] = []
         self.columns: Sequence[Column] = []
         self.rows: NDArray[np.int64] = np.empty(0, np.int64)
         """Positions in `table` of the rows on show, in their order."""
-        self._keep: NDArray[np.bool_] | None = None
         self._sorting: tuple[str, bool] | None = None
-        self._arrays: dict[int, Any] = {}
+        self._arrays: dict[str, Any] = {}
 
-    def show(
-        self, table: pd.DataFrame, columns: Sequence[Column], keep: NDArray[np.bool_] | None = None
-    ) -> None:
+    def show(self, table: pd.DataFrame, columns: Sequence[Column]) -> None:
         self.beginResetModel()
-        self.table, self.columns, self._keep, self._arrays = table, columns, keep, {}
-        self._arrange()
-
-    def keep_rows(self, keep: NDArray[np.bool_] | None) -> None:
-        self.beginResetModel()
-        self._keep = keep
+        self.table, self.columns, self.names, self._arrays = table, columns, list(table), {}
         self._arrange()
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         self.beginResetModel()
         known = 0 <= column < len(self.columns)
         ascending = order == Qt.SortOrder.AscendingOrder
-        self._sorting = (self.table.columns[column], ascending) if known else None
+        self._sorting = (self.names[column], ascending) if known else None
         self._arrange()
 
     def value(self, row: int, column: int) -> Any:
-        if column not in self._arrays:
-            self._arrays[column] = self.table.iloc[:, column].array
-        return self._arrays[column][self.rows[row]]
+        return self._array(self.names[column])[self.rows[row]]
+
+    def part(self, rows: NDArray[np.int64]) -> pd.DataFrame:
+        """What copying these positions of `table` gives."""
+        return self.table.iloc[rows]
 
     def text(self, row: int, column: int) -> str:
         return self.columns[column].format(self.value(row, column))
@@ -84,29 +78,30 @@ class TableModel(QAbstractTableModel):
             return None
         column = self.columns[section]
         if role == _Role.ToolTipRole:
-            return tip(f"{column.description}\nIn scripts: {self.table.columns[section]}".strip())
+            return tip(f"{column.description}\nIn scripts: {self.names[section]}".strip())
         return column.title if role == _Role.DisplayRole else None
+
+    def _array(self, name: str) -> Any:
+        if name not in self._arrays:
+            self._arrays[name] = self.table[name].array
+        return self._arrays[name]
 
     def _arrange(self) -> None:
         self.rows = np.arange(len(self.table))
         if self._sorting and self._sorting[0] in self.table:
             name, ascending = self._sorting
-            values = self.table[name].reset_index(drop=True)
-            if values.dtype == object:  # mixed types cannot be compared
-                values = values.map(lambda value: str(value).lower(), na_action="ignore")
-            self.rows = values.sort_values(ascending=ascending, kind="stable").index.to_numpy()
-        if self._keep is not None:
-            self.rows = self.rows[self._keep[self.rows]]
+            column = self.columns[self.names.index(name)]
+            self.rows = sort_order(self.table[name], column, ascending)
         self.endResetModel()
-        self.rows_changed.emit()
 
 
 class TableView(QTableView):
     case_activated = Signal(str)
+    heading_margin = 32
 
-    def __init__(self) -> None:
+    def __init__(self, source: TableModel | None = None) -> None:
         super().__init__()
-        self.source = TableModel()
+        self.source = source or TableModel()
         self.source.setParent(self)
         self.id_column = "case"
         self._sized: set[int] = set()
@@ -125,12 +120,17 @@ class TableView(QTableView):
         self.horizontalScrollBar().valueChanged.connect(self._size_visible_columns)
         self.horizontalScrollBar().rangeChanged.connect(self._size_visible_columns)
 
-    def show_table(
-        self, table: pd.DataFrame, columns: Sequence[Column], keep: NDArray[np.bool_] | None = None
-    ) -> None:
-        self.source.show(table, columns, keep)
+    def show_table(self, table: pd.DataFrame, columns: Sequence[Column]) -> None:
+        self.source.show(table, columns)
         self._sized = set()
         self._size_visible_columns()
+
+    def selected_rows(self) -> NDArray[np.int64]:
+        """Their positions in the table, in the order shown."""
+        chosen = np.zeros(len(self.source.rows), bool)
+        for span in self.selectionModel().selection():
+            chosen[span.top() : span.bottom() + 1] = True
+        return self.source.rows[chosen]
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.matches(QKeySequence.StandardKey.Copy):
@@ -140,6 +140,10 @@ class TableView(QTableView):
         else:
             super().keyPressEvent(event)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._size_visible_columns()
+
     def _activate(self, index: QModelIndex) -> None:
         table = self.source.table
         if self.id_column in table:
@@ -147,18 +151,21 @@ class TableView(QTableView):
 
     def _size_visible_columns(self) -> None:
         """Only those near the screen, since there can be thousands."""
-        model, metrics = self.source, self.fontMetrics()
-        first = max(self.columnAt(0), 0)
-        for column in set(range(first, min(first + 40, model.columnCount()))) - self._sized:
-            self._sized.add(column)
-            texts = [model.text(row, column) for row in range(min(model.rowCount(), _SAMPLED_ROWS))]
-            widest = min(max(map(metrics.horizontalAdvance, texts), default=0) + 20, _WIDEST)
-            heading = metrics.horizontalAdvance(model.columns[column].title) + 32
-            self.setColumnWidth(column, max(widest, heading))
+        column = max(self.columnAt(0), 0)
+        reach = self.window().width()
+        while column < self.source.columnCount() and self.columnViewportPosition(column) < reach:
+            if column not in self._sized:
+                self._sized.add(column)
+                self.setColumnWidth(column, self._width_of(column))
+            column += 1
+
+    def _width_of(self, column: int) -> int:
+        model, advance = self.source, self.fontMetrics().horizontalAdvance
+        texts = {model.text(row, column) for row in range(min(model.rowCount(), _SAMPLED_ROWS))}
+        widest = min(max(map(advance, texts), default=0) + 20, _WIDEST)
+        return max(widest, advance(model.columns[column].title) + self.heading_margin)
 
     def _selection_text(self) -> str:
         from kitsview.cohort.tables.writing import clipboard_text
 
-        spans = self.selectionModel().selection()
-        rows = sorted({row for span in spans for row in range(span.top(), span.bottom() + 1)})
-        return clipboard_text(self.source.table.iloc[self.source.rows[rows]])
+        return clipboard_text(self.source.part(self.selected_rows()))

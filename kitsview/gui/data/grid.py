@@ -1,0 +1,242 @@
+"""The cohort's cells. The ids stand in the row headings, where they stay in sight."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from PySide6.QtCore import QItemSelectionModel, QPoint, QRect, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QContextMenuEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QHeaderView
+
+from kitsview.cohort.browsing import Sketch, sketch
+from kitsview.cohort.query import Query
+from kitsview.gui.data.browser import Browser
+from kitsview.gui.data.header import IdHeading, SketchHeader
+from kitsview.gui.panels.table_view import Index, TableModel, TableView
+from kitsview.gui.theme import current_theme
+
+_BACKGROUND = Qt.ItemDataRole.BackgroundRole
+_NARROWEST, _WIDEST_ID = 84, 220
+
+
+class CohortModel(TableModel):
+    def __init__(self, browser: Browser) -> None:
+        super().__init__()
+        self._browser = browser
+        self._notes: dict[str, str] = {}
+        self._sketches: dict[str, Sketch] = {}
+        self.query = Query()
+        self.open_row = -1
+
+    def follow(self) -> None:
+        self.beginResetModel()
+        self.names, self._arrays, self._sketches = self._browser.names, {}, {}
+        if selection := self._browser.selection:
+            sheet, self.rows, self.query = selection.sheet, selection.rows, selection.query
+            self.table, self._notes = sheet.table, sheet.notes
+            self.columns = [sheet.columns[name] for name in self.names]
+        else:
+            self.table, self.columns, self.rows = pd.DataFrame(), [], self.rows[:0]
+        self.endResetModel()
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        name = self.names[column] if 0 <= column < len(self.names) else None
+        ascending = order == Qt.SortOrder.AscendingOrder
+        self._browser.ask(replace(self._browser.query, sort=name, ascending=ascending))
+
+    def row_of(self, case_id: str | None) -> int:
+        if not self.names or case_id is None:
+            return -1
+        found = np.flatnonzero(self.table[self.names[0]].to_numpy()[self.rows] == case_id)
+        return int(found[0]) if len(found) else -1
+
+    def sketch(self, column: int) -> Sketch:
+        """Of the rows on show, and made only when its heading is drawn."""
+        if (name := self.names[column]) not in self._sketches:
+            self._sketches[name] = sketch(self.table[name].iloc[self.rows], self.columns[column])
+        return self._sketches[name]
+
+    def text(self, row: int, column: int) -> str:
+        note = self._notes.get(self.names[column])
+        if note and isinstance(said := self._array(note)[self.rows[row]], str):
+            return said.replace("_", " ")
+        return super().text(row, column)
+
+    def part(self, rows: NDArray[np.int64]) -> pd.DataFrame:
+        return self._browser.sheet.part(rows, self.names) if self.names else self.table
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role == _BACKGROUND:
+            return QColor(current_theme().raised) if index.row() == self.open_row else None
+        return super().data(index, role)
+
+
+class _Ids(QHeaderView):
+    def __init__(self, model: CohortModel) -> None:
+        super().__init__(Qt.Orientation.Vertical)
+        self._model = model
+        self.wanted_width = 0
+        self.setSectionsClickable(True)
+        self.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.setDefaultSectionSize(self.fontMetrics().height() + 6)
+
+    def sizeHint(self) -> QSize:
+        return QSize(self.wanted_width, 0)
+
+    def paintSection(self, painter: QPainter, rect: QRect, row: int) -> None:
+        theme, is_open = current_theme(), row == self._model.open_row
+        selected = self.selectionModel().isSelected(self._model.index(row, 0))
+        painter.fillRect(rect, QColor(theme.selection if selected else theme.window))
+        if is_open:
+            painter.fillRect(QRect(rect.left(), rect.top(), 3, rect.height()), QColor(theme.accent))
+        painter.setPen(QColor(theme.border))
+        painter.drawLine(rect.topRight(), rect.bottomRight())
+        painter.setPen(QColor(theme.accent if is_open else theme.text))
+        inside, elision = rect.adjusted(6, 0, -4, 0), Qt.TextElideMode.ElideMiddle
+        text = self.fontMetrics().elidedText(self._model.text(row, 0), elision, inside.width())
+        painter.drawText(inside, Qt.AlignmentFlag.AlignVCenter, text)
+
+
+class CohortGrid(TableView):
+    menu_requested = Signal(str, QPoint)
+    """With a column's name, and a point on the screen."""
+    filter_requested = Signal(str)
+    heading_margin = 14
+    source: CohortModel
+
+    def __init__(self, browser: Browser) -> None:
+        super().__init__(CohortModel(browser))
+        self._browser = browser
+        self._widths: dict[str, int] = {}
+        self.header, self._ids = SketchHeader(self.source), _Ids(self.source)
+        self.id_heading = IdHeading(self.header, self)
+        self.setSortingEnabled(False)
+        self.setHorizontalHeader(self.header)
+        self.setVerticalHeader(self._ids)
+        self.setCornerButtonEnabled(False)
+        self.setAccessibleName("Cohort table")
+        self._ids.show()
+        self.header.sectionPressed.disconnect()  # a click on a heading keeps the selected rows
+        self.header.sectionEntered.disconnect()
+        self.header.sectionResized.connect(self._keep_width)
+        self.header.sort_clicked.connect(self._cycle_sort)
+        self.header.filter_clicked.connect(
+            lambda column: self.filter_requested.emit(self.source.names[column])
+        )
+        self._ids.sectionDoubleClicked.connect(
+            lambda row: self._activate(self.source.index(row, 0))
+        )
+        for part in (self.header, self._ids, self.id_heading):
+            part.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+            part.customContextMenuRequested.connect(
+                lambda at, part=part: self._ask_menu(
+                    self.columnAt(at.x()) if part is self.header else 0, part.mapToGlobal(at)
+                )
+            )
+        browser.changed.connect(self._follow)
+        browser.workspace.case_requested.connect(self._go_to_open_case)
+
+    @property
+    def current_name(self) -> str:
+        """The column of the current cell, or else the first in sight."""
+        column = self.currentIndex().column()
+        return self.source.names[column if column > 0 else max(self.columnAt(0), 0)]
+
+    def below_heading(self, name: str) -> QPoint:
+        """A point on the screen at which to open a column's filter."""
+        column = self.source.names.index(name) if name in self.source.names else 0
+        left = self.columnViewportPosition(column) if column else -self._ids.width()
+        inside = min(max(left, -self._ids.width()), self.viewport().width())
+        return self.viewport().mapToGlobal(QPoint(inside, 0))
+
+    def updateGeometries(self) -> None:
+        super().updateGeometries()
+        if hasattr(self, "id_heading"):
+            frame = self.frameWidth()
+            self.id_heading.setGeometry(frame, frame, self._ids.width(), self.header.height())
+            self.id_heading.raise_()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if self.source.names and not len(self.source.rows):
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(QColor(current_theme().muted))
+                text = "No row is left. Remove a filter or clear the search."
+                painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, text)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        self._ask_menu(max(self.currentIndex().column(), 0), event.globalPos())
+
+    def _ask_menu(self, column: int, point: QPoint) -> None:
+        if 0 <= column < len(self.source.names):
+            self.menu_requested.emit(self.source.names[column], point)
+
+    def _cycle_sort(self, column: int) -> None:
+        query, order = self._browser.query, Qt.SortOrder
+        if query.sort != self.source.names[column]:
+            self.source.sort(column)
+        else:
+            self.source.sort(column if query.ascending else -1, order.DescendingOrder)
+
+    def _follow(self) -> None:
+        """The place in the table is kept for as long as the same rows are shown."""
+        model, across, down = self.source, self.horizontalScrollBar(), self.verticalScrollBar()
+        names, rows, place = model.names, model.rows, (across.value(), down.value())
+        current, selected = self.currentIndex(), self.selectionModel().selection()
+        cell, spans = (current.row(), current.column()), [(s.top(), s.bottom()) for s in selected]
+        model.follow()
+        if model.names != names:
+            self._lay_out_columns()
+        self.updateGeometries()
+        same_rows = np.array_equal(rows, model.rows)
+        if same_rows and model.names:
+            self._select(cell, spans)
+        across.setValue(place[0] if names else 0)
+        down.setValue(place[1] if same_rows else 0)
+        self._mark_open_case()
+        self.id_heading.update()
+
+    def _select(self, cell: tuple[int, int], spans: list[tuple[int, int]]) -> None:
+        model, chooser, flag = self.source, self.selectionModel(), QItemSelectionModel.SelectionFlag
+        selection = chooser.selection()
+        for top, bottom in spans:
+            selection.select(model.index(top, 0), model.index(bottom, model.columnCount() - 1))
+        chooser.select(selection, flag.Select)
+        chooser.setCurrentIndex(model.index(*cell), flag.NoUpdate)
+
+    def _lay_out_columns(self) -> None:
+        names = self.source.names
+        self._sized = {0}
+        if not names:
+            self._widths, self._ids.wanted_width = {}, 0
+            return
+        self.id_column = names[0]
+        self.hideColumn(0)
+        self._ids.wanted_width = min(self._width_of(0), _WIDEST_ID)
+        for column, name in enumerate(names):
+            if column and name in self._widths:
+                self._sized.add(column)
+                self.setColumnWidth(column, self._widths[name])
+        self._size_visible_columns()
+
+    def _width_of(self, column: int) -> int:
+        return max(super()._width_of(column), _NARROWEST)
+
+    def _keep_width(self, column: int, old: int, new: int) -> None:
+        if new and column < len(self.source.names):
+            self._widths[self.source.names[column]] = new
+
+    def _mark_open_case(self) -> None:
+        self.source.open_row = self.source.row_of(self._browser.workspace.requested_id)
+        self.viewport().update()
+        self._ids.viewport().update()
+
+    def _go_to_open_case(self) -> None:
+        before = self.source.open_row
+        self._mark_open_case()
+        if self.source.open_row not in (-1, before):
+            across = self.horizontalScrollBar().value()
+            self.scrollTo(self.source.index(self.source.open_row, max(self.columnAt(0), 1)))
+            self.horizontalScrollBar().setValue(across)
