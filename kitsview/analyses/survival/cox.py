@@ -1,7 +1,7 @@
 """Cox regression, with a forest plot and a test of proportional hazards."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import compress
 from typing import Annotated
 
@@ -77,7 +77,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         notes=[
             *follow_up.notes,
             *design.notes,
-            *_cautions(follow_up, design, fit, trends, labels),
+            *_cautions(follow_up, design, fit, trends),
             "Tied times are handled by Efron’s method. Concordance is measured on the patients "
             "that the model was fitted to, so it overstates how well new ones would be ranked.",
         ],
@@ -105,11 +105,7 @@ def _trends(follow_up: FollowUp, design: Design, fit: CoxFit) -> pd.DataFrame:
 
 
 def _cautions(
-    follow_up: FollowUp,
-    design: Design,
-    fit: CoxFit,
-    trends: pd.DataFrame,
-    labels: Mapping[str, str],
+    follow_up: FollowUp, design: Design, fit: CoxFit, trends: pd.DataFrame
 ) -> Iterator[str]:
     if fit.constant.any():
         yield f"Dropped as constant among the patients at risk: {_terms(design, fit.constant)}."
@@ -127,7 +123,9 @@ def _cautions(
             f"With {count_of(events, 'event')} for {count_of(terms, 'term')}, the estimates may be "
             f"unstable. About {_EVENTS_PER_TERM} events per term are usually advised."
         )
-    if changing := [f"“{labels[name]}”" for name in trends.loc[trends["p"] < 0.05, "term"]]:
+    names = {name: f"“{column.label}”" for name, column in follow_up.rows.columns.items()}
+    names["GLOBAL"] = "the model as a whole"
+    if changing := [names[name] for name in trends.loc[trends["p"] < 0.05, "term"]]:
         yield (
             f"Hazards may not be proportional for {listed(changing)} (p < 0.05). "
             "Such a hazard ratio is an average over the follow-up."
