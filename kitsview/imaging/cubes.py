@@ -16,8 +16,8 @@ from kitsview.imaging.grid import Grid
 Edge = tuple[int, int]
 """A voxel inside the mask and its neighbour outside."""
 
-_AXIS_BITS = (4, 1, 2)
-_CORNERS = np.array([[bool(corner & bit) for bit in _AXIS_BITS] for corner in range(8)], float)
+AXIS_BITS = (4, 1, 2)
+_CORNERS = np.array([[bool(corner & bit) for bit in AXIS_BITS] for corner in range(8)], float)
 _INSIDE = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(bool)
 
 
@@ -29,7 +29,7 @@ def mesh_areas(grid: Grid) -> NDArray[np.float64]:
 
 def face_areas(grid: Grid) -> NDArray[np.float64]:
     """Square millimetres of exposed voxel face, by code. Four blocks share each face."""
-    exposed = [(_INSIDE & ~_INSIDE[:, np.arange(8) ^ bit]).sum(axis=1) for bit in _AXIS_BITS]
+    exposed = [(_INSIDE & ~_INSIDE[:, np.arange(8) ^ bit]).sum(axis=1) for bit in AXIS_BITS]
     return np.linalg.norm(_face_vectors(grid), axis=1) @ exposed / 4
 
 
@@ -62,7 +62,7 @@ def _mesh() -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]
 def _connected(corners: set[int]) -> Iterator[frozenset[int]]:
     while corners:
         group = {corners.pop()}
-        while near := {corner ^ bit for corner in group for bit in _AXIS_BITS} & corners:
+        while near := {corner ^ bit for corner in group for bit in AXIS_BITS} & corners:
             group |= near
             corners -= near
         yield frozenset(group)
@@ -72,7 +72,7 @@ def _connected(corners: set[int]) -> Iterator[frozenset[int]]:
 def _patch(group: frozenset[int]) -> tuple[NDArray[np.float64], float]:
     """The outward area vectors of the mesh around connected voxels, and the volume it cuts off."""
     points = _CORNERS[np.array(_outline(group))].mean(axis=1)
-    options = points[np.array(list(_triangulations(tuple(range(len(points))))))]
+    options = points[np.array(list(triangulations(tuple(range(len(points))))))]
     areas = np.cross(options[:, :, 1] - options[:, :, 0], options[:, :, 2] - options[:, :, 0]) / 2
     # The classic table of Lorensen and Cline has the largest triangulation. Where several tie,
     # each gets an equal share, which favours no axis.
@@ -89,22 +89,22 @@ def _patch(group: frozenset[int]) -> tuple[NDArray[np.float64], float]:
 
 def _outline(group: frozenset[int]) -> list[Edge]:
     """The cut edges in order around the group: neighbours lie on one face of the block."""
-    edges = [(c, c ^ bit) for c in sorted(group) for bit in _AXIS_BITS if c ^ bit not in group]
+    edges = [(c, c ^ bit) for c in sorted(group) for bit in AXIS_BITS if c ^ bit not in group]
     loop = [edges.pop()]
     while edges:
-        loop.append(next(edge for edge in edges if _share_a_face(edge, loop[-1])))
+        loop.append(next(edge for edge in edges if share_a_face(edge, loop[-1])))
         edges.remove(loop[-1])
     return loop
 
 
-def _share_a_face(first: Edge, second: Edge) -> bool:
-    return any(len({corner & bit for corner in first + second}) == 1 for bit in _AXIS_BITS)
+def share_a_face(first: Edge, second: Edge) -> bool:
+    return any(len({corner & bit for corner in first + second}) == 1 for bit in AXIS_BITS)
 
 
-def _triangulations(polygon: tuple[int, ...]) -> Iterator[list[tuple[int, int, int]]]:
+def triangulations(polygon: tuple[int, ...]) -> Iterator[list[tuple[int, int, int]]]:
     if len(polygon) < 3:
         yield []
     for apex in range(1, len(polygon) - 1):
-        for before in _triangulations(polygon[: apex + 1]):
-            for after in _triangulations(polygon[apex:]):
+        for before in triangulations(polygon[: apex + 1]):
+            for after in triangulations(polygon[apex:]):
                 yield [*before, (polygon[0], polygon[apex], polygon[-1]), *after]

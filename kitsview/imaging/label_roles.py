@@ -1,0 +1,26 @@
+"""Which of a mask's labels are kidneys and which are lesions, going by their names."""
+
+from kitsview.imaging.labels import Label
+from kitsview.imaging.mask import Mask
+
+_LESION_WORDS = {"tumor", "cyst", "cysts", "mass", "masses", "lesion", "lesions"}
+
+
+def kidney_labels(mask: Mask) -> list[int]:
+    """Such as "kidney" and "left kidney", but not "kidney tumour"."""
+    return [value for value in mask.regions if _is_kidney(mask.labels[value])]
+
+
+def lesion_labels(mask: Mask) -> list[int]:
+    """Tumours and cysts. Where no name says which those are, any label but a kidney may be one."""
+    if any(map(_is_lesion, mask.labels.labels.values())):
+        return [value for value in mask.regions if _is_lesion(mask.labels[value])]
+    return [value for value in mask.regions if not _is_kidney(mask.labels[value])]
+
+
+def _is_lesion(label: Label) -> bool:
+    return not _LESION_WORDS.isdisjoint(label.key.split("_"))
+
+
+def _is_kidney(label: Label) -> bool:
+    return "kidney" in label.key.split("_") and not _is_lesion(label)
