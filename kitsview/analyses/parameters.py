@@ -81,7 +81,9 @@ def resolve(model: type[BaseParams], cohort: Cohort, given: Mapping[str, Any]) -
         value = parameter.default_for(cohort) if given.get(name) is None else given[name]
         if value is None and parameter.required:
             raise ChoiceNeededError(f"“{parameter.title}” is needed. {parameter.help}", name)
-        values[name] = [value] if parameter.count is None and isinstance(value, str) else value
+        values[name] = (
+            [value] if parameter.count is None and isinstance(value, str | int | float) else value
+        )
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -8,9 +8,9 @@ from pathlib import Path
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
-from kitsview.core.atomic import atomic_path
-from kitsview.core.errors import InputError, reading
+from kitsview.core.errors import reading
 from kitsview.gui.main_window import MainWindow
+from kitsview.gui.widgets import save_picture
 
 _TICK_MS = 250
 
@@ -25,8 +25,9 @@ def run_window(source: str | None, screenshot: str | None = None) -> int:
     problems: list[Exception] = []
     window.workspace.opening_failed.connect(lambda error, *_: problems.append(error))
     _keep_responsive(window)
-    window.show_fitted()
     window.workspace.open(source)
+    window.viewer.show_opening(source)
+    window.show_fitted()
     if not screenshot:
         return application.exec()
 
@@ -34,11 +35,9 @@ def run_window(source: str | None, screenshot: str | None = None) -> int:
     settled.timeout.connect(lambda: window.jobs.idle and application.exit())
     settled.start()
     application.exec()
-    picture = window.grab()
+    picture = window.grab().toImage()
     window.close()
-    with atomic_path(Path(screenshot)) as scratch:
-        if not picture.save(str(scratch)):
-            raise InputError("The picture cannot be saved.", "End its name with .png.", screenshot)
+    save_picture(picture, Path(screenshot))
     if problems:
         raise problems[0]
     return 0

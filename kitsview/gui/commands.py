@@ -6,12 +6,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kitsview.analyses import registry
-from kitsview.gui.viewer.scene import WINDOW_PRESETS
 
 if TYPE_CHECKING:
     from kitsview.gui.main_window import MainWindow
-
-_OPACITY_STEP = 0.1
 
 
 @dataclass(frozen=True)
@@ -41,36 +38,16 @@ def file_commands(window: "MainWindow") -> Iterator[Command]:
     yield Command("File", "Quit", window.close, ("Ctrl+Q",), separated=True)
 
 
-def view_commands(window: "MainWindow") -> Iterator[Command]:
-    viewer, display = window.viewer, window.viewer.display
-
-    def switch(title: str, field: str, *keys: str, separated: bool = False) -> Command:
-        def is_on() -> bool:
-            return getattr(display.look, field)
-
-        def flip() -> None:
-            display.set(**{field: not is_on()})
-
-        return Command("View", title, flip, keys, is_on, separated=separated)
-
-    def fade(step: float) -> None:
-        display.set(opacity=min(max(display.look.opacity + step, 0), 1))
-
-    yield Command("View", "Review layout", window.layouts.review, ("Ctrl+1",))
-    yield Command("View", "Analyse layout", window.layouts.analyse, ("Ctrl+2",))
-    yield switch("Masks", "masks", "S", "G", separated=True)
-    yield Command("View", "Fainter masks", partial(fade, -_OPACITY_STEP), ("A",))
-    yield Command("View", "Stronger masks", partial(fade, _OPACITY_STEP), ("D",))
-    yield switch("Crosshair", "crosshair", "X")
-    yield switch("Smooth sampling", "smooth")
-    yield Command("View", "Fit the image", viewer.fit, ("R",))
-    for name in WINDOW_PRESETS:
-        yield Command("View/Window", name, partial(viewer.controls.use_preset, name))
-    automatic = partial(viewer.controls.use_preset, "Automatic")
-    yield Command("View/Window", "Automatic", automatic, ("Alt+I",))
-    for dock in window.layouts.docks.values():
+def window_commands(window: "MainWindow") -> Iterator[Command]:
+    layouts = window.layouts
+    yield Command("View", "Review layout", layouts.review, ("Ctrl+1",), separated=True)
+    yield Command("View", "Analyse layout", layouts.analyse, ("Ctrl+2",))
+    for title, dock in layouts.docks.items():
         action = dock.toggleViewAction()
-        yield Command("View/Panels", dock.windowTitle(), action.trigger, checked=action.isChecked)
+        yield Command(
+            "View/Panels", title, partial(layouts.toggle, title), checked=action.isChecked
+        )
+    yield Command("View/Panels", "Reset the layout", layouts.reset, separated=True)
     for name in ("dark", "light"):
         yield Command("View/Theme", name.title(), partial(window.use_theme, name))
 
@@ -88,4 +65,7 @@ def analysis_commands(window: "MainWindow") -> Iterator[Command]:
 
 
 def help_commands(window: "MainWindow") -> Iterator[Command]:
+    yield Command("Help", "Find a command…", window.show_palette, ("Ctrl+K", "Ctrl+Shift+P"))
+    yield Command("Help", "Mouse and keys", window.show_shortcuts, ("F1",))
+    yield Command("Help", "Welcome page", window.viewer.toggle_welcome, ("Ctrl+W",))
     yield Command("Help", "About kitsview", window.show_about)

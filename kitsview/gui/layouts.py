@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
+
+from kitsview.gui import settings
 
 Place = Literal["left", "upper right", "lower right", "bottom"]
 
@@ -23,6 +25,7 @@ class Layouts:
     def __init__(self, window: QMainWindow) -> None:
         self._window = window
         self.analysing = False
+        self._factory = self._review = QByteArray()
         self.docks: dict[str, QDockWidget] = {}
         self._places: dict[Place, list[QDockWidget]] = {place: [] for place in _AREAS}
         window.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
@@ -46,19 +49,46 @@ class Layouts:
         self.docks[title].show()
         self.docks[title].raise_()
 
-    def review(self) -> None:
+    def toggle(self, title: str) -> None:
+        if self.docks[title].toggleViewAction().isChecked():
+            self.docks[title].hide()
+        else:
+            self.reveal(title)
+
+    def restore(self) -> None:
+        """At start: the Review layout as the user left it."""
+        self._factory = self._window.saveState()
+        self.reset()
+        self._review = QByteArray.fromBase64(settings.recall(self._key, "").encode())
+        self._window.restoreState(self._review)
+
+    def remember(self) -> None:
+        state = self._review if self.analysing else self._window.saveState()
+        settings.remember(self._key, state.toBase64().toStdString())
+
+    def reset(self) -> None:
+        self._window.restoreState(self._factory)
         self._arrange(analysing=False, bottom="Cohort", share=0.27)
         metrics = self._window.fontMetrics()
         letter, lower = metrics.horizontalAdvance("n"), 27 * metrics.height()
         self._resize({"left": 21 * letter, "upper right": 42 * letter}, Qt.Orientation.Horizontal)
-        heights: dict[Place, int] = {
-            "upper right": self._window.height() - lower - 50,
-            "lower right": lower,
-        }
-        self._resize(heights, Qt.Orientation.Vertical)
+        upper = self._window.height() - lower - 50
+        self._resize({"upper right": upper, "lower right": lower}, Qt.Orientation.Vertical)
 
-    def analyse(self, bottom: str = "Results") -> None:
-        self._arrange(analysing=True, bottom=bottom, share=0.62)
+    def review(self) -> None:
+        if self.analysing:
+            self.analysing = False
+            self._window.restoreState(self._review)
+
+    def analyse(self, bottom: str = "Results", share: float = 0.62) -> None:
+        if not self.analysing:
+            self._review = self._window.saveState()
+        self._arrange(analysing=True, bottom=bottom, share=share)
+
+    @property
+    def _key(self) -> str:
+        """A layout saved with other panels would leave the new ones out."""
+        return "layout " + "".join(title[:2] for title in self.docks)
 
     def _arrange(self, analysing: bool, bottom: str, share: float) -> None:
         self.analysing = analysing

@@ -3,16 +3,27 @@
 import importlib
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QCloseEvent, QGuiApplication
+from PySide6.QtGui import QCloseEvent, QGuiApplication, QIcon
 from PySide6.QtWidgets import QMainWindow, QMessageBox
 
 from kitsview.analyses import registry
 from kitsview.core.context import Context
+from kitsview.core.folders import resource
 from kitsview.core.version import __version__
-from kitsview.gui import commands, data, editing, file_choosers, lesions, radiomics, review
+from kitsview.gui import (
+    commands,
+    data,
+    editing,
+    file_choosers,
+    lesions,
+    radiomics,
+    review,
+    settings,
+)
 from kitsview.gui.jobs import Jobs
 from kitsview.gui.layouts import Layouts
 from kitsview.gui.menus import Menus
+from kitsview.gui.palette import CommandPalette, ShortcutSheet
 from kitsview.gui.panels.cases import CasesPanel
 from kitsview.gui.panels.cohort_table import CohortPanel
 from kitsview.gui.panels.masks import MasksPanel
@@ -20,7 +31,9 @@ from kitsview.gui.panels.perturb import PerturbPanel
 from kitsview.gui.panels.results import ResultsPanel
 from kitsview.gui.status_bar import StatusBar
 from kitsview.gui.theme import apply_theme
+from kitsview.gui.viewer.commands import picture_commands, view_commands
 from kitsview.gui.viewer.viewer import Viewer
+from kitsview.gui.welcome import Welcome
 from kitsview.gui.widgets import scrolling
 from kitsview.gui.workspace import Workspace
 from kitsview.study.worker import Worker
@@ -35,10 +48,11 @@ class MainWindow(QMainWindow):
 
     def __init__(self) -> None:
         super().__init__()
-        apply_theme("dark")
+        apply_theme("light" if settings.recall("theme", "") == "light" else "dark")
+        self.setWindowIcon(QIcon(str(resource("icons", "kitsview.svg"))))
         self.jobs, self.worker = Jobs(self), Worker()
         self.workspace = workspace = Workspace(self.jobs)
-        self.viewer = viewer = Viewer(workspace)
+        self.viewer = viewer = Viewer(workspace, Welcome(workspace, self._run_command))
         self.cases = CasesPanel(workspace)
         self.masks = MasksPanel(workspace, viewer.scene, viewer.display)
         self.perturb = PerturbPanel(workspace, viewer.scene)
@@ -57,10 +71,12 @@ class MainWindow(QMainWindow):
         self.menus.add(commands.opening_commands(self))
         for feature in (data, editing, review, lesions, radiomics):
             feature.install(self)
-        for group in (commands.file_commands, commands.view_commands, commands.help_commands):
+        self.menus.add([*picture_commands(viewer, workspace), *view_commands(viewer)])
+        for group in (commands.file_commands, commands.window_commands, commands.help_commands):
             self.menus.add(group(self))
 
         viewer.readout_changed.connect(self.status.readout.setText)
+        viewer.display.tool_changed.connect(lambda: self.status.tell(viewer.display.tool.hint))
         workspace.news.connect(self.status.tell)
         workspace.cohort_opened.connect(self._take_cohort)
         workspace.case_loaded.connect(self._retitle)
@@ -68,7 +84,6 @@ class MainWindow(QMainWindow):
         workspace.opening_failed.connect(lambda error, *_: workspace.problem.emit(error))
         self._retitle()
         self.resize(_SMALLEST_SCREEN)
-        self.layouts.review()
         self.jobs.start("menus", "", _import_analyses, self._add_analyses)
 
     def show_fitted(self) -> None:
@@ -78,7 +93,7 @@ class MainWindow(QMainWindow):
             self.resize(_PREFERRED_SIZE.boundedTo(room))
             if self.size() != _PREFERRED_SIZE:
                 self.setWindowState(Qt.WindowState.WindowMaximized)
-        self.layouts.review()
+        self.layouts.restore()
         self.show()
 
     def open_analysis(self, name: str) -> None:
@@ -97,7 +112,14 @@ class MainWindow(QMainWindow):
 
     def use_theme(self, name: str) -> None:
         apply_theme(name)
+        settings.remember("theme", name)
         self.results.redraw()
+
+    def show_palette(self) -> None:
+        CommandPalette(self, self.menus.actions).open()
+
+    def show_shortcuts(self) -> None:
+        ShortcutSheet(self, self.menus.actions).show()
 
     def show_about(self) -> None:
         QMessageBox.about(
@@ -110,8 +132,12 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         self.closing.emit(event)
         if event.isAccepted():
+            self.layouts.remember()
             self.jobs.close()
             self.worker.close()
+
+    def _run_command(self, title: str) -> None:
+        self.menus.find(title).trigger()
 
     def _add_analyses(self, _: None) -> None:
         self.menus.add(commands.analysis_commands(self))
@@ -119,7 +145,7 @@ class MainWindow(QMainWindow):
     def _take_cohort(self) -> None:
         assert self.workspace.cohort is not None
         if not self.workspace.cohort.cases:
-            self.layouts.analyse("Cohort")
+            self.layouts.analyse("Cohort", share=0.9)
         elif self.layouts.analysing:
             self.layouts.review()
         self.viewer.setFocus()

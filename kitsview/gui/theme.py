@@ -4,7 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from string import Template
 
-from PySide6.QtGui import QColor, QPalette
+from PySide6.QtGui import QColor, QIcon, QImage, QPalette, QPixmap
 from PySide6.QtWidgets import QApplication
 
 from kitsview.core.folders import resource
@@ -37,6 +37,16 @@ THEMES = {
 def current_theme() -> Theme:
     application = QApplication.instance()
     return THEMES[(application and application.property("theme")) or "dark"]
+
+
+def themed_icon(name: str) -> QIcon:
+    drawing = resource("icons", f"{name}.svg").read_text()
+    drawing = drawing.replace("currentColor", current_theme().text)
+    return QIcon(
+        QPixmap.fromImage(
+            QImage.fromData(drawing.replace("<svg", '<svg width="60" height="60"').encode())
+        )
+    )
 
 
 def apply_theme(name: str) -> None:

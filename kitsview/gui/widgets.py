@@ -3,9 +3,10 @@
 import html
 import traceback
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QIcon, QPixmap
+from PySide6.QtGui import QColor, QIcon, QImage, QPixmap
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -22,6 +23,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from kitsview.core.atomic import atomic_path, refuse_overwriting
 from kitsview.core.errors import InputError
 
 _NOTICE_CHARACTERS = 700
@@ -78,6 +80,22 @@ def swatch(color: str) -> QIcon:
     pixmap = QPixmap(12, 12)
     pixmap.fill(QColor(color))
     return QIcon(pixmap)
+
+
+def picture_of(widget: QWidget, scale: float) -> QImage:
+    picture = QImage(widget.size() * scale, QImage.Format.Format_RGB32)
+    picture.setDevicePixelRatio(scale)
+    widget.render(picture)
+    picture.setDevicePixelRatio(1)
+    return picture
+
+
+def save_picture(picture: QImage, path: Path, inputs: Iterable[Path] = ()) -> None:
+    refuse_overwriting(path, inputs)
+    with atomic_path(path) as scratch:
+        scratch.touch()  # so that a folder which cannot be written to gives its own reason
+        if not picture.save(str(scratch)):
+            raise InputError("The picture cannot be saved.", "End its name with .png.", path)
 
 
 def row(*items: QWidget | QLayout | None, margin: int = 0) -> QBoxLayout:

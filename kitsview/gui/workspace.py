@@ -105,6 +105,12 @@ class Workspace(QObject):
         self.case_requested.emit()
         self._loader.load(case, self._show_case, self._fail_case, self._keep_case)
 
+    def open_mask(self, name: str) -> None:
+        """Show another of the open case's masks."""
+        if self.cohort is not None and self.loaded:
+            case = self.cohort[self.loaded.case.id].with_mask_first(name)
+            self._loader.load(case, self._show_case, self._fail_case, self._keep_case)
+
     def step_case(self, steps: int) -> None:
         self._direction = 1 if steps > 0 else -1
         if case_id := self._neighbour(steps):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from kitsview.core.jit import kernel
 from kitsview.imaging.region import Region, Runs
@@ -35,6 +35,10 @@ class Parts:
 
     def __getitem__(self, part: int) -> Region:
         return Region(self.region.grid, self.region.runs[self.of_run == part])
+
+    def nearest(self, position: ArrayLike) -> int:
+        """The part that comes closest to a point in RAS mm."""
+        return int(self.of_run[self.region.nearest_run(position)[0]])
 
     @cached_property
     def _sums(self) -> tuple[Floats, Indices]:

@@ -71,10 +71,15 @@ class Region:
 
     def nearest_voxel(self, position: ArrayLike) -> NDArray[np.int64]:
         """The index of the region's voxel that is closest to a point in RAS mm."""
+        return self.nearest_run(position)[1]
+
+    def nearest_run(self, position: ArrayLike) -> tuple[int, NDArray[np.int64]]:
+        """Which run holds that voxel, and the voxel."""
         start, stop, j, k = self.runs.T
         along = np.clip(round(self.grid.to_index(position)[0]), start, stop - 1)
         candidates = np.column_stack([along, j, k])
-        return candidates[((self.grid.to_world(candidates) - position) ** 2).sum(axis=1).argmin()]
+        run = int(((self.grid.to_world(candidates) - position) ** 2).sum(axis=1).argmin())
+        return run, candidates[run]
 
     def cropped(self) -> NDArray[np.uint8]:
         """Ones and zeros over `box`."""

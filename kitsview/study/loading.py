@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 from kitsview.cohort.case import Case
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.imaging.formats import PICTURE_SUFFIXES
 from kitsview.imaging.grid import Grid
 from kitsview.imaging.mask import Mask
+from kitsview.imaging.probing import sample_of
+from kitsview.imaging.region import enclosing_box
 from kitsview.imaging.volume import Volume
 
 
@@ -29,6 +32,10 @@ class LoadedCase:
     lesions: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)
+    unit: str = "HU"
+    """Empty for an image that is plainly not CT."""
+    focus: NDArray[np.float64] = field(default_factory=lambda: np.zeros(3))
+    """Where the views open, in RAS mm: on the tumour, or else in the middle."""
 
     @property
     def grid(self) -> Grid | None:
@@ -72,7 +79,38 @@ def load_case(case: Case, context: Context) -> LoadedCase:
     if loaded.mask and loaded.image:
         _match_to_image(loaded, loaded.mask, loaded.image.grid)
     loaded.original = loaded.shown_mask
+    if loaded.image and not _may_be_ct(loaded.image):
+        loaded.unit = ""
+    if loaded.shown_mask and loaded.shown_mask.regions and (label := loaded.main_label):
+        loaded.focus = loaded.position_of(label)
+    elif loaded.grid:
+        loaded.focus = loaded.grid.to_world(np.array(loaded.grid.shape) // 2)
     return loaded
+
+
+def load_phase(loaded: LoadedCase, name: str, align: bool, context: Context) -> Volume:
+    """Another of the case's images, on the grid of the one that the mask was drawn on."""
+    from kitsview.imaging.alignment import align_rigidly, resample_onto
+
+    if loaded.image and name == next(iter(loaded.case.images)):
+        return loaded.image
+    phase = loaded.case.read_image(name, context.report)
+    if not loaded.image:
+        return phase
+    if not align:
+        return resample_onto(phase, loaded.image.grid, context.report)
+    context.report(0, f"Aligning {name}")
+    regions = loaded.shown_mask.regions.values() if loaded.shown_mask else ()
+    box = enclosing_box(*regions) if regions else None
+    return align_rigidly(phase, loaded.image, box, context.report)
+
+
+def _may_be_ct(image: Volume) -> bool:
+    """Air and fat make a CT negative somewhere, unless it is a small, dim crop."""
+    if image.path and image.path.name.lower().endswith(PICTURE_SUFFIXES):
+        return False
+    values = sample_of(image)
+    return not len(values) or values.min() < -20 or 20 < values.max() <= 500
 
 
 def _load_mask(loaded: LoadedCase) -> None:

@@ -79,6 +79,7 @@ def test_analyses_run_from_the_menus_and_a_point_opens_its_patient(app):
     points = results.result.tables["points"]
     largest = points.loc[points["y"].idxmax()]
     (plot,) = results.view.figures
+    pixels(plot)  # pyqtgraph settles its ranges as it paints
     place = plot.mapFromScene(plot.plots[0].vb.mapViewToScene(QPointF(largest["x"], largest["y"])))
     QTest.mouseMove(plot.viewport(), place)
     app.click(plot.viewport(), place)
@@ -90,7 +91,8 @@ def test_the_window_asks_which_value_is_the_event(app, shared):
     app.command("Kaplan–Meier…")
     results = app.window.results
     assert "Set “Event value”" in results.notice.message.text()
-    QTest.keyClicks(results.form.fields["event_value"].widget, "2")
+    assert results.form.fields["event_value"].widget.hasFocus()
+    app.key(Qt.Key.Key_2)
     app.click(results.run_button)
     assert results.result.tables["groups"]["events"].tolist() == [165]
 

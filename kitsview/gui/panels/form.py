@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from kitsview.analyses.contract import Analysis, CaseChoice
@@ -37,6 +39,15 @@ class Form(QWidget):
         self.setLayout(column(usual, self.more, rare_options, None))
         rare_options.hide()
         self.more.setVisible(rare.count() > 0)
+
+    def event(self, event: QEvent) -> bool:
+        # Typing to find an entry in a list must not set off the window's one-key commands.
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
+            event.setAccepted(
+                not event.modifiers() & ~Qt.KeyboardModifier.ShiftModifier and bool(event.text())
+            )
+            return True
+        return super().event(event)
 
     def values(self) -> dict[str, Any]:
         return {name: field.value() for name, field in self.fields.items()}

@@ -1,73 +1,145 @@
-"""The bar above the views: window, and how masks are drawn."""
+"""The bar above the views: window, masks, slab, and which of a case's files is on show."""
 
-import numpy as np
+from collections.abc import Callable
+from functools import partial
+
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QAbstractSpinBox, QDoubleSpinBox, QSlider, QToolBar
+from PySide6.QtWidgets import QAbstractSpinBox, QComboBox, QDoubleSpinBox, QSlider, QToolBar
 
-from kitsview.gui.viewer.scene import WINDOW_PRESETS, Display, Scene
-from kitsview.gui.widgets import combo, label
+from kitsview.gui.viewer.windowing import Windowing
+from kitsview.gui.widgets import combo, fill_combo, label
+from kitsview.gui.workspace import Workspace
+from kitsview.imaging.volume import Volume
+from kitsview.study.loading import load_phase
 
-_AUTOMATIC, _CUSTOM = "Automatic", "Custom"
-_STYLES = (("Fill and outline", "both"), ("Fill", "fill"), ("Outline", "outline"))
+_STYLES = (("Fill, outline", "both"), ("Fill", "fill"), ("Outline", "outline"))
+_SLABS = (("One slice", 0), *((f"MIP {mm} mm", mm) for mm in (5, 10, 20, 50)))
+_AUTOMATIC = "Automatic"
 
 
 class ViewControls(QToolBar):
-    def __init__(self, scene: Scene, display: Display) -> None:
+    def __init__(self, workspace: Workspace, windowing: Windowing) -> None:
         super().__init__()
-        self._scene, self._display = scene, display
-        self.preset = combo(((name, name) for name in (*WINDOW_PRESETS, _AUTOMATIC)), 8)
-        self.preset.setPlaceholderText(_CUSTOM)
-        self.preset.setToolTip("Window preset")
-        self.preset.activated.connect(lambda: self.use_preset(self.preset.currentData()))
-        self.window_width = self._number_box("W ", "Window width", 0.001, "width")
-        self.window_level = self._number_box("L ", "Window level", -1e9, "level")
-        self.mask_style = combo(_STYLES, 11)
-        self.mask_style.setToolTip("How masks are drawn")
-        self.mask_style.activated.connect(lambda: display.set(style=self.mask_style.currentData()))
-        self.opacity = QSlider(Qt.Orientation.Horizontal)
-        self.opacity.setRange(0, 100)
-        self.opacity.setFixedWidth(90)
+        self._workspace, self._windowing = workspace, windowing
+        self._scene, self._display = windowing.scene, windowing.display
+        display = self._display
+        self._case = label(role="heading")
+        self._case.setContentsMargins(4, 0, 6, 0)
+        self.addWidget(self._case)
+        self.preset = self._choice("Window preset", 7, self._use_preset)
+        self.preset.setPlaceholderText("Custom")
+        self.window_width = self._number_box("W ", "Window width", 0)
+        self.window_level = self._number_box("L ", "Window level", -1e9)
+        self.slab = self._choice(
+            "Maximum intensity over a slab", 7, lambda mm: display.set(slab_mm=mm)
+        )
+        self.addSeparator()
+        self.mask_style = self._choice(
+            "How masks are drawn", 8, lambda style: display.set(style=style)
+        )
+        self.opacity = QSlider(Qt.Orientation.Horizontal, toolTip="Mask opacity", maximum=100)
+        self.opacity.setFixedWidth(70)
         self.opacity.setAccessibleName("Mask opacity")
         self.opacity.valueChanged.connect(lambda percent: display.set(opacity=percent / 100))
-        for widget in (self.preset, self.window_width, self.window_level):
-            self.addWidget(widget)
+        self.addWidget(self.opacity)
         self.addSeparator()
-        for other in (self.mask_style, label("Opacity", "muted"), self.opacity):
-            self.addWidget(other)
+        self.phase = self._choice("Contrast phase", 9, self._use_phase)
+        self.mask_name = self._choice("Mask", 9, workspace.open_mask)
+        fill_combo(self.mask_style, _STYLES)
+        fill_combo(self.slab, _SLABS)
         display.changed.connect(self._show_look)
-        self._show_look()
+        windowing.presets_changed.connect(self._list_presets)
+        workspace.case_loaded.connect(self._list_files)
+        self._list_presets()
+        self._list_files()
 
-    def use_preset(self, name: str) -> None:
-        if name != _AUTOMATIC:
-            width, level = WINDOW_PRESETS[name]
-            self._display.set(width=width, level=level)
-        elif image := self._scene.image:
-            sample = image.array[tuple(slice(None, None, n // 64 + 1) for n in image.array.shape)]
-            if len(finite := sample[np.isfinite(sample)]):
-                low, high = np.percentile(finite, (0.5, 99.5)).tolist()
-                self._display.set(width=high - low or 1.0, level=(low + high) / 2)
-        self._show_look()
+    def step(self, choice: QComboBox, steps: int) -> None:
+        if choice.count() > 1:
+            choice.setCurrentIndex((choice.currentIndex() + steps) % choice.count())
+            choice.activated.emit(choice.currentIndex())
 
-    def _number_box(self, prefix: str, name: str, least: float, field: str) -> QDoubleSpinBox:
-        box = QDoubleSpinBox()
-        box.setPrefix(prefix)
+    def _choice(self, name: str, characters: int, use: Callable[..., object]) -> QComboBox:
+        box = combo(characters=characters)
+        box.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keys with the view
         box.setToolTip(name)
-        box.setRange(least, 1e9)
-        box.setFixedWidth(box.fontMetrics().horizontalAdvance("W -00000") + 12)
-        box.setKeyboardTracking(False)
-        box.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
-        box.valueChanged.connect(lambda value: self._display.set(**{field: max(value, least)}))
+        box.setAccessibleName(name)
+        box.activated.connect(lambda: use(box.currentData()))
+        self.addWidget(box)
         return box
 
+    def _number_box(self, prefix: str, name: str, least: float) -> QDoubleSpinBox:
+        box = QDoubleSpinBox(
+            prefix=prefix, toolTip=name, accessibleName=name, keyboardTracking=False
+        )
+        box.setRange(least, 1e9)
+        box.setFixedWidth(box.fontMetrics().horizontalAdvance("W -0000") + 14)
+        box.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
+        box.valueChanged.connect(
+            lambda: self._windowing.use(self.window_width.value(), self.window_level.value())
+        )
+        self.addWidget(box)
+        return box
+
+    def _use_preset(self, name: str) -> None:
+        if name == _AUTOMATIC:
+            self._windowing.use_automatic()
+        else:
+            self._windowing.use(*self._windowing.presets[name])
+        self._show_look()
+
+    def _use_phase(self, name: str) -> None:
+        if loaded := self._workspace.loaded:
+            self._workspace.jobs.start(
+                "phase",
+                f"Loading {name}",
+                partial(load_phase, loaded, name, True),
+                partial(self._show_phase, name),
+                failed=self._keep_phase,
+                cancelled=self._keep_phase,
+            )
+
+    def _show_phase(self, name: str, image: Volume) -> None:
+        self._scene.show_phase(name if self.phase.currentIndex() else "", image)
+        self._workspace.news.emit(" ".join(image.notes))
+
+    def _keep_phase(self, error: Exception | None = None) -> None:
+        self.phase.setCurrentIndex(max(self.phase.findData(self._scene.phase), 0))
+        if error:
+            self._workspace.problem.emit(error)
+
+    def _list_presets(self) -> None:
+        self._presets = self._windowing.presets
+        fill_combo(self.preset, [(name, name) for name in (*self._presets, _AUTOMATIC)])
+        self._show_look()
+
+    def _list_files(self) -> None:
+        self._workspace.jobs.drop("phase")
+        loaded, cohort = self._workspace.loaded, self._workspace.cohort
+        case = cohort.cases.get(loaded.case.id) if loaded and cohort is not None else None
+        self._case.setText(
+            self.fontMetrics().elidedText(self._scene.title, Qt.TextElideMode.ElideMiddle, 130)
+        )
+        shown_mask = next(iter(loaded.case.masks), None) if loaded else None
+        for box, names, shown in (
+            (self.phase, case.images if case and loaded and loaded.image else (), None),
+            (self.mask_name, case.masks if case else (), shown_mask),
+        ):
+            fill_combo(box, [(name, name) for name in names], shown)
+            action = next(each for each in self.actions() if self.widgetForAction(each) is box)
+            action.setVisible(len(names) > 1)
+
     def _show_look(self) -> None:
-        look = self._display.look
-        window = (look.width, look.level)
-        name = next((name for name, preset in WINDOW_PRESETS.items() if preset == window), _CUSTOM)
-        self.preset.setCurrentIndex(self.preset.findData(name))
-        self.mask_style.setCurrentIndex(self.mask_style.findData(look.style))
-        for box, value in zip((self.window_width, self.window_level), window, strict=True):
-            with QSignalBlocker(box):
-                box.setDecimals(0 if look.width >= 20 else 3)
-                box.setValue(value)
+        look, window = self._display.look, self._windowing.current
+        name = next((name for name, preset in self._presets.items() if preset == window), None)
+        for box, value in (
+            (self.preset, name),
+            (self.mask_style, look.style),
+            (self.slab, look.slab_mm),
+        ):
+            box.setCurrentIndex(box.findData(value))
+        for number_box, number in zip((self.window_width, self.window_level), window, strict=True):
+            with QSignalBlocker(number_box):
+                number_box.setDecimals(0 if look.width >= 20 else 2)
+                number_box.setValue(number)
         with QSignalBlocker(self.opacity):
             self.opacity.setValue(round(look.opacity * 100))

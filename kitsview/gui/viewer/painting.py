@@ -1,6 +1,7 @@
 """Draws one slice of a scene: image, then masks, then a changed contour."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QTransform
 
 from kitsview.gui.viewer.planes import Slicing, outline
-from kitsview.gui.viewer.scene import CHANGED_COLOR, Look, Scene, label_color
+from kitsview.gui.viewer.scene import CHANGED_COLOR, Look, Scene, ValueMap, label_color
 from kitsview.imaging.region import Region
 
 _NO_IMAGE_COLOR = "#14161a"
 _BARE_MASK_OPACITY = 0.45
+MAP_COLORS = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
+"""Viridis, whose lightness rises evenly."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class SlicePainter:
         else:
             columns, rows = (self.slicing.grid.shape[axis] for axis in self.slicing.in_plane)
             painter.fillRect(QRectF(0, 0, columns, rows), QColor(_NO_IMAGE_COLOR))
+        if scene.value_map:
+            self._paint_map(painter, scene.value_map, slice_index)
         self._paint_overlays(painter, scene, look, slice_index)
         painter.restore()
 
@@ -54,17 +59,33 @@ class SlicePainter:
 
     def _grey_image(self, scene: Scene, look: Look, slice_index: int) -> QImage:
         assert scene.image
-        key = (scene.image, slice_index, look.width, look.level)
+        key = (scene.image, slice_index, look.width, look.level, look.slab_mm)
         if key != self._grey_key:
-            values = self.slicing.pixels(scene.image.array, slice_index)
+            values = self.slicing.slab(scene.image.array, slice_index, look.slab_mm)
             self._grey_key, self._grey = key, grey_image(values, look.width, look.level)
         return self._grey
+
+    def _paint_map(self, painter: QPainter, value_map: ValueMap, slice_index: int) -> None:
+        volume, slicing = value_map.volume, self.slicing
+        low = np.rint(slicing.grid.to_index(volume.affine[:3, 3])).astype(int)
+        if 0 <= (own_index := slice_index - low[slicing.axis]) < volume.array.shape[slicing.axis]:
+            values = slicing.pixels(volume.array, own_index)
+            least, most = value_map.limits
+            steps = np.nan_to_num(1 + 254 * np.clip((values - least) / (most - least or 1), 0, 1))
+            image = _image(steps.astype(np.uint8), QImage.Format.Format_Indexed8)
+            image.setColorTable(_map_table())
+            painter.drawImage(QPointF(*low[slicing.in_plane]), image)
 
     def _paint_overlays(self, painter: QPainter, scene: Scene, look: Look, index: int) -> None:
         mask = scene.mask if look.masks else None
         opacity = look.opacity if scene.image else max(look.opacity, _BARE_MASK_OPACITY)
         layers = [
-            (region, label_color(mask.labels, value), look.style, 1.0)
+            (
+                region,
+                label_color(mask.labels, value),
+                "outline" if scene.value_map else look.style,
+                1.0,
+            )
             for value, region in (mask.regions.items() if mask else ())
             if mask and value not in look.hidden
         ]
@@ -99,6 +120,14 @@ def grey_image(values: NDArray[Any], width: float, level: float) -> QImage:
     np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)  # these also turn NaN black
     grey = _image((scaled + 0.5).astype(np.uint8), QImage.Format.Format_Grayscale8)
     return grey.convertToFormat(QImage.Format.Format_RGB32)  # which Qt scales far faster
+
+
+@cache
+def _map_table() -> list[int]:
+    anchors = np.array([QColor(color).getRgb() for color in MAP_COLORS])
+    places = np.linspace(0, len(anchors) - 1, 255)
+    channels = [np.interp(places, range(len(anchors)), anchors[:, n]).astype(int) for n in range(3)]
+    return [0, *(QColor(*rgb, 215).rgba() for rgb in np.transpose(channels).tolist())]
 
 
 def screen_pen(color: QColor | str, width: float = 1.0) -> QPen:

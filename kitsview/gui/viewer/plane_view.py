@@ -1,19 +1,23 @@
-"""One plane of a scene, with ITK-SNAP's mouse: left moves the crosshair, right zooms, middle pans."""
+"""One plane of a scene. As in ITK-SNAP, the right button zooms and the middle one pans."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QLineF, QMargins, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
+    QEnterEvent,
     QKeyEvent,
     QMouseEvent,
     QPainter,
     QPaintEvent,
+    QPixmap,
     QTransform,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
+from kitsview.gui.viewer import captions
+from kitsview.gui.viewer.captions import Align
 from kitsview.gui.viewer.painting import SlicePainter, screen_pen
 from kitsview.gui.viewer.planes import Plane, Slicing
 from kitsview.gui.viewer.scene import Display, Scene
@@ -25,14 +29,6 @@ _CONTEXT_MM = 60
 """Anatomy shown around the mask when a case opens."""
 _ZOOM_LIMITS = (0.1, 400.0)
 _CROSSHAIR_GAP = 9
-_TEXT_COLOR = "#e8ebf0"
-_Align = Qt.AlignmentFlag
-_EDGES = (
-    _Align.AlignLeft | _Align.AlignVCenter,
-    _Align.AlignRight | _Align.AlignVCenter,
-    _Align.AlignTop | _Align.AlignHCenter,
-    _Align.AlignBottom | _Align.AlignHCenter,
-)
 _ARROWS = {
     Qt.Key.Key_Left: (-1, 0),
     Qt.Key.Key_Right: (1, 0),
@@ -43,8 +39,11 @@ _SLICE_KEYS = {Qt.Key.Key_PageUp: 1, Qt.Key.Key_PageDown: -1, Qt.Key.Key_F: 1, Q
 
 
 class PlaneView(QWidget):
-    pointed = Signal(object)
-    """The voxel under the pointer, or None."""
+    pointed = Signal(object, object)
+    """The scene, and the voxel under the pointer or None."""
+    moved = Signal()
+    """It was zoomed or panned."""
+    maximised = Signal(object)
 
     def __init__(self, plane: Plane, scene: Scene, display: Display) -> None:
         super().__init__()
@@ -55,6 +54,8 @@ class PlaneView(QWidget):
         """The flat millimetres that must fit in the widget at zoom 1."""
         self._zoom = 1.0
         self._drag_start = self._drag_last = QPointF()
+        self._backdrop = QPixmap()
+        self._backdrop_key: tuple[object, ...] = ()
         self._dragging: Tool | None = None
         self._wheel_rest = 0
         self.setMinimumSize(90, 90)
@@ -62,6 +63,7 @@ class PlaneView(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setAccessibleName(f"{plane.name} view")
+        self.moved.connect(self.update)
         scene.replaced.connect(self._take_scene)
         scene.changed.connect(self.update)
         scene.jumped.connect(self._reveal_cursor)
@@ -100,13 +102,30 @@ class PlaneView(QWidget):
         low[self.slicing.axis], high[self.slicing.axis] = self.slice_index, self.slice_index + 1
         corners = self.slicing.flatten(box_corners(low, high))
         self._centre, self._span, self._zoom = corners.mean(axis=0), np.ptp(corners, axis=0), 1.0
-        self.update()
+        self.moved.emit()
 
     def zoom_by(self, factor: float, about: QPointF) -> None:
         anchor = self._flat_at(about)
         self._zoom *= np.clip(self.pixels_per_mm * factor, *_ZOOM_LIMITS) / self.pixels_per_mm
         self._centre += anchor - self._flat_at(about)
+        self.moved.emit()
+
+    def pan_by(self, move: QPointF) -> None:
+        self._centre -= np.array(move.toTuple()) / self.pixels_per_mm
+        self.moved.emit()
+
+    def frame_like(self, other: "PlaneView", offset: NDArray[np.float64]) -> None:
+        """Take another view's scale, and its centre moved by an offset in RAS mm."""
+        centre = other.slicing.grid.to_world(
+            other.slicing.index_at(other._centre, other.slice_index)
+        )
+        self._centre = self.slicing.basis @ (centre + offset)
+        self._span, self._zoom = other._span, other._zoom
         self.update()
+
+    def set_plane(self, plane: Plane) -> None:
+        self.plane = plane
+        self._take_scene()
 
     def step_slice(self, steps: int) -> None:
         cursor = self.scene.cursor.copy()
@@ -115,15 +134,16 @@ class PlaneView(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), Qt.GlobalColor.black)
-            if self._painter:
-                painter.setTransform(self._transform())
-                self._painter.paint(painter, self.scene, self.display.look, self.slice_index)
-                painter.resetTransform()
-                self._paint_crosshair(painter)
-                self._paint_marker(painter)
-                self._paint_captions(painter)
-                self.display.tool.paint(self, painter)
+            if not self._painter:
+                painter.fillRect(self.rect(), Qt.GlobalColor.black)
+                return
+            painter.drawPixmap(0, 0, self._backdrop_at(painter.deviceTransform().m11()))
+            self._paint_crosshair(painter)
+            self._paint_marker(painter)
+            for measurement in self.scene.measurements:
+                if measurement.is_on(self):
+                    measurement.paint(self, painter)
+            self.display.tool.paint(self, painter)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._drag_start = self._drag_last = event.position()
@@ -153,8 +173,7 @@ class PlaneView(QWidget):
         if self._dragging:
             self._dragging.drag(self, event)
         elif buttons & Qt.MouseButton.MiddleButton or (left and shift):
-            self._centre -= np.array([move.x(), move.y()]) / self.pixels_per_mm
-            self.update()
+            self.pan_by(move)
         elif buttons & Qt.MouseButton.RightButton:
             self.zoom_by(1.01 ** -move.y(), self._drag_start)
         elif shift:
@@ -189,11 +208,17 @@ class PlaneView(QWidget):
             self.scene.move_cursor(cursor)
         else:
             super().keyPressEvent(event)
-        self.pointed.emit(None)
+        self.pointed.emit(self.scene, None)
+
+    def enterEvent(self, event: QEnterEvent) -> None:
+        if isinstance(
+            QApplication.focusWidget(), PlaneView
+        ):  # keys go to the view under the pointer
+            self.setFocus()
 
     def leaveEvent(self, event: QEvent) -> None:
         self.display.tool.hover(self, None)
-        self.pointed.emit(None)
+        self.pointed.emit(self.scene, None)
 
     def _take_tool(self) -> None:
         self._dragging = None
@@ -201,7 +226,7 @@ class PlaneView(QWidget):
         self.update()
 
     def _take_scene(self) -> None:
-        self._dragging = None
+        self._dragging, self._backdrop_key = None, ()
         grid = self.scene.grid
         self._painter = SlicePainter(Slicing(grid, self.plane)) if grid else None
         self.fit(whole=False)
@@ -223,16 +248,18 @@ class PlaneView(QWidget):
     def _point_at(self, point: QPointF) -> None:
         index = np.rint(self.index_at(point))
         voxel = self.scene.clipped(index)
-        self.pointed.emit(voxel if np.array_equal(voxel, index) else None)
+        self.pointed.emit(self.scene, voxel if np.array_equal(voxel, index) else None)
 
     def _paint_crosshair(self, painter: QPainter) -> None:
         if not self.display.look.crosshair:
             return
         centre, far = self.to_screen(self.scene.cursor), self.width() + self.height()
         painter.setPen(QColor(240, 228, 66, 130))
+        painter.setClipRect(self.rect().marginsRemoved(QMargins(18, 22, 18, 22)))  # off the letters
+        reach = far + centre.manhattanLength()
         for way in (QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1)):
-            reach = far + abs(centre.x()) + abs(centre.y())
             painter.drawLine(centre + way * _CROSSHAIR_GAP, centre + way * reach)
+        painter.setClipping(False)
 
     def _paint_marker(self, painter: QPainter) -> None:
         if self.scene.marker is None:
@@ -245,20 +272,35 @@ class PlaneView(QWidget):
             painter.drawLine(line)
             painter.drawEllipse(line.p1(), 6, 6)
 
+    def _backdrop_at(self, pixel_ratio: float) -> QPixmap:
+        """The slice with its captions, kept while only the crosshair or a tool moves over it."""
+        assert self._painter
+        scene, look, transform = self.scene, self.display.look, self._transform()
+        layers = (scene.image, scene.mask, scene.changed_region, scene.value_map)
+        key = (*layers, look, self.slice_index, transform, self.size(), pixel_ratio)
+        if key != self._backdrop_key:
+            self._backdrop_key, self._backdrop = key, QPixmap(self.size() * pixel_ratio)
+            self._backdrop.setDevicePixelRatio(pixel_ratio)
+            self._backdrop.fill(Qt.GlobalColor.black)
+            with QPainter(self._backdrop) as painter:
+                painter.setFont(self.font())
+                painter.setTransform(transform)
+                self._painter.paint(painter, scene, look, self.slice_index)
+                painter.resetTransform()
+                self._paint_captions(painter)
+        return self._backdrop
+
     def _paint_captions(self, painter: QPainter) -> None:
-        slicing = self.slicing
-        heading = self.plane.name
-        if slicing.tilt_degrees >= 1:
-            heading += f", {slicing.tilt_degrees:.0f}° oblique"
+        slicing, area, slab_mm = self.slicing, QRectF(self.rect()), self.display.look.slab_mm
+        heading = [self.plane.name, self.scene.phase]
+        heading += [f"{slicing.tilt_degrees:.0f}° oblique"] if slicing.tilt_degrees >= 1 else []
+        heading += [f"MIP {slab_mm} mm"] if slab_mm and self.scene.image else []
         count = f"{self.slice_index + 1} / {slicing.grid.shape[slicing.axis]}"
-        captions = [
-            *zip(self.plane.letters, _EDGES, strict=True),
-            (heading, _Align.AlignLeft | _Align.AlignTop),
-            (count, _Align.AlignRight | _Align.AlignTop),
-        ]
-        area = self.rect().adjusted(6, 4, -6, -4)
-        painter.setPen(QColor(_TEXT_COLOR))
-        for text, alignment in captions:
-            box = painter.boundingRect(area, alignment, text)
-            painter.fillRect(box.adjusted(-3, 0, 3, 0), QColor(0, 0, 0, 170))
-            painter.drawText(area, alignment, text)
+        captions.side_letters(painter, area, self.plane.letters)
+        captions.caption(
+            painter, area, Align.AlignLeft | Align.AlignTop, "\n".join(filter(None, heading))
+        )
+        captions.caption(painter, area, Align.AlignRight | Align.AlignTop, count)
+        captions.scale_bar(painter, area, self.pixels_per_mm)
+        if self.scene.value_map:
+            captions.color_bar(painter, area, self.scene.value_map)

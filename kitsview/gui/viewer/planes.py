@@ -94,6 +94,14 @@ class Slicing:
         """A view of one slice, as rows and columns."""
         return array.transpose(self.axis, *self.in_plane[::-1])[slice_index]
 
+    def slab(self, array: NDArray[Any], slice_index: int, thickness_mm: float) -> NDArray[Any]:
+        """The maximum over the slices whose centres lie within half the thickness."""
+        reach = int(thickness_mm / 2 / abs(self.normal @ self.grid.steps[:, self.axis]) + 1e-6)
+        if not reach:
+            return self.pixels(array, slice_index)
+        slices = array.transpose(self.axis, *self.in_plane[::-1])
+        return np.fmax.reduce(slices[max(slice_index - reach, 0) : slice_index + reach + 1])
+
     def section(self, region: Region, slice_index: int) -> tuple[NDArray[np.uint8], Floats] | None:
         """A region's pixels on a slice, within their box, and the box's first column and row."""
         section = region.section(self.axis, slice_index)

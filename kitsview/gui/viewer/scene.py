@@ -1,7 +1,7 @@
 """What the views draw: one case with its crosshair, and the look that carries over cases."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,9 @@ from kitsview.imaging.mask import Mask
 from kitsview.imaging.region import Region
 from kitsview.imaging.volume import Volume
 from kitsview.study.loading import LoadedCase
+
+if TYPE_CHECKING:
+    from kitsview.gui.viewer.looking_tools import Ruler
 
 WINDOW_PRESETS = {
     "Abdomen": (350.0, 40.0),
@@ -38,6 +41,8 @@ class Look:
     hidden: frozenset[int] = frozenset()
     crosshair: bool = True
     smooth: bool = True
+    slab_mm: int = 0
+    """The thickness of a maximum-intensity projection."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +97,17 @@ class Scene(QObject):
         self.marker: NDArray[np.float64] | None = None
         """The two ends of a distance, in RAS mm."""
         self.value_map: ValueMap | None = None
+        self.measurements: list[Ruler] = []
+        self.main_label: int | None = None
+        self.unit = ""
+        self.phase = ""
+        """Named while the image is not the one that the mask was drawn on."""
+
+    @property
+    def position(self) -> NDArray[np.float64]:
+        """Of the crosshair, in RAS mm."""
+        assert self.grid
+        return self.grid.to_world(self.cursor)
 
     def show(self, loaded: LoadedCase | None) -> None:
         self.title = loaded.case.id if loaded else ""
@@ -99,11 +115,19 @@ class Scene(QObject):
         self.image = loaded.image if loaded else None
         self.mask = loaded.shown_mask if loaded else None
         self.changed_region = self.marker = self.value_map = None
+        self.main_label = loaded.main_label if loaded else None
+        self.unit, self.phase, self.measurements = loaded.unit if loaded else "", "", []
         if loaded and self.grid:
-            self.cursor = np.array(self.grid.shape) // 2
-            if self.mask and self.mask.regions and (label := loaded.main_label):
-                self.cursor = self.clipped(self.grid.to_index(loaded.position_of(label)))
+            self.cursor = self.clipped(self.grid.to_index(loaded.focus))
         self.replaced.emit()
+        self.changed.emit()
+
+    def show_phase(self, name: str, image: Volume) -> None:
+        self.phase, self.image = name, image
+        self.changed.emit()
+
+    def clear_measurements(self) -> None:
+        self.measurements, self.marker = [], None
         self.changed.emit()
 
     def show_mask(self, mask: Mask | None) -> None:
@@ -146,7 +170,7 @@ class Scene(QObject):
             f"voxel {', '.join(map(str, index))}",
         ]
         if self.image:
-            parts.append(f"{self.image.array[tuple(index)]:z.5g} HU")
+            parts.append(f"{self.image.array[tuple(index)]:z.5g} {self.unit}".strip())
         if mask := self.mask:
             inside = [value for value, region in mask.regions.items() if region.contains(index)]
             parts.append(", ".join(label_title(mask.labels, n) for n in inside) or "No label")

@@ -30,7 +30,10 @@ class Tool:
         pass
 
     def double_click(self, view: "PlaneView", event: QMouseEvent) -> None:
-        self.press(view, event)
+        if self is view.display.crosshair_tool:
+            view.maximised.emit(view.plane)
+        else:
+            self.press(view, event)
 
     def hover(self, view: "PlaneView", event: QMouseEvent | None) -> None:
         """The pointer moved with no button down, or with None it left the view."""

@@ -2,7 +2,6 @@ import itertools
 import shutil
 from dataclasses import replace
 
-import highdicom
 import numpy as np
 import pydicom
 import pytest
@@ -22,6 +21,8 @@ from kitsview.imaging.matching import on_grid
 from kitsview.imaging.volume import Volume
 from tests.imaging.formats import samples
 from tests.imaging.formats.samples import assert_same, from_itk, item, voxels, write_series
+
+highdicom = pytest.importorskip("highdicom")
 
 
 @pytest.fixture
