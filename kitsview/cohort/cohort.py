@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from pandas.api import types
 
 from kitsview.cohort.case import Case
+from kitsview.cohort.kept_features import KeptFeatures, with_mixing_note
 from kitsview.cohort.measuring import Measurements, measure_cases
 from kitsview.cohort.tables.naming import require_column
 from kitsview.core.columns import Column, Dictionary, Kind, describe
@@ -51,6 +52,11 @@ class Cohort:
     """The saved subset that these rows are, if they are one."""
     original: "Cohort | None" = None
     """The cohort before any addition or subset, from which an edit rebuilds it."""
+    features: KeptFeatures = field(default_factory=KeptFeatures)
+    """Radiomic columns. Every subset and edit of a cohort shares the one object."""
+
+    def __post_init__(self) -> None:
+        self.notes = with_mixing_note(self.notes, self.record)
 
     @classmethod
     def of_cases(cls, cases: Sequence[Case], name: str, source: Path | None = None) -> "Cohort":
@@ -89,11 +95,23 @@ class Cohort:
 
     @property
     def table(self) -> pd.DataFrame:
-        """The record and the measurements. The first use measures the masks."""
-        self.measure(LocalContext())
+        """The record, the measurements and any kept features. The first use measures the masks."""
+        self.refresh_features(LocalContext())
         return self.known_table()
 
     def measure(self, context: Context) -> Measurements:
+        """Measure the masks, and take such kept features as the cache has. No image is read."""
+        measured = self.measure_shapes(context)
+        self.features.recall(self, measured)
+        return measured
+
+    def refresh_features(self, context: Context) -> None:
+        """Extract the kept features again wherever a file or the code has changed."""
+        if self.features.files_changed(self):
+            self.measurements = None
+        self.features.complete(self, self.measure(context), context)
+
+    def measure_shapes(self, context: Context) -> Measurements:
         if self.measurements is None:
             self.measurements = measure_cases([case for case in self if case.masks], context)
         return self.measurements
@@ -104,6 +122,9 @@ class Cohort:
             return self.record
         measured = self.measurements.cases.set_index("case")
         table = self.record.join(measured, on=self.id_column, rsuffix="_measured")
+        if (kept := self.features.table(self.measurements)) is not None:
+            table = table.join(kept, on=self.id_column, rsuffix="_measured")
+            self.notes = with_mixing_note(self.notes, table)
         for derived in self.pending:
             with suppress(InputError):  # `rows` gives the reason to whoever asks for the column
                 table[derived.name] = derived.compute(table)
@@ -115,14 +136,19 @@ class Cohort:
                 return derived.describe(self.column)
         if name in self.record or self.measurements is None:
             return describe(self.dictionary, name)
-        return self.dictionary.get(name) or describe(
-            self.measurements.dictionary, name.removesuffix("_measured")
+        own = name.removesuffix("_measured")
+        return (
+            self.dictionary.get(name)
+            or self.features.dictionary.get(own)
+            or describe(self.measurements.dictionary, own)
         )
 
     def rows(self, names: Sequence[str], context: Context) -> pd.DataFrame:
         """The named columns, indexed by case id. Masks are measured only if one needs them."""
-        if any(name not in self.record for name in names):
-            self.measure(context)
+        if measured := [name for name in names if name not in self.record]:
+            shapes = self.measure(context).cases
+            if any(name not in shapes for name in measured):
+                self.refresh_features(context)
         table = self.known_table()
         for name in names:
             for derived in self.pending:
@@ -162,6 +188,7 @@ class Cohort:
             "release": self.release or None,
             "synthetic": self.synthetic,
             "rows": len(self),
+            **({"radiomics": kept} if (kept := self.features.identity()) else {}),
             **({"subset": self.subset_name} if self.subset_name else {}),
             **(
                 {"additions": added}

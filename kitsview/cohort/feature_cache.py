@@ -1,0 +1,68 @@
+"""Radiomic features remembered between runs, by the files, settings and code behind them."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from kitsview.cohort.case import Case, Source
+from kitsview.cohort.measurement_cache import _digest, _file_identity, _identity
+from kitsview.core.atomic import atomic_path
+from kitsview.core.errors import InputError
+from kitsview.core.folders import result_cache
+from kitsview.imaging import formats
+from kitsview.imaging.radiomics.preset import Preset
+
+Part = tuple[int, int]
+"""A label, and the rank of one of its parts."""
+
+
+@dataclass(frozen=True)
+class RegionFeatures:
+    ibsi: dict[str, float]
+    lesion: dict[str, float]
+    notes: list[str]
+
+
+def stamp(case: Case) -> str | None:
+    """Changes with any of the case's files, or the code. None if it is not all on disk."""
+    try:
+        images = {name: _source_identity(source) for name, source in case.images.items()}
+        return (
+            _digest((_identity(case), images)) if case.mask_path and all(images.values()) else None
+        )
+    except (InputError, OSError):  # reading the case will say what is wrong
+        return None
+
+
+def load(case: Case, stamp: str | None, preset: Preset) -> dict[Part, RegionFeatures]:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        if stamp and (stored := json.loads(_entry(case, preset).read_bytes()))["stamp"] == stamp:
+            return {(label, rank): RegionFeatures(**own) for label, rank, own in stored["regions"]}
+    return {}
+
+
+def save(
+    case: Case, stamp: str | None, preset: Preset, regions: Mapping[Part, RegionFeatures]
+) -> None:
+    if stamp:
+        stored = {"stamp": stamp, "regions": [[*part, vars(own)] for part, own in regions.items()]}
+        with suppress(InputError), atomic_path(_entry(case, preset), durable=False) as scratch:
+            scratch.write_text(json.dumps(stored))
+
+
+def _entry(case: Case, preset: Preset) -> Path:
+    assert case.mask_path
+    folder = result_cache() / "radiomics" / _digest(preset.to_document()["settings"])
+    return folder / f"{_digest(case.mask_path.resolve())}.json"
+
+
+def _source_identity(source: Source) -> object:
+    if isinstance(source, Path):
+        return [_file_identity(file) for file in formats.files_of(source)] or None
+    # A demo scan follows from its arguments; its mask's folder is named after the generator.
+    if isinstance(source, partial) and source.func.__module__.startswith("kitsview.cohort.demo."):
+        return source.func.__name__, source.args, source.keywords
+    return None
