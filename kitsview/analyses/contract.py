@@ -32,6 +32,8 @@ class ColumnChoice:
     kinds: tuple[Kind, ...] = ("number", "category", "boolean")
     default: str | None = None
     """The key of `Cohort.defaults` that fills the field when the user leaves it out."""
+    or_first: bool = False
+    """With no such default, take the record's first suitable column that no other field names."""
 
 
 @dataclass(frozen=True)

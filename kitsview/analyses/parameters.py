@@ -1,7 +1,7 @@
 """A Params model read as data, for forms and commands, and filled from a cohort's defaults."""
 
 import types
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from kitsview.analyses.contract import Advanced, BaseParams, CaseChoice, ColumnChoice
-from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.core.errors import ChoiceNeededError, InputError
 
 Marker = TypeVar("Marker")
@@ -43,9 +43,20 @@ class Parameter:
     def default(self) -> Any:
         return None if self.required else self.info.get_default(call_default_factory=True)
 
-    def default_for(self, cohort: Cohort) -> Any:
+    def default_for(self, cohort: Cohort, others: Iterable[Any] = ()) -> Any:
         if (column := self.marker(ColumnChoice)) and column.default in cohort.defaults:
             return cohort.defaults[column.default]
+        if column and column.or_first:
+            taken = [value for value in others if isinstance(value, str)]
+            usable = (
+                name
+                for name, values in cohort.record.items()
+                if name not in (cohort.id_column, *taken)
+                and (entry := cohort.column(str(name))).role != "id"
+                and kind_of(values, entry) in column.kinds
+                and values.notna().any()
+            )
+            return next(usable, None)
         if self.marker(CaseChoice):
             return next((case.id for case in cohort if case.masks), None)
         return self.default
@@ -76,9 +87,10 @@ def resolve(model: type[BaseParams], cohort: Cohort, given: Mapping[str, Any]) -
     if unknown := [name for name in given if name not in parameters]:
         remedy = f"Its parameters are: {', '.join(parameters) or 'none'}."
         raise InputError(f"This analysis has no parameter “{unknown[0]}”.", remedy)
-    values = {}
+    values: dict[str, Any] = {}
     for name, parameter in parameters.items():
-        value = parameter.default_for(cohort) if given.get(name) is None else given[name]
+        if (value := given.get(name)) is None:
+            value = parameter.default_for(cohort, [*given.values(), *values.values()])
         if value is None and parameter.required:
             raise ChoiceNeededError(f"“{parameter.title}” is needed. {parameter.help}", name)
         values[name] = (

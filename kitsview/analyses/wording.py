@@ -1,19 +1,8 @@
 """Phrases and table headings that analyses share."""
 
 from collections.abc import Iterable
-from typing import Any
 
-import pandas as pd
-
-from kitsview.core.columns import MISSING_TEXT, Column, Dictionary
-
-
-class PValueColumn(Column):
-    def format(self, value: Any) -> str:
-        if pd.isna(value):
-            return MISSING_TEXT
-        return "< 0.001" if value < 0.001 else f"{value:.3f}"
-
+from kitsview.core.columns import Column, Dictionary
 
 COMMON_COLUMNS: Dictionary = {
     "case": Column("Case", kind="text", role="id"),
@@ -23,7 +12,7 @@ COMMON_COLUMNS: Dictionary = {
     "upper": Column("Upper 95%", decimals=3),
     "statistic": Column("Chi-square", decimals=2),
     "df": Column("Degrees of freedom"),
-    "p": PValueColumn("p"),
+    "p": Column("p", decimals=3, floor=0.001),
 }
 
 

@@ -32,6 +32,8 @@ class Column:
     """Stored level to readable name, in their order. The first is a model's reference."""
     description: str = ""
     decimals: int | None = None
+    floor: float | None = None
+    """A smaller value reads as "< floor", as a p-value does."""
 
     @property
     def title(self) -> str:
@@ -47,6 +49,8 @@ class Column:
         text = level_text(value)
         if text in self.levels or not isinstance(value, float | np.floating):
             return self.levels.get(text, text)
+        if self.floor is not None and value < self.floor:
+            return f"< {self.floor:g}"
         return format_number(float(value), self.decimals)
 
 

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from kitsview.core.folders import user_cache
@@ -19,8 +21,23 @@ os.environ.setdefault("NUMBA_CACHE_DIR", str(user_cache() / "kernels"))
 numba.config.reload_config()
 
 
+class _LeanCache(FunctionCache):
+    """Loads a compiled kernel without first importing the whole compiler.
+
+    That import, which brings SciPy's BLAS with it, costs 0.3 s and 60 MB in every process.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    if not numba.config.DISABLE_JIT:
+        dispatcher._cache = _LeanCache(function)
+    return cast(Function, dispatcher)
 
 
 def _bit_instruction(emit: Callable[[Any, Any, Any], Any]) -> Callable[[Any], int]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from kitsview.core.version import __version__
 
-_NUMERICAL_LIBRARIES = ("numpy", "pandas", "scipy", "numba", "nibabel", "lifelines")
+_NUMERICAL_LIBRARIES = ("numpy", "pandas", "scipy", "numba", "SimpleITK", "pywt")
 
 
 def provenance(data: dict[str, Any]) -> dict[str, Any]:

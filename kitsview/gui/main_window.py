@@ -36,6 +36,7 @@ from kitsview.gui.viewer.viewer import Viewer
 from kitsview.gui.welcome import Welcome
 from kitsview.gui.widgets import scrolling
 from kitsview.gui.workspace import Workspace
+from kitsview.study.warm_up import warm_up
 from kitsview.study.worker import Worker
 
 _PREFERRED_SIZE = QSize(1680, 1020)
@@ -80,6 +81,9 @@ class MainWindow(QMainWindow):
         workspace.news.connect(self.status.tell)
         workspace.cohort_opened.connect(self._take_cohort)
         workspace.case_loaded.connect(self._retitle)
+        workspace.case_loaded.connect(self._warm_up)
+        for name in registry.MENUS[1:]:
+            self.menus.menu(name).aboutToShow.connect(self._get_ready_to_analyse)
         self.jobs.failed.connect(workspace.problem)
         workspace.opening_failed.connect(lambda error, *_: workspace.problem.emit(error))
         self._retitle()
@@ -154,16 +158,21 @@ class MainWindow(QMainWindow):
         cohort, loaded = self.workspace.cohort, self.workspace.loaded
         names = [loaded.case.id if loaded else "", cohort.name if cohort else "", "kitsview"]
         self.setWindowTitle(" – ".join(dict.fromkeys(filter(None, names))))
-        if cohort is not None and (loaded or not cohort.cases) and not self.worker.pid:
-            self.jobs.start("warm-up", "", self._warm_up, interrupt=False)
 
-    def _warm_up(self, context: Context) -> None:
-        """Once something is on screen, get ready for the first slider move and analysis."""
-        from kitsview.study.warm_up import warm_up
+    def _get_ready_to_analyse(self) -> None:
+        """A menu of analyses has opened, which leaves about a second to load what they need."""
 
-        self.worker.start()
-        warm_up()
-        importlib.import_module("pyqtgraph")
+        def prepare(context: Context) -> None:
+            self.worker.start()
+            importlib.import_module("kitsview.gui.panels.result_view")
+
+        self.jobs.start("worker", "", prepare, interrupt=False)
+
+    def _warm_up(self) -> None:
+        """Once the first case is on screen, get ready for the first slider move."""
+        if self.workspace.loaded:
+            self.workspace.case_loaded.disconnect(self._warm_up)
+            self.jobs.start("warm-up", "", lambda context: warm_up())
 
 
 def _import_analyses(context: Context) -> None:

@@ -18,11 +18,11 @@ class Menus:
         self._menus: dict[str, QMenu] = {}
         self.actions: dict[Command, QAction] = {}
         for name in ("File", "View", *MENUS, "Help"):
-            self._menu(name).menuAction().setVisible(False)
+            self.menu(name).menuAction().setVisible(False)
 
     def add(self, commands: Iterable[Command]) -> None:
         for command in commands:
-            menu = self._menu(command.menu)
+            menu = self.menu(command.menu)
             menu.menuAction().setVisible(True)
             if command.separated:
                 menu.addSeparator()
@@ -36,11 +36,11 @@ class Menus:
     def find(self, title: str) -> QAction:
         return next(action for command, action in self.actions.items() if command.title == title)
 
-    def _menu(self, path: str) -> QMenu:
+    def menu(self, path: str) -> QMenu:
         if path not in self._menus:
             parent, _, name = path.rpartition("/")
             menu = QMenu(name, self._window, toolTipsVisible=True)
-            (self._menu(parent) if parent else self._window.menuBar()).addMenu(menu)
+            (self.menu(parent) if parent else self._window.menuBar()).addMenu(menu)
             menu.aboutToShow.connect(lambda: self._refresh(path, showing=True))
             menu.aboutToHide.connect(lambda: self._refresh(path, showing=False))
             self._menus[path] = menu

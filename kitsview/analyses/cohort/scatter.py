@@ -11,10 +11,9 @@ from kitsview.analyses.contract import Analysis, BaseParams, ColumnChoice
 from kitsview.analyses.groups import By, Cut, group_rows
 from kitsview.analyses.rows import chosen_rows
 from kitsview.analyses.wording import COMMON_COLUMNS
-from kitsview.cohort.cohort import Cohort, kind_of
+from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, count_of, format_p
 from kitsview.core.context import Context
-from kitsview.core.errors import ChoiceNeededError
 from kitsview.core.figures import Axis, Figure, Panel, Points
 from kitsview.core.result import Result
 from kitsview.stats.correlation import Correlation, pearson, spearman
@@ -23,11 +22,11 @@ _METHODS = {"pearson": "Pearson’s r", "spearman": "Spearman’s rho"}
 
 
 class Params(BaseParams):
-    x: Annotated[str | None, ColumnChoice(("number",), default="x")] = Field(
-        default=None, title="X axis", description="By default, the first column of numbers."
+    x: Annotated[str, ColumnChoice(("number",), default="x", or_first=True)] = Field(
+        title="X axis", description="A column of numbers, along the bottom."
     )
-    y: Annotated[str | None, ColumnChoice(("number",), default="y")] = Field(
-        default=None, title="Y axis", description="By default, the next column of numbers."
+    y: Annotated[str, ColumnChoice(("number",), default="y", or_first=True)] = Field(
+        title="Y axis", description="A column of numbers, up the side."
     )
     by: By = None
     cut: Cut = None
@@ -36,10 +35,8 @@ class Params(BaseParams):
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
-    x_name, y_name = _axes(cohort, params)
-    params = params.model_copy(update={"x": x_name, "y": y_name})
     rows = chosen_rows(cohort, params, context).complete()
-    logged = [name for name, log in [(x_name, params.log_x), (y_name, params.log_y)] if log]
+    logged = [name for name, log in [(params.x, params.log_x), (params.y, params.log_y)] if log]
     rows = rows.without(
         [
             (f"“{rows.columns[name].label}”, on a log axis, is 0 or less", rows.numbers(name) <= 0)
@@ -47,7 +44,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         ]
     )
     grouping = group_rows(rows, params.by, params.cut)
-    x, y, cases = rows.numbers(x_name), rows.numbers(y_name), rows.cases
+    x, y, cases = rows.numbers(params.x), rows.numbers(params.y), rows.cases
     linear = pearson(np.log(x) if params.log_x else x, np.log(y) if params.log_y else y)
     ranked = spearman(x, y)
 
@@ -68,7 +65,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         )
         for series, group in enumerate(grouping.groups)
     ]
-    across, up = rows.columns[x_name], rows.columns[y_name]
+    across, up = rows.columns[params.x], rows.columns[params.y]
     axes = Axis(across.title, log=params.log_x), Axis(up.title, log=params.log_y)
     title = f"“{up.label}” against “{across.label}”"
     panel = Panel(*axes, marks, title=f"Coloured by “{grouping.label}”" if params.by else "")
@@ -92,22 +89,6 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         figures=[Figure("scatter", title, [panel])],
         notes=notes,
     )
-
-
-def _axes(cohort: Cohort, params: Params) -> tuple[str, str]:
-    """The chosen columns, else the first columns of numbers that are not ids."""
-    spare = (
-        name
-        for name in cohort.record.columns.drop(cohort.id_column)
-        if name not in (params.x, params.y)
-        and cohort.column(name).role != "id"
-        and kind_of(cohort.record[name], cohort.column(name)) == "number"
-        and cohort.record[name].notna().any()
-    )
-    x, y = params.x or next(spare, None), params.y or next(spare, None)
-    if x is None or y is None:
-        raise ChoiceNeededError("A scatter plot needs two columns of numbers.", "y" if x else "x")
-    return x, y
 
 
 def _finding(linear: Correlation, ranked: Correlation) -> str:

@@ -23,7 +23,8 @@ class Form(QWidget):
         self._parameters = {each.name: each for each in parameters_of(analysis.params)}
         usual, rare = column(), column()
         for name, parameter in self._parameters.items():
-            default = (parameter.marker(CaseChoice) and case) or parameter.default_for(cohort)
+            default = parameter.default_for(cohort, self.values().values())
+            default = (parameter.marker(CaseChoice) and case) or default
             field = make_field(parameter, cohort, values.get(name, default), self.fields)
             field.widget.setToolTip(tip(parameter.help))
             field.widget.setAccessibleName(parameter.title)
