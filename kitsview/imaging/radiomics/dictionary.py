@@ -23,7 +23,7 @@ _GROUPS: dict[str, tuple[Family, str]] = {
     "ngt": ("texture", "NGTDM"),
     "ngl": ("texture", "NGLDM"),
 }
-_DIRECTED = ("cm", "rlm")
+DIRECTED = ("cm", "rlm")
 _AGGREGATIONS = {
     "2D_avg": "2D, averaged",
     "2D_comb": "2D, slice-merged",
@@ -54,7 +54,7 @@ def feature_dictionary(settings: Settings, with_image: bool = True) -> dict[str,
     features = {}
     scopes = tuple(dict.fromkeys(map(scope, settings.aggregations)))
     for prefix, (family, group) in _GROUPS.items():
-        variants = settings.aggregations if prefix in _DIRECTED else scopes
+        variants = settings.aggregations if prefix in DIRECTED else scopes
         for variant in variants if family == "texture" else ("",):
             for stem, column in shipped_dictionary("radiomics").items():
                 own: Family = "spatial" if stem in _SPATIAL else family

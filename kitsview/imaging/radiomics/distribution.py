@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kitsview.core.jit import kernel
+
 Floats = NDArray[np.float64]
 
 
@@ -18,6 +20,12 @@ class Distribution:
 
     @classmethod
     def of(cls, sample: NDArray[Any]) -> "Distribution":
+        if sample.dtype == np.int16:
+            lowest = int(sample.min())
+            counts = np.zeros(int(sample.max()) - lowest + 1, np.int64)
+            _tally(sample, lowest, counts)
+            present = counts.nonzero()[0]
+            return cls(present + float(lowest), counts[present])
         values, counts = np.unique(sample, return_counts=True)
         return cls(values.astype(np.float64), counts)
 
@@ -82,3 +90,9 @@ class Distribution:
             "energy": mean_square * self.total,
             "rms": mean_square**0.5,
         }
+
+
+@kernel
+def _tally(sample: NDArray[np.int16], lowest: int, counts: NDArray[np.int64]) -> None:
+    for n in range(len(sample)):
+        counts[np.uint64(sample[n] - lowest)] += 1

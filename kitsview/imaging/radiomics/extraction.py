@@ -1,19 +1,34 @@
 """The features of one region."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from kitsview.core.columns import count_of
 from kitsview.core.context import Progress, no_progress
 from kitsview.imaging.radiomics import intensity
-from kitsview.imaging.radiomics.dictionary import feature_dictionary
+from kitsview.imaging.radiomics.dictionary import feature_dictionary, scope
+from kitsview.imaging.radiomics.peaks import peak_features
 from kitsview.imaging.radiomics.preparation import Prepared, prepare
-from kitsview.imaging.radiomics.settings import Settings
+from kitsview.imaging.radiomics.settings import FAMILIES, Settings
+from kitsview.imaging.radiomics.shape.features import morphology_features
+from kitsview.imaging.radiomics.spatial import spatial_features
+from kitsview.imaging.radiomics.tasks import side_by_side
+from kitsview.imaging.radiomics.texture.aggregation import BUILDERS, merged_glcm, texture_features
+from kitsview.imaging.radiomics.texture.levels import Levels
+from kitsview.imaging.radiomics.voxels import region_of
 from kitsview.imaging.region import Region
 from kitsview.imaging.volume import Volume
 
-_FAMILIES: dict[str, Callable[[Prepared], dict[str, float]]] = {
+__all__ = ["Features", "extract", "extract_prepared", "merged_glcm", "warm_up"]
+
+Task = Callable[[], dict[str, float]]
+
+_FROM_INTENSITIES = {
+    "local": peak_features,
     "intensity": intensity.statistics,
     "histogram": intensity.histogram_features,
     "ivh": intensity.ivh_features,
@@ -35,10 +50,66 @@ def extract(
 
 
 def extract_prepared(prepared: Prepared, progress: Progress = no_progress) -> Features:
+    progress(0.0)
+    spatial = "spatial" in prepared.settings.families and len(prepared.values) > 1
+    share = 0.1 if spatial else 1.0
     found: dict[str, float] = {}
-    for family in prepared.settings.families:
-        if family in _FAMILIES and len(prepared.values):
-            found |= _FAMILIES[family](prepared)
+    for values in side_by_side(_tasks(prepared), lambda done: progress(share * done)):
+        found |= values
+    if spatial:
+        found |= spatial_features(prepared, lambda done: progress(share + (1 - share) * done))
     progress(1.0)
     tags = feature_dictionary(prepared.settings, prepared.intensities is not None)
-    return Features({tag: float(found.get(tag, np.nan)) for tag in tags}, prepared.notes)
+    values = {tag: float(found.get(tag, math.nan)) for tag in tags}
+    return Features(values, prepared.notes + _notes(prepared, values))
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from the cache."""
+    array = np.arange(512).reshape(8, 8, 8, order="F")
+    region = region_of(array % 3 > 0)
+    for kind in (np.int16, np.float64):
+        image = Volume(array.astype(kind, order="F"), region.grid.affine)
+        extract(image, region, Settings(FAMILIES, ("2D_avg", "3D_avg")))
+        for rounding in (True, False):
+            prepare(image, region, Settings(resample_mm=2, rounding=rounding))
+
+
+def _tasks(prepared: Prepared) -> list[Task]:
+    """The longest first, so that the threads finish together."""
+    settings = prepared.settings
+    tasks: list[Task] = []
+    if "texture" in settings.families and len(prepared.values) > 1:
+        scopes = set(map(scope, settings.aggregations))
+        views = [Levels.of_slices(prepared)] if scopes - {"3D"} else []
+        views += [[Levels.of_volume(prepared)]] if "3D" in scopes else []
+        tasks += [partial(texture_features, prepared, b, view) for view in views for b in BUILDERS]
+    if "morphology" in settings.families and prepared.morphological_region.voxels:
+        tasks.insert(1, partial(morphology_features, prepared))
+    if len(prepared.values):
+        chosen = [f for family, f in _FROM_INTENSITIES.items() if family in settings.families]
+        tasks += [partial(features, prepared) for features in chosen]
+    return tasks
+
+
+def _notes(prepared: Prepared, values: dict[str, float]) -> tuple[str, ...]:
+    settings, voxels = prepared.settings, len(prepared.values)
+    blank = [tag for tag, value in values.items() if math.isnan(value)]
+    notes = []
+    if voxels and {"histogram", "texture"} & set(settings.families):
+        if voxels == 1:
+            notes.append("The region is one voxel, which has no neighbour, so texture is blank.")
+            tags = feature_dictionary(settings)
+            blank = [tag for tag in blank if tags[tag].family != "texture"]
+        elif np.count_nonzero(prepared.histogram) == 1:
+            notes.append("The region has one grey level, so its texture features say little.")
+        if below := prepared.distribution.between(
+            -math.inf, prepared.bins.start - 1e-9
+        ).counts.sum():
+            notes.append(
+                f"Below the lower bin edge, and so in the first bin: {count_of(int(below), 'voxel')}."
+            )
+    if blank and (voxels or not prepared.notes):
+        named = ", ".join(blank[:4]) + (f" and {len(blank) - 4} more" if blank[4:] else "")
+        notes.append(f"Blank, since this region makes them divide by zero: {named}.")
+    return tuple(notes)

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from kitsview.core.columns import count_of
 from kitsview.core.errors import InputError
 from kitsview.imaging.grid import Grid
-from kitsview.imaging.mask import Mask
 from kitsview.imaging.radiomics.bins import Bins
 from kitsview.imaging.radiomics.distribution import Distribution
 from kitsview.imaging.radiomics.resampling import Lattice
 from kitsview.imaging.radiomics.settings import MAX_GREY_LEVELS, Settings
+from kitsview.imaging.radiomics.voxels import painted, region_of, subset, values_in
 from kitsview.imaging.region import Region
 from kitsview.imaging.volume import Volume
 
@@ -30,7 +30,7 @@ class Prepared:
     grid: Grid
     """The region's box on the resampled lattice, with the margin that the settings need."""
     intensities: NDArray[Any] | None = field(repr=False)
-    """After resampling and the filter; int16 or float64. None without an image."""
+    """After resampling and the filter: int16 or float64, and maybe a view of the image."""
     morphological_region: Region
     intensity_region: Region
     """What re-segmentation keeps, less any voxel that is not a number."""
@@ -40,11 +40,11 @@ class Prepared:
 
     @cached_property
     def morphological_mask(self) -> NDArray[np.bool_]:
-        return _painted(self.morphological_region)
+        return painted(self.morphological_region)
 
     @cached_property
     def intensity_mask(self) -> NDArray[np.bool_]:
-        return _painted(self.intensity_region)
+        return painted(self.intensity_region)
 
     @cached_property
     def distribution(self) -> Distribution:
@@ -96,7 +96,7 @@ def prepare(image: Volume | None, region: Region, settings: Settings) -> Prepare
     grid = lattice.grid(box)
     if lattice.is_new:
         tight = lattice.box_around(region, no_margin)
-        shape = _region_of(lattice.mask(region, tight), grid).moved(tight[0] - box[0])
+        shape = region_of(lattice.mask(region, tight), grid).moved(tight[0] - box[0])
     else:
         shape = region.moved(-box[0], grid)
     lost = () if shape.voxels else ("Resampling leaves no voxel, so the features are blank.",)
@@ -109,7 +109,7 @@ def prepare(image: Volume | None, region: Region, settings: Settings) -> Prepare
         known = np.isfinite(intensities)
         filled = np.where(known, intensities, values.mean())
         intensities = np.asfortranarray(settings.filter.apply(filled, grid), np.float64)
-        values = _values_in(intensities, kept)
+        values = values_in(intensities, kept)
     return Prepared(settings, grid, intensities, shape, kept, values, lost + dropped)
 
 
@@ -128,7 +128,9 @@ def _margin(lattice: Lattice) -> NDArray[np.int64] | None:
 def _resegment(
     intensities: NDArray[Any], shape: Region, settings: Settings
 ) -> tuple[Region, NDArray[Any], tuple[str, ...]]:
-    values = _values_in(intensities, shape)
+    values = values_in(intensities, shape)
+    if values.dtype == np.int16 and not (settings.range or settings.outlier_sigma):
+        return shape, values, ()
     keep = np.isfinite(values)
     notes = []
     if missing := len(values) - np.count_nonzero(keep):
@@ -145,20 +147,4 @@ def _resegment(
         return shape, values, tuple(notes)
     if not keep.any():
         notes.append("Re-segmentation leaves no voxel, so only the shape is measured.")
-    mask = _painted(shape)
-    mask.T[mask.T.copy()] = keep
-    return _region_of(mask, shape.grid), values[keep], tuple(notes)
-
-
-def _values_in(array: NDArray[Any], region: Region) -> NDArray[Any]:
-    return array.T[_painted(region).T]
-
-
-def _painted(region: Region) -> NDArray[np.bool_]:
-    array = np.zeros(region.grid.shape, np.uint8, order="F")
-    region.paint(array, 1)
-    return array.view(bool)
-
-
-def _region_of(mask: NDArray[np.bool_], grid: Grid) -> Region:
-    return Region(grid, Mask.from_volume(Volume(mask.view(np.uint8), grid.affine)).region(1).runs)
+    return subset(shape, keep), values[keep], tuple(notes)

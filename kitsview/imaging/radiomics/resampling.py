@@ -12,6 +12,7 @@ from kitsview.core.errors import InputError
 from kitsview.core.jit import kernel
 from kitsview.imaging.grid import LENGTH_SLACK, MAX_SIDE, Grid
 from kitsview.imaging.radiomics.settings import MAX_RESAMPLED_VOXELS, Interpolator, Settings
+from kitsview.imaging.radiomics.voxels import cut, flat
 from kitsview.imaging.region import Box, Region
 
 Floats = NDArray[np.float64]
@@ -91,13 +92,13 @@ class Lattice:
     def image(self, array: NDArray[Any], box: Box) -> NDArray[Any]:
         """The intensities of a box, as int16 or float64."""
         if not self.is_new:
-            return _cut(array, box)
+            return cut(array, box)
         interpolator = self.settings.interpolator
         sigmas = np.maximum(self.steps - 1, 0) / 2 * self.settings.anti_aliasing
         sigmas = np.minimum(sigmas, self.source.shape)
         reach = np.ceil(_GAUSSIAN_REACH * sigmas) + _SPLINE_REACH * (interpolator == "cubic")
         taps, old_box = self._taps(box, interpolator, reach.astype(np.int64))
-        old = _cut(array, old_box)
+        old = cut(array, old_box)
         rounding = self.settings.rounding and _could_be_hounsfield(old)
         if not reach.any():
             return _mixed(old, taps, rounding)
@@ -118,7 +119,7 @@ class Lattice:
         new = _mixed(np.asfortranarray(smooth), taps, rounding)
         if not known.all():
             taps, old_box = self._taps(box, "linear", np.zeros(3, np.int64))
-            new[~np.isfinite(_mixed(_cut(array, old_box), taps, False))] = np.nan
+            new[~np.isfinite(_mixed(cut(array, old_box), taps, False))] = np.nan
         return new
 
     def _taps(
@@ -160,12 +161,6 @@ def _axis_taps(places: Floats, side: int, interpolator: Interpolator, forward: b
     return np.minimum(index, period - index), np.column_stack(weights) / 6
 
 
-def _cut(array: NDArray[Any], box: Box) -> NDArray[Any]:
-    """A copy in one of the two types that the kernels are compiled for."""
-    kind = np.int16 if np.can_cast(array.dtype, np.int16) else np.float64
-    return np.array(array[tuple(map(slice, *box))], kind, order="F")
-
-
 def _could_be_hounsfield(array: NDArray[Any]) -> bool:
     """Rounding would wipe out an image of small fractions, such as a normalised one."""
     if array.dtype.kind == "i":
@@ -176,13 +171,15 @@ def _could_be_hounsfield(array: NDArray[Any]) -> bool:
 
 def _mixed(old: NDArray[Any], taps: list[Taps], rounding: bool) -> Floats:
     new = np.empty([len(index) for index, _ in taps], order="F")
-    _mix(old.T, *taps[0], *taps[1], *taps[2], rounding, np.empty(len(old)), new.T)
+    _mix(*flat(old), *taps[0], *taps[1], *taps[2], rounding, np.empty(len(old)), new.T)
     return new
 
 
 @kernel
 def _mix(
     old: NDArray[Any],
+    row: int,
+    slab: int,
     i_index: NDArray[np.int64],
     i_weights: Floats,
     j_index: NDArray[np.int64],
@@ -202,9 +199,9 @@ def _mix(
             for c in range(taps):
                 for b in range(taps):
                     weight = k_weights[k, c] * j_weights[j, b]
-                    row = old[k_index[k, c], j_index[j, b]]
+                    start = k_index[k, c] * slab + j_index[j, b] * row
                     for i in range(len(line)):
-                        line[i] += weight * row[i]
+                        line[i] += weight * old[np.uint64(start + i)]
             for i in range(new.shape[2]):
                 value = 0.0
                 for a in range(taps):

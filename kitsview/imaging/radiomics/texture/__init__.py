@@ -1,0 +1,1 @@
+"""IBSI's six texture matrices and their features."""
