@@ -96,3 +96,15 @@ def sketch(values: pd.Series, column: Column, bars: int = 12) -> Sketch:
 
 def level_name(column: Column, level: str) -> str:
     return {"True": "Yes", "False": "No", **column.levels}.get(level, level)
+
+
+def summary_of(values: pd.Series, column: Column) -> str:
+    """A column's spread, in a line."""
+    drawn = sketch(values, column)
+    if drawn.low is not None:
+        parts = [f"From {column.format(drawn.low)} to {column.format(drawn.high)}"]
+    else:
+        counts = zip(drawn.levels, drawn.counts, strict=True)
+        parts = [f"{level_name(column, level)}: {count:,}" for level, count in counts]
+    rest = (("others", drawn.other), ("missing", drawn.missing))
+    return "; ".join([*parts, *(f"{name}: {count:,}" for name, count in rest if count)])

@@ -10,8 +10,8 @@ from kitsview.cohort import saved
 from kitsview.cohort.additions import with_additions
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.editing import saved_subset
-from kitsview.cohort.layouts import kits, manifest, nnunet, plain
-from kitsview.cohort.layouts.listing import UnknownLayoutError, entries_of
+from kitsview.cohort.layouts import dicom_folders, kits, manifest, nnunet, plain
+from kitsview.cohort.layouts.listing import entries_of
 from kitsview.cohort.tables.options import DateOrder, Decimal, ReadOptions
 from kitsview.cohort.tables.reading import is_table, read_table, tidy_frame
 from kitsview.cohort.tables.table_cohort import cohort_of
@@ -54,6 +54,12 @@ def open_masks(source: CohortSource, context: Context | None = None) -> Cohort:
     return _open(source, ReadOptions(), context or LocalContext(), as_masks=True)
 
 
+def is_record(path: Path) -> bool:
+    """Whether it is a table that could be joined, rather than one that stands for a cohort."""
+    stands_for_cohort = path.name in (*kits.RECORD_NAMES, nnunet.DESCRIPTION_FILE)
+    return is_table(path) and not stands_for_cohort and "manifest" not in path.stem.lower()
+
+
 def _open(source: CohortSource, options: ReadOptions, context: Context, as_masks: bool) -> Cohort:
     if isinstance(source, Cohort):
         return source
@@ -91,7 +97,13 @@ def _open_files(path: Path, as_masks: bool) -> Cohort | Path:
         return kits.open_kits(path.parent)
     if path.name == nnunet.DESCRIPTION_FILE and (path.parent / "imagesTr").is_dir():
         return nnunet.open_nnunet(path.parent)
-    return path if is_table(path) else plain.open_file(path, as_mask=as_masks)
+    return path if is_table(path) else _open_image(path, as_masks)
+
+
+def _open_image(path: Path, as_mask: bool) -> Cohort:
+    if not as_mask and dicom_folders.is_dicom(path):
+        return dicom_folders.open_dicom(path)
+    return plain.open_file(path, as_mask=as_mask)
 
 
 def _open_folder(folder: Path, as_masks: bool) -> Cohort | Path:
@@ -103,15 +115,15 @@ def _open_folder(folder: Path, as_masks: bool) -> Cohort | Path:
         return nnunet.open_nnunet(folder)
     if len(manifests := manifest.find_manifests(folder)) > 1:
         cause = f"It holds several manifests: {', '.join(path.name for path in manifests)}."
-        raise UnknownLayoutError(cause, "Open the one that you mean.")
+        raise InputError(cause, "Open the one that you mean.")
     if manifests:
         return manifests[0]
     if formats.is_image(folder):
-        return plain.open_file(folder, as_mask=as_masks)
+        return _open_image(folder, as_masks)
     inside = entries_of(folder)
     if len(inside) == 1 and inside[0].is_dir() and not formats.is_image(inside[0]):
         return _open_folder(inside[0], as_masks)  # as an archive or a DICOM export wraps it
-    return plain.open_plain(folder, as_masks=as_masks)
+    return dicom_folders.open_dicom_tree(folder) or plain.open_plain(folder, as_masks=as_masks)
 
 
 def _open_table(path: Path, options: ReadOptions, context: Context) -> Cohort:

@@ -20,7 +20,7 @@ from kitsview.imaging import formats
 from kitsview.imaging.labels import Label, LabelSet
 
 LABELS_COLUMN = "label_names"
-_LABEL = re.compile(r"\s*([1-9][0-9]{0,8})\s*[=:]\s*(\S.*?)\s*")
+_LABEL = re.compile(r"\s*([1-9][0-9]{0,8})\s*[=:]\s*(\S.*?)(?: (#[0-9a-fA-F]{6}))?\s*")
 _ROLE_PREFIX = re.compile(r"^(?:image|mask)[_ ](?=.)", re.IGNORECASE)
 _PEEK_BYTES = 4096
 _PEEK_ROWS = 20
@@ -124,9 +124,13 @@ def parse_labels(text: object) -> LabelSet:
     if not all(matches):
         cause = f"The {LABELS_COLUMN} “{text}” cannot be read."
         raise InputError(cause, "Write them as: 1=kidney; 2=tumor")
-    return LabelSet({int(match[1]): Label(match[2]) for match in matches if match})
+    return LabelSet({int(match[1]): Label(match[2], match[3]) for match in matches if match})
 
 
-def format_labels(names: Mapping[int, str]) -> str:
+def format_labels(labels: Mapping[int, str | Label]) -> str:
+    names = {
+        value: own if isinstance(own, str) else f"{own.name} {own.color or ''}"
+        for value, own in labels.items()
+    }
     named = {value: " ".join(name.replace(";", ",").split()) for value, name in names.items()}
     return "; ".join(f"{value}={name}" for value, name in sorted(named.items()) if name and value)

@@ -9,13 +9,20 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from kitsview.cohort.layouts.listing import entries_of, images_in, is_image_name, is_mask_name
+from kitsview.cohort.layouts.listing import (
+    entries_of,
+    images_in,
+    is_image_name,
+    is_mask_name,
+    without_screenshots,
+)
 from kitsview.cohort.layouts.manifest import LABELS_COLUMN, format_labels
 from kitsview.cohort.tables.naming import distinct_names, words_of
 from kitsview.cohort.tables.writing import write_tables
 from kitsview.core.context import Progress, no_progress
 from kitsview.core.errors import InputError
 from kitsview.imaging import formats
+from kitsview.imaging.labels import Label
 
 CASE = "{case}"
 MAX_FILES, MAX_DEPTH, MAX_WILDCARDS = 200_000, 8, 4
@@ -79,7 +86,7 @@ def list_files(folder: Path, progress: Progress = no_progress) -> list[str]:
         if len(files) + len(queue) > MAX_FILES:
             cause = f"It holds more than {MAX_FILES:,} images and folders."
             raise InputError(cause, "Choose the folder of one cohort.", folder)
-    return sorted(files)
+    return sorted(path.as_posix() for path in without_screenshots(list(map(Path, files))))
 
 
 def pair_files(folder: Path, patterns: Patterns, files: Sequence[str] | None = None) -> Pairing:
@@ -122,7 +129,7 @@ def _compile(pattern: str) -> re.Pattern[str]:
 
 
 def save_manifest(
-    pairing: Pairing, path: Path, label_names: Mapping[int, str] | None = None
+    pairing: Pairing, path: Path, label_names: Mapping[int, str | Label] | None = None
 ) -> None:
     """Paths are relative if the manifest lies among the data, so that the two can move together."""
     if pairing.duplicated:

@@ -12,13 +12,14 @@ from kitsview.cohort.layouts.listing import (
     images_in,
     is_image_name,
     is_mask_name,
+    is_picture,
 )
 from kitsview.cohort.measuring import name_cases
 from kitsview.cohort.tables.naming import distinct_names, words_of
 from kitsview.imaging import formats
 from kitsview.imaging.mask import NotAMaskError
 
-_MOST_LABELS_UNASKED = 128
+_MOST_LABELS_UNASKED, _MOST_PICTURE_LABELS, _MOST_CHANGES = 128, 20, 0.25
 _REMEDY = "Pair its files in the window's import dialog, or list them in a manifest table."
 
 
@@ -35,7 +36,15 @@ def _is_label_map(path: Path) -> bool:
         mask = formats.read_mask(path)
     except NotAMaskError:
         return False
-    return len(mask.regions) <= _MOST_LABELS_UNASKED or is_mask_name(formats.image_stem(path))
+    if is_mask_name(formats.image_stem(path)):
+        return True
+    if (
+        is_picture(path) and len(mask.regions) > 1
+    ):  # a dim photograph has few greys, but no flat areas
+        pixels = mask.to_volume().array
+        changes = (pixels[1:] != pixels[:-1]).sum() / pixels.size
+        return len(mask.regions) <= _MOST_PICTURE_LABELS and bool(changes < _MOST_CHANGES)
+    return len(mask.regions) <= _MOST_LABELS_UNASKED
 
 
 def open_plain(folder: Path, *, as_masks: bool) -> Cohort:
@@ -46,6 +55,8 @@ def open_plain(folder: Path, *, as_masks: bool) -> Cohort:
     stems = [formats.image_stem(path) for path in paths]
     named = dict(zip(distinct_names(stems), paths, strict=True))
     images = {name: path for name, path in named.items() if _is_scan(path, stems)}
+    if not images and not as_masks and is_picture(paths[0]) and not _is_label_map(paths[0]):
+        images = {name: path for name, path in named.items() if not is_mask_name(name)}
     masks = {name: path for name, path in named.items() if name not in images}
     if not images or (as_masks and not masks):
         cases = [Case(name, masks={"mask": path}) for name, path in named.items()]

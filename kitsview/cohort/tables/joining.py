@@ -25,6 +25,15 @@ class Joined:
     only_in_cohort: list[str]
     only_in_table: list[str]
 
+    def describe(self) -> str:
+        lines = [
+            f"{self.matched:,} of {count_of(len(self.cohort), 'row')} match by “{self.key}”.",
+            f"It adds {count_of(len(self.columns), 'column')}: {name_cases(self.columns, 8)}.",
+        ]
+        for where, ids in (("cohort", self.only_in_cohort), ("table", self.only_in_table)):
+            lines += [f"Only in the {where} ({len(ids):,}): {name_cases(ids, 8)}."] * bool(ids)
+        return "\n".join([*lines, _near_miss(self.only_in_cohort, self.only_in_table)]).strip()
+
 
 def join_table(
     cohort: Cohort, table: Table, name: str, key: str | None = None, on: str | None = None

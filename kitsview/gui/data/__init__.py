@@ -1,3 +1,5 @@
+"""Bringing data in, and working on the cohort's table. Each dialog loads when it is opened."""
+
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -5,4 +7,27 @@ if TYPE_CHECKING:
 
 
 def install(window: "MainWindow") -> None:
-    pass
+    from PySide6.QtWidgets import QBoxLayout
+
+    from kitsview.gui.commands import Command
+    from kitsview.gui.data.case_files import CaseFiles
+    from kitsview.gui.data.opener import Opener
+    from kitsview.gui.data.table_commands import TableCommands
+
+    opener, case_files = Opener(window), CaseFiles(window)
+    layout = window.viewer.layout()
+    assert isinstance(layout, QBoxLayout)
+    layout.insertWidget(layout.indexOf(window.viewer.notice), case_files)
+    window.menus.add(
+        [
+            Command("File", "Import a cohort…", opener.import_cohort, separated=True),
+            Command("File", "Download KiTS…", opener.download),
+            Command(
+                "File",
+                "Add a mask to this case…",
+                case_files.add_mask,
+                enabled=lambda: window.workspace.loaded is not None,
+            ),
+        ]
+    )
+    TableCommands(window)

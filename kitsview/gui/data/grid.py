@@ -52,10 +52,13 @@ class CohortModel(TableModel):
         found = np.flatnonzero(self.table[self.names[0]].to_numpy()[self.rows] == case_id)
         return int(found[0]) if len(found) else -1
 
+    def shown_values(self, column: int) -> pd.Series:
+        return self.table[self.names[column]].iloc[self.rows]
+
     def sketch(self, column: int) -> Sketch:
         """Of the rows on show, and made only when its heading is drawn."""
         if (name := self.names[column]) not in self._sketches:
-            self._sketches[name] = sketch(self.table[name].iloc[self.rows], self.columns[column])
+            self._sketches[name] = sketch(self.shown_values(column), self.columns[column])
         return self._sketches[name]
 
     def text(self, row: int, column: int) -> str:

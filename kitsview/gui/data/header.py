@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, QSize, Qt, Si
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPolygonF
 from PySide6.QtWidgets import QHeaderView, QToolTip, QWidget
 
-from kitsview.cohort.browsing import Sketch, level_name
+from kitsview.cohort.browsing import Sketch, summary_of
 from kitsview.gui.theme import current_theme
 from kitsview.gui.widgets import tip
 
@@ -48,17 +48,10 @@ class SketchHeader(QHeaderView):
         return super().viewportEvent(event)
 
     def explain(self, section: int) -> str:
-        column, sketch = self._model.columns[section], self._model.sketch(section)
-        if sketch.low is not None:
-            spread = f"From {column.format(sketch.low)} to {column.format(sketch.high)}"
-        else:
-            counts = zip(sketch.levels, sketch.counts, strict=True)
-            spread = ", ".join(f"{level_name(column, level)} {n:,}" for level, n in counts)
-            spread += f", others {sketch.other:,}" * bool(sketch.other)
+        column = self._model.columns[section]
         lines = [
             column.description or column.title,
-            spread,
-            f"Missing: {sketch.missing:,}" * bool(sketch.missing),
+            summary_of(self._model.shown_values(section), column) if section else "",
             f"Known {column.known}" * bool(column.known),
             f"In scripts: {self._model.names[section]}",
         ]

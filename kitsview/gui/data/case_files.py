@@ -1,0 +1,188 @@
+"""Files that the open case lacks: its CT, the choice of its series, or a mask from elsewhere."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QFrame, QSizePolicy
+
+from kitsview.cohort.case import Case
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.tables.naming import distinct_names, free_name
+from kitsview.core.context import Context
+from kitsview.gui import file_choosers
+from kitsview.gui.widgets import button, label, row, tip
+from kitsview.imaging import formats
+from kitsview.imaging.formats import Series, SeveralSeriesError
+from kitsview.imaging.labels import LabelSet
+
+if TYPE_CHECKING:
+    from kitsview.gui.main_window import MainWindow
+
+
+class CaseFiles(QFrame):
+    """A slim line over the images, hidden while it has nothing to offer."""
+
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__()
+        self._window, self._workspace = window, window.workspace
+        self._fetching: set[Path] = set()
+        self._action: Callable[[], object] = self.hide
+        self.message = label(role="muted")
+        self.link = button("", lambda: self._action())
+        self.link.setProperty("role", "link")
+        self.link.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
+        layout = row(self.message, self.link, None)
+        layout.setContentsMargins(8, 1, 4, 3)
+        self.setLayout(layout)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.hide()
+        self._workspace.case_loaded.connect(self._follow)
+
+    def add_mask(self) -> None:
+        cohort, loaded = self._workspace.cohort, self._workspace.loaded
+        assert cohort is not None
+        assert loaded
+        if path := file_choosers.choose_file(self._window, f"A mask for {loaded.case.id}"):
+            case = cohort[loaded.case.id]
+            self._workspace.jobs.start(
+                "added mask",
+                f"Reading {path.name}",
+                partial(_check_mask, path, case),
+                lambda _: self._take_mask(cohort.origin, case.id, path),
+            )
+
+    def _take_mask(self, origin: str, case_id: str, path: Path) -> None:
+        """It comes last, so that a case that has a mask is still measured on that one."""
+        if not (case := self._case(origin, case_id)):
+            return
+        name = free_name(formats.image_stem(path), case.masks)
+        changed = replace(case, masks={**case.masks, name: path})
+        if not case.masks:
+            self._change(replace(changed, labels=LabelSet()), remeasure=True)
+        else:
+            self._change(changed, reload=False)
+            if self._workspace.requested_id == case_id:
+                self._workspace.open_mask(name)
+
+    def _follow(self) -> None:
+        cohort, loaded = self._workspace.cohort, self._workspace.loaded
+        self.hide()
+        if cohort is None or loaded is None:
+            return
+        case = loaded.case
+        several = [error for error in loaded.problems if isinstance(error, SeveralSeriesError)]
+        if several and not loaded.image:
+            if len(several) == len(loaded.problems):
+                self._window.viewer.notice.clear()
+            choose = partial(self._ask_for_series, cohort.origin, case.id, several[0].series)
+            self._offer(several[0].cause, "Choose one…", choose)
+            if len(cohort.cases) == 1:
+                choose()
+        elif cohort.release and not case.images and case.mask_path:
+            self._offer_ct(cohort, cohort[case.id])
+
+    def _offer(
+        self, message: str, title: str, action: Callable[[], object], hint: str = ""
+    ) -> None:
+        self.message.setText(message)
+        self.link.setText(title)
+        self.link.setToolTip(tip(hint))
+        self.link.setVisible(bool(title))
+        self._action = action
+        self.show()
+
+    def _offer_ct(self, cohort: Cohort, case: Case) -> None:
+        assert case.mask_path
+        home = case.mask_path.parent
+        if home in self._fetching:
+            self._offer("Downloading the CT of this case…", "", self.hide)
+        elif os.access(home, os.W_OK) and os.access(home.parent, os.W_OK):
+            self._offer(
+                "This case has no CT.",
+                "Download it (about 90 MB, CC BY-NC-SA 4.0)",
+                partial(self._fetch, cohort.origin, home),
+                f"Into {home}. The licence asks for credit, and allows no commercial use.",
+            )
+        else:
+            self._offer(
+                "This case has no CT, and its folder is read-only.",
+                "Download it into another folder…",
+                partial(self._download_elsewhere, cohort.release.lower(), case.id),
+            )
+
+    def _download_elsewhere(self, release: str, case_id: str) -> None:
+        from kitsview.gui.data.downloading import DownloadDialog
+
+        DownloadDialog(self._window, self._workspace, release, case_id).show()
+
+    def _fetch(self, origin: str, home: Path) -> None:
+        def ended(error: Exception | None = None) -> None:
+            self._fetching.discard(home)
+            self._follow()
+            if error:
+                self._workspace.problem.emit(error)
+
+        def arrived(path: Path) -> None:
+            ended()
+            if case := self._case(origin, home.name):
+                self._change(replace(case, images={"CT": path}))
+
+        self._fetching.add(home)
+        self._follow()
+        self._workspace.jobs.start(
+            f"CT of {home}",
+            f"Downloading the CT of {home.name}",
+            partial(_fetch_image, home),
+            arrived,
+            failed=ended,
+            cancelled=ended,
+        )
+
+    def _ask_for_series(self, origin: str, case_id: str, series: Sequence[Series]) -> None:
+        def chosen(first: Series) -> None:
+            if case := self._case(origin, case_id):
+                ordered = sorted(series, key=lambda one: one != first)
+                names = distinct_names(one.description or one.title for one in ordered)
+                images = {name: one.path for name, one in zip(names, ordered, strict=True)}
+                self._change(replace(case, images=images), remeasure=bool(case.masks))
+
+        ask_for_series(self._window, f"{case_id} has several DICOM series.", series, chosen)
+
+    def _case(self, origin: str, case_id: str) -> Case | None:
+        """None once another cohort is open."""
+        cohort = self._workspace.cohort
+        return cohort.cases.get(case_id) if cohort is not None and cohort.origin == origin else None
+
+    def _change(self, case: Case, reload: bool = True, remeasure: bool = False) -> None:
+        workspace = self._workspace
+        assert workspace.cohort is not None
+        cohort = replace(workspace.cohort, cases={**workspace.cohort.cases, case.id: case})
+        if remeasure:
+            cohort.measurements = None
+        if remeasure or (reload and workspace.requested_id == case.id):
+            workspace.show_cohort(cohort, case.id)
+        else:
+            workspace.update_cohort(cohort)
+
+
+def ask_for_series(
+    window: "MainWindow", cause: str, series: Sequence[Series], chosen: Callable[[Series], object]
+) -> None:
+    from kitsview.gui.data.choices import ChoiceDialog
+
+    options = [(one.title, one) for one in series]
+    ChoiceDialog(window, window.workspace, "Which series?", cause, options, chosen).open()
+
+
+def _check_mask(path: Path, case: Case, context: Context) -> None:
+    formats.read_mask(path, image=case.image_path, progress=context.report)
+
+
+def _fetch_image(home: Path, context: Context) -> Path:
+    from kitsview.cohort.download import fetch_image
+
+    return fetch_image(home.name, home.parent, context)
