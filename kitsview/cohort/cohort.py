@@ -108,13 +108,16 @@ class Cohort:
     def refresh_features(self, context: Context) -> None:
         """Extract the kept features again wherever a file or the code has changed."""
         if self.features.files_changed(self):
-            self.measurements = None
+            self.measurements = self._measure_cases(context)
         self.features.complete(self, self.measure(context), context)
 
     def measure_shapes(self, context: Context) -> Measurements:
         if self.measurements is None:
-            self.measurements = measure_cases([case for case in self if case.masks], context)
+            self.measurements = self._measure_cases(context)
         return self.measurements
+
+    def _measure_cases(self, context: Context) -> Measurements:
+        return measure_cases([case for case in self if case.masks], context)
 
     def known_table(self) -> pd.DataFrame:
         """The record, and the measurements if they have been made."""

@@ -199,12 +199,11 @@ class _CaseJob:
     def _features(
         self, image: Volume | None, mask: Mask, part: Part, region: Region, fraction: float
     ) -> RegionFeatures:
-        from kitsview.imaging.radiomics.lesion import ibsi_features, kidney_features
-        from kitsview.imaging.radiomics.preparation import prepare
+        from kitsview.imaging.radiomics.extraction import extract
+        from kitsview.imaging.radiomics.lesion import kidney_features
 
         label, rank = part
-        prepared = prepare(image, region, self._preset.settings)
-        found = ibsi_features(prepared, lambda _: self._progress(fraction))
+        found = extract(image, region, self._preset.settings, lambda _: self._progress(fraction))
         own = {}
         if rank != WHOLE and "kidney" in self._preset.lesion_families:
             own = kidney_features(image, mask, label, region)

@@ -3,16 +3,15 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from kitsview.cohort.case import Case, Source
-from kitsview.cohort.measurement_cache import _digest, _file_identity, _identity
+from kitsview.cohort.identity import case_identity, digest
 from kitsview.core.atomic import atomic_path
 from kitsview.core.errors import InputError
 from kitsview.core.folders import result_cache
-from kitsview.imaging import formats
 from kitsview.imaging.radiomics.preset import Preset
 
 Part = tuple[int, int]
@@ -29,10 +28,9 @@ class RegionFeatures:
 def stamp(case: Case) -> str | None:
     """Changes with any of the case's files, or the code. None if it is not all on disk."""
     try:
-        images = {name: _source_identity(source) for name, source in case.images.items()}
-        return (
-            _digest((_identity(case), images)) if case.mask_path and all(images.values()) else None
-        )
+        images = {name: _image_identity(case, source) for name, source in case.images.items()}
+        on_disk = case.mask_path and all(images.values())
+        return digest((case_identity(case), images)) if on_disk else None
     except (InputError, OSError):  # reading the case will say what is wrong
         return None
 
@@ -55,13 +53,13 @@ def save(
 
 def _entry(case: Case, preset: Preset) -> Path:
     assert case.mask_path
-    folder = result_cache() / "radiomics" / _digest(preset.to_document()["settings"])
-    return folder / f"{_digest(case.mask_path.resolve())}.json"
+    folder = result_cache() / "radiomics" / digest(preset.to_document()["settings"])
+    return folder / f"{digest(case.mask_path.resolve())}.json"
 
 
-def _source_identity(source: Source) -> object:
+def _image_identity(case: Case, source: Source) -> object:
     if isinstance(source, Path):
-        return [_file_identity(file) for file in formats.files_of(source)] or None
+        return case_identity(replace(case, images={"image": source}, masks={}))
     # A demo scan follows from its arguments; its mask's folder is named after the generator.
     if isinstance(source, partial) and source.func.__module__.startswith("kitsview.cohort.demo."):
         return source.func.__name__, source.args, source.keywords

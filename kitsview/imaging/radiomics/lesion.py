@@ -1,28 +1,13 @@
-"""Every feature that a preset asks of one region of a mask: IBSI's, and a lesion's own."""
-
-from dataclasses import replace
+"""The features that a lesion has beyond IBSI's, from the labels around it."""
 
 import numpy as np
 
-from kitsview.core.columns import count_of
-from kitsview.core.context import Progress, no_progress
 from kitsview.imaging.bitmap import difference
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.parts import Parts
 from kitsview.imaging.radiomics import kidney, nephrometry
-from kitsview.imaging.radiomics.extraction import Features, extract_prepared
-from kitsview.imaging.radiomics.preparation import Prepared
 from kitsview.imaging.region import Region
 from kitsview.imaging.volume import Volume
-
-
-def ibsi_features(prepared: Prepared, progress: Progress = no_progress) -> Features:
-    features = extract_prepared(prepared, progress)
-    edge = prepared.settings.lower_edge
-    if edge is None or not (below := int(np.count_nonzero(prepared.values < edge))):
-        return features
-    note = f"Counted in the first bin for lying below {edge:g}: {count_of(below, 'voxel')}."
-    return replace(features, notes=(*features.notes, note))
 
 
 def kidney_features(

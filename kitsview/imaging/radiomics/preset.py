@@ -32,6 +32,8 @@ class Preset:
         name = self.name
         if not (isinstance(name, str) and name.isprintable() and 0 < len(name.strip()) <= MAX_NAME):
             raise InputError("The preset needs a name.", f"Give it up to {MAX_NAME} characters.")
+        if self.settings.bin_count and self.settings.lower_edge is not None:
+            raise InputError("A bin count has no lower edge.", "Give a bin width with the edge.")
 
     @cached_property
     def id(self) -> str:
@@ -60,15 +62,19 @@ class Preset:
             case {"kitsview_preset": int(version)} if version > VERSION:
                 raise InputError("A newer kitsview wrote it.", "Update kitsview to use it.")
             case {"kitsview_preset": 1, "name": name, "settings": dict(given)}:
-                known = [field.name for field in fields(Settings)]
-                if unknown := [key for key in given if key not in known]:
-                    remedy = f"The settings are: {', '.join(known)}."
-                    raise InputError(f"There is no setting “{unknown[0]}”.", remedy)
-                given = given | {"filter": _filter(given.get("filter"))}
-                ibsi, lesion = _split(given.get("families", [*FAMILIES[:-1], *LESION_FAMILIES]))
-                settings = Settings(**given | {"families": ibsi})
-                return cls(name, settings, lesion, str(document.get("description", "")))
+                return cls.from_settings(name, given, str(document.get("description", "")))
         raise InputError("It is not a whole preset.", "Save the preset again.")
+
+    @classmethod
+    def from_settings(cls, name: str, given: dict[str, Any], description: str = "") -> "Preset":
+        """From the fields of Settings, as JSON holds them."""
+        known = [field.name for field in fields(Settings)]
+        if unknown := [key for key in given if key not in known]:
+            remedy = f"The settings are: {', '.join(known)}."
+            raise InputError(f"There is no setting “{unknown[0]}”.", remedy)
+        ibsi, lesion = _split(given.get("families", [*FAMILIES[:-1], *LESION_FAMILIES]))
+        given = given | {"families": ibsi, "filter": _filter(given.get("filter"))}
+        return cls(name, Settings(**given), lesion, description)
 
     def changed(self, **options: Any) -> "Preset":
         """Fields of Settings that outrank the preset's. What they make senseless goes too."""
@@ -88,8 +94,6 @@ class Preset:
         elif "bin_width" in options:
             changes.setdefault("bin_count", None)
         settings = replace(before, **changes)
-        if settings.bin_count and settings.lower_edge is not None:
-            raise InputError("A bin count has no lower edge.", "Give a bin width with the edge.")
         if before.bin_count and settings.bin_width and not (settings.filter or settings.range):
             settings = replace(settings, lower_edge=options.get("lower_edge", CT_LOWER_EDGE))
         return replace(self, settings=settings, lesion_families=lesion)

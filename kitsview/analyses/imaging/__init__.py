@@ -1,0 +1,1 @@
+"""The Imaging menu."""
