@@ -87,7 +87,7 @@ def sketch(values: pd.Series, column: Column, bars: int = 12) -> Sketch:
         bins = (numbers - numbers.min()) / (span or 1) * bars
         counts = np.bincount(np.minimum(bins.astype(int), bars - 1), minlength=bars)
         return Sketch(tuple(counts.tolist()), len(values) - len(finite), finite.min(), finite.max())
-    tally = present.value_counts()[:bars]
+    tally = present.value_counts().head(bars)
     shown = dict(zip(map(level_text, tally.index), tally.tolist(), strict=True))
     levels = tuple(dict.fromkeys([*(level for level in column.levels if level in shown), *shown]))
     other = len(present) - sum(shown.values())

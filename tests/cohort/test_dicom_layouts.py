@@ -29,7 +29,7 @@ def test_a_folder_of_patients_is_a_cohort(shared, tmp_path):
     write_series(tmp_path / "p3" / "ct", [0, 1, 2], PatientID="other")
     cohort = open_cohort(tmp_path)
     assert list(cohort.cases) == ["p1", "p2", "p3"]
-    assert cohort.table.filter(like="_voxels").iloc[:2, 0].tolist() == [107098, 107098]
+    assert [cohort[p].read_mask().region(1).voxels for p in ("p1", "p2")] == [107098, 107098]
     assert not cohort["p3"].masks
     assert not open_cohort(tmp_path / "p3" / "ct")["ct"].masks
 

@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QColorDialog
@@ -41,7 +41,7 @@ def drop(app, path):
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(str(path))])
     offered = Qt.DropAction.MoveAction | Qt.DropAction.CopyAction
-    QApplication.sendEvent(app.window, QDragEnterEvent(QPoint(9, 9), offered, data, LEFT, PLAIN))
+    QApplication.sendEvent(app.window, QDragEnterEvent(QPointF(9, 9), offered, data, LEFT, PLAIN))
     event = QDropEvent(QPointF(9, 9), offered, data, LEFT, Qt.KeyboardModifier.ShiftModifier)
     QApplication.sendEvent(app.window, event)
     app.settle()

@@ -61,7 +61,8 @@ def open_dicom(path: Path) -> Cohort:
     home = path if path.is_dir() else path.parent
     inside = formats.list_masks(home) if path.is_dir() else _contents(home).masks
     if path.is_dir() and len(inside) == len(dicom_files.files_under(path)):
-        return _cohort([Case(name, masks=_named(inside))], path)
+        image = _drawn_on(inside[0])
+        return _cohort([Case(name, {"image": image} if image else {}, _named(inside))], path)
     beside = [mask for mask in _masks_beside(home) if _drawn_on(mask) == home]
     return _cohort([Case(name, {"image": path}, _named([*inside, *beside]))], path)
 

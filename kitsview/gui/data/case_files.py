@@ -34,6 +34,7 @@ class CaseFiles(QFrame):
         self.message = label(role="muted")
         self.link = button("", lambda: self._action())
         self.link.setProperty("role", "link")
+        self.link.setStyleSheet("font-weight: normal; text-decoration: none")
         self.link.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
         layout = row(self.message, self.link, None)
         layout.setContentsMargins(8, 1, 4, 3)

@@ -25,7 +25,9 @@ class Chip(QAbstractButton):
         self.setToolTip(tip(f"{text}\n{count_of(step.excluded or 0, 'row')} excluded{reason}"))
         self.setAccessibleName(text)
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
-        self.cross = QToolButton(text="×", autoRaise=True, toolTip="Remove this filter")
+        self.cross = QToolButton(autoRaise=True)
+        self.cross.setText("×")
+        self.cross.setToolTip("Remove this filter")
         self.cross.setFixedSize(_CROSS, _CROSS)
         self.setLayout(row(None, self.cross))
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtWidgets import QListWidget, QWidget
+from PySide6.QtWidgets import QWidget
 
 from kitsview.core.errors import ChoiceNeededError
-from kitsview.gui.data.dialog import Dialog
+from kitsview.gui.data.dialog import Dialog, named_list
 from kitsview.gui.widgets import label
 from kitsview.gui.workspace import Workspace
 
@@ -46,7 +46,7 @@ class ChoiceDialog(Dialog):
     ) -> None:
         super().__init__(parent, workspace, question, "OK")
         self._values, self._chosen = [value for _, value in options], chosen
-        self.options = QListWidget(accessibleName=question, maximumHeight=150)
+        self.options = named_list(question, 170)
         self.options.addItems([text for text, _ in options])
         self.lay_out(label(cause, wrap=True), label(question, "heading"), self.options, letters=62)
         self.go.setEnabled(False)  # so that a hasty Enter never answers

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
+from PySide6.QtWidgets import QLineEdit, QListWidgetItem, QWidget
 
 from kitsview.cohort.query import Sheet
+from kitsview.gui.data.dialog import named_list
 from kitsview.gui.widgets import column
 
 _NAME = Qt.ItemDataRole.UserRole
@@ -15,7 +16,7 @@ class ColumnList(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.search = QLineEdit(placeholderText="Find a column", clearButtonEnabled=True)
-        self.list = QListWidget(uniformItemSizes=True, accessibleName="Columns")
+        self.list = named_list("Columns")
         self.items: dict[str, QListWidgetItem] = {}
         self._words: dict[str, str] = {}
         self.setLayout(column(self.search, self.list))

@@ -5,7 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QDialog, QFormLayout, QLayout, QLineEdit, QPushButton, QWidget
+from PySide6.QtWidgets import (
+    QDialog,
+    QFormLayout,
+    QLayout,
+    QLineEdit,
+    QListWidget,
+    QPushButton,
+    QWidget,
+)
 
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.context import Context
@@ -47,6 +55,8 @@ class Dialog(QDialog):
         cancelled: Callable[[], None] | None = None,
     ) -> None:
         """A job that ends with the dialog."""
+        if self.closed:  # signals still reach it until Qt deletes it
+            return
         self._lanes.add(lane := f"{self.windowTitle()}: {lane}")
         failed = failed or self.show_error
         self.workspace.jobs.start(lane, title, work, done, failed=failed, cancelled=cancelled)
@@ -120,6 +130,15 @@ class PathField(QWidget):
         if path := self._choose():
             self.chosen = path
             self.set_path(path)
+
+
+def named_list(name: str, most_height: int = 0) -> QListWidget:
+    widget = QListWidget()
+    widget.setAccessibleName(name)
+    widget.setUniformItemSizes(True)
+    if most_height:
+        widget.setMaximumHeight(most_height)
+    return widget
 
 
 def form(*lines: tuple[str, QWidget | QLayout]) -> QFormLayout:

@@ -8,7 +8,6 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
     QLineEdit,
-    QListWidget,
     QListWidgetItem,
     QWidget,
 )
@@ -18,9 +17,10 @@ from kitsview.cohort.filters import Contains, Filter, Levels, Present, Range, St
 from kitsview.core.columns import level_text
 from kitsview.core.errors import InputError
 from kitsview.gui.data.browser import Browser
+from kitsview.gui.data.dialog import named_list
 from kitsview.gui.widgets import Notice, button, column, combo, holding, label, row
 
-_MOST_LEVELS = 200
+_MOST_LEVELS, _LEVELS_IN_SIGHT = 200, 10
 _TICK = {True: Qt.CheckState.Checked, False: Qt.CheckState.Unchecked}
 _LEVEL = Qt.ItemDataRole.UserRole
 
@@ -35,14 +35,16 @@ class FilterEditor(QDialog):
         self._values, entry = browser.sheet.table[name], browser.sheet.columns[name]
         whole = sketch(self._values, entry, _MOST_LEVELS)
         self._is_date = types.is_datetime64_any_dtype(self._values)
-        self.low, self.high = QLineEdit(accessibleName="From"), QLineEdit(accessibleName="To")
+        self.low, self.high = QLineEdit(), QLineEdit()
+        self.low.setAccessibleName("From")
+        self.high.setAccessibleName("To")
         self.text = QLineEdit(placeholderText="Part of the text")
-        self.levels = QListWidget(uniformItemSizes=True, maximumHeight=170)
+        self.levels = named_list("Values")
         self.keep_missing = QCheckBox(f"Keep the {whole.missing:,} with no value")
         self.reason = QLineEdit(placeholderText="Why the others are excluded (optional)")
         self.notice = Notice()
 
-        modes = []
+        modes: list[tuple[str, type]] = []
         if whole.low is not None:
             modes.append(("in a range", Range))
             for field, end in ((self.low, whole.low), (self.high, whole.high)):
@@ -53,6 +55,8 @@ class FilterEditor(QDialog):
             for level, count in zip(tally.levels, tally.counts, strict=True):
                 item = QListWidgetItem(f"{level_name(entry, level)}  ({count:,})", self.levels)
                 item.setData(_LEVEL, level)
+            rows = min(len(tally.levels), _LEVELS_IN_SIGHT)
+            self.levels.setFixedHeight(rows * self.levels.sizeHintForRow(0) + 10)
         if whole.levels and not types.is_bool_dtype(self._values):
             modes.insert(0 if entry.kind == "text" else len(modes), ("containing", Contains))
         self._modes: list[type] = [kind for _, kind in modes] + [Present, Present]
@@ -153,7 +157,7 @@ class FilterEditor(QDialog):
         except InputError as error:
             self.notice.tell(str(error))
         else:
-            self._finish(chosen and Step(chosen, self.reason.text().strip()))
+            self._finish(Step(chosen, self.reason.text().strip()) if chosen else None)
 
     def _finish(self, step: Step | None) -> None:
         if step or self._step:

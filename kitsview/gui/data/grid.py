@@ -1,14 +1,18 @@
 """The cohort's cells. The ids stand in the row headings, where they stay in sight."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from PySide6.QtCore import QItemSelectionModel, QPoint, QRect, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QContextMenuEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QHeaderView
+from PySide6.QtWidgets import (
+    QAbstractItemDelegate,
+    QHeaderView,
+    QStyle,
+    QStyleOptionViewItem,
+)
 
 from kitsview.cohort.browsing import Sketch, sketch
 from kitsview.cohort.query import Query
@@ -17,7 +21,9 @@ from kitsview.gui.data.header import IdHeading, SketchHeader
 from kitsview.gui.panels.table_view import Index, TableModel, TableView
 from kitsview.gui.theme import current_theme
 
-_BACKGROUND = Qt.ItemDataRole.BackgroundRole
+_SELECTED, _FOCUSED = QStyle.StateFlag.State_Selected.value, QStyle.StateFlag.State_HasFocus.value
+_LEFT = Qt.AlignmentFlag.AlignVCenter.value | Qt.TextFlag.TextSingleLine.value
+_RIGHT = _LEFT | Qt.AlignmentFlag.AlignRight.value
 _NARROWEST, _WIDEST_ID = 84, 220
 
 
@@ -52,6 +58,11 @@ class CohortModel(TableModel):
         found = np.flatnonzero(self.table[self.names[0]].to_numpy()[self.rows] == case_id)
         return int(found[0]) if len(found) else -1
 
+    def is_numeric(self, column: int) -> bool:
+        return (
+            self._array(self.names[column]).dtype.kind in "iuf" and not self.columns[column].levels
+        )
+
     def shown_values(self, column: int) -> pd.Series:
         return self.table[self.names[column]].iloc[self.rows]
 
@@ -70,10 +81,39 @@ class CohortModel(TableModel):
     def part(self, rows: NDArray[np.int64]) -> pd.DataFrame:
         return self._browser.sheet.part(rows, self.names) if self.names else self.table
 
-    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        if role == _BACKGROUND:
-            return QColor(current_theme().raised) if index.row() == self.open_row else None
-        return super().data(index, role)
+
+class _Cells(QAbstractItemDelegate):
+    """Qt's own delegate would call into Python seven times for each cell."""
+
+    def __init__(self, model: CohortModel) -> None:
+        super().__init__(model)
+        self._model = model
+        self.take_theme()
+
+    def take_theme(self) -> None:
+        theme = current_theme()
+        colours = (theme.text, theme.accent, theme.selection, theme.raised)
+        self._text, self._focus, self._selected, self._open = map(QColor, colours)
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        text = self._model.text(index.row(), index.column())
+        return QSize(option.fontMetrics.horizontalAdvance(text) + 12, option.fontMetrics.height())
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        model, row, column = self._model, index.row(), index.column()
+        rect, state, text = option.rect, option.state.value, model.text(row, column)
+        if state & _SELECTED or row == model.open_row:
+            painter.fillRect(rect, self._selected if state & _SELECTED else self._open)
+        if state & _FOCUSED:
+            painter.setPen(self._focus)
+            painter.drawRect(rect.adjusted(0, 0, -1, -1))
+        inside = rect.adjusted(5, 0, -5, 0)
+        painter.setPen(self._text)
+        painter.drawText(
+            inside,
+            _RIGHT if model.is_numeric(column) else _LEFT,
+            option.fontMetrics.elidedText(text, Qt.TextElideMode.ElideRight, inside.width()),
+        )
 
 
 class _Ids(QHeaderView):
@@ -115,6 +155,8 @@ class CohortGrid(TableView):
         self._widths: dict[str, int] = {}
         self.header, self._ids = SketchHeader(self.source), _Ids(self.source)
         self.id_heading = IdHeading(self.header, self)
+        self._cells = _Cells(self.source)
+        self.setItemDelegate(self._cells)
         self.setSortingEnabled(False)
         self.setHorizontalHeader(self.header)
         self.setVerticalHeader(self._ids)
@@ -162,6 +204,7 @@ class CohortGrid(TableView):
             self.id_heading.raise_()
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        self._cells.take_theme()
         super().paintEvent(event)
         if self.source.names and not len(self.source.rows):
             with QPainter(self.viewport()) as painter:
@@ -187,8 +230,7 @@ class CohortGrid(TableView):
         """The place in the table is kept for as long as the same rows are shown."""
         model, across, down = self.source, self.horizontalScrollBar(), self.verticalScrollBar()
         names, rows, place = model.names, model.rows, (across.value(), down.value())
-        current, selected = self.currentIndex(), self.selectionModel().selection()
-        cell, spans = (current.row(), current.column()), [(s.top(), s.bottom()) for s in selected]
+        cell, spans = (self.currentIndex().row(), self.currentIndex().column()), self.spans()
         model.follow()
         if model.names != names:
             self._lay_out_columns()

@@ -49,9 +49,10 @@ class PatternRows(QWidget):
         kind = combo([("Image", "image"), ("Mask", "mask")], 5)
         kind.setCurrentIndex(kind.findData(role))
         fields = (
-            QLineEdit(name, placeholderText="Name (optional)", maximumWidth=130),
+            QLineEdit(name, placeholderText="Name (optional)"),
             QLineEdit(pattern, placeholderText=f"Such as {_EXAMPLES[role]}"),
         )
+        fields[0].setMaximumWidth(130)
         self._lines.insertLayout(len(self.rows), row(kind, *fields))
         self.rows.append((kind, *fields))
         kind.currentIndexChanged.connect(self._edited)
@@ -103,7 +104,8 @@ class LabelNames(QWidget):
     def _add(self, value: int, own: Label) -> None:
         name = self.names[value] = QLineEdit(placeholderText=own.name)
         name.setAccessibleName(f"Name of label {value}")
-        picker = self.pickers[value] = QToolButton(toolTip="Choose its colour")
+        picker = self.pickers[value] = QToolButton()
+        picker.setToolTip("Choose its colour")
         colour = own.color or THEMES["dark"].color(value - 1)
         picker.setIcon(swatch(colour))
         picker.clicked.connect(lambda: self._pick(value, self.colours.get(value, colour)))

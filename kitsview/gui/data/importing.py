@@ -44,7 +44,8 @@ class ImportDialog(Dialog):
         self.manifest = PathField(
             lambda: file_choosers.choose_output(self, "Save as", "manifest", {"CSV": ".csv"})
         )
-        self.matches, self.tabs = TableView(), QTabWidget(minimumHeight=190)
+        self.matches, self.tabs = TableView(), QTabWidget()
+        self.tabs.setMinimumHeight(190)
         self.unmatched, self.duplicated, self.joined = (
             QPlainTextEdit(readOnly=True, tabChangesFocus=True) for _ in range(3)
         )

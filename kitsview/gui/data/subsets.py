@@ -6,7 +6,6 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import (
     QHeaderView,
     QLineEdit,
-    QListWidget,
     QListWidgetItem,
     QTableWidget,
     QTableWidgetItem,
@@ -18,7 +17,7 @@ from kitsview.cohort.filters import excluding
 from kitsview.cohort.measuring import name_cases
 from kitsview.core.columns import count_of
 from kitsview.gui.data.browser import Browser
-from kitsview.gui.data.dialog import CohortDialog, form
+from kitsview.gui.data.dialog import CohortDialog, form, named_list
 from kitsview.gui.widgets import button, column, label, row, tip
 
 _REASON = 2
@@ -62,7 +61,7 @@ class SubsetsDialog(CohortDialog):
             header.setSectionResizeMode(stretched, QHeaderView.ResizeMode.Stretch)
         self.empty = label("No filter is set. Click under a column's title to set one.", "muted")
         self.remove_step = button("Remove the step", self._remove_step)
-        self.saved = QListWidget(maximumHeight=110, accessibleName="Saved subsets")
+        self.saved = named_list("Saved subsets", 110)
         self.apply, self.delete = button("Apply", self._apply), button("Delete", self._delete)
         self.name = QLineEdit(browser.query.name, placeholderText="A name, such as adults")
         self.lay_out(

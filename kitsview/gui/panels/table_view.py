@@ -125,11 +125,16 @@ class TableView(QTableView):
         self._sized = set()
         self._size_visible_columns()
 
+    def spans(self) -> list[tuple[int, int]]:
+        """The first and last row of each selected block."""
+        blocks = self.selectionModel().selection()
+        return [(blocks.at(n).top(), blocks.at(n).bottom()) for n in range(blocks.count())]
+
     def selected_rows(self) -> NDArray[np.int64]:
         """Their positions in the table, in the order shown."""
         chosen = np.zeros(len(self.source.rows), bool)
-        for span in self.selectionModel().selection():
-            chosen[span.top() : span.bottom() + 1] = True
+        for top, bottom in self.spans():
+            chosen[top : bottom + 1] = True
         return self.source.rows[chosen]
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
