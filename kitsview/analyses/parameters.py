@@ -45,7 +45,7 @@ class Parameter:
 
     def default_for(self, cohort: Cohort, others: Iterable[Any] = ()) -> Any:
         if (column := self.marker(ColumnChoice)) and column.default in cohort.defaults:
-            return cohort.defaults[column.default]
+            return cohort.defaults[column.default or ""]
         if column and column.or_first:
             taken = [value for value in others if isinstance(value, str)]
             usable = (

@@ -7,6 +7,7 @@ from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
 from kitsview.gui import settings
+from kitsview.gui.widgets import having
 
 Place = Literal["left", "upper right", "lower right", "bottom"]
 
@@ -33,7 +34,7 @@ class Layouts:
         window.setDockOptions(window.dockOptions() & ~QMainWindow.DockOption.AnimatedDocks)
 
     def add_panel(self, title: str, panel: QWidget, place: Place) -> QDockWidget:
-        dock = self.docks[title] = QDockWidget(title, objectName=title)
+        dock = self.docks[title] = having(QDockWidget(title), objectName=title)
         dock.setWidget(panel)
         neighbours = self._places[place]
         if neighbours:

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
 )
 
 from kitsview.gui.commands import Command
-from kitsview.gui.widgets import column
+from kitsview.gui.widgets import column, having
 
 _IN_A_VIEW = {
     "Use the tool; at first, move the crosshair": "Left button",
@@ -30,7 +30,8 @@ _IN_A_VIEW = {
 
 class CommandPalette(QDialog):
     def __init__(self, parent: QWidget, commands: Iterable[Command]) -> None:
-        super().__init__(parent, windowTitle="Find a command")
+        super().__init__(parent)
+        self.setWindowTitle("Find a command")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._commands = [
             command for command in commands if not command.enabled or command.enabled()
@@ -72,12 +73,13 @@ class CommandPalette(QDialog):
         if self._found:
             command = self._found[self.matches.currentIndex().row()]
             self.accept()
-            QTimer.singleShot(0, self.parent(), command.run)  # once the window has its focus back
+            QTimer.singleShot(0, command.run)  # once the window has its focus back
 
 
 class ShortcutSheet(QDialog):
     def __init__(self, parent: QWidget, commands: Iterable[Command]) -> None:
-        super().__init__(parent, windowTitle="Mouse and keys")
+        super().__init__(parent)
+        self.setWindowTitle("Mouse and keys")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         groups = {"In a view": _IN_A_VIEW}
         for command in commands:
@@ -98,7 +100,7 @@ class ShortcutSheet(QDialog):
 
 
 def _tree(columns: int) -> QTreeWidget:
-    tree = QTreeWidget(columnCount=columns, headerHidden=True, uniformRowHeights=True)
+    tree = having(QTreeWidget(), columnCount=columns, headerHidden=True, uniformRowHeights=True)
     tree.header().setStretchLastSection(False)
     tree.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
     tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)

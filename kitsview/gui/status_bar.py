@@ -4,7 +4,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar
 
 from kitsview.gui.jobs import Jobs
-from kitsview.gui.widgets import button, holding, label, row
+from kitsview.gui.widgets import button, having, holding, label, row
 
 _REFRESH_MS = 120
 """Also how long a job must last to be shown, which keeps a slider from flickering."""
@@ -19,7 +19,9 @@ class StatusBar(QStatusBar):
         self.readout.setContentsMargins(6, 0, 0, 0)
         self.readout.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._message = label(role="muted")
-        self._progress = QProgressBar(textVisible=False, maximumWidth=140, maximumHeight=10)
+        self._progress = having(
+            QProgressBar(), textVisible=False, maximumWidth=140, maximumHeight=10
+        )
         self.cancel = button("Cancel", self._cancel)
         self.job = holding(row(self._message, self._progress, self.cancel))
         self.addWidget(self.readout, 1)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QGridLayout, QListWidget, QListWidgetItem, QWidget
 
 from kitsview.gui import settings
-from kitsview.gui.widgets import button, column, holding, label, row, scrolling, tip
+from kitsview.gui.widgets import button, column, having, holding, label, row, scrolling, tip
 from kitsview.gui.workspace import Workspace
 
 _RECENT = 8
@@ -32,7 +32,7 @@ class Welcome(QWidget):
         for line, (command, hint) in enumerate(_WAYS_IN.items()):
             ways.addWidget(button(command, partial(run_command, command)), line, 0)
             ways.addWidget(label(hint, "muted"), line, 1)
-        self.recent = QListWidget(accessibleName="Recent cohorts", maximumHeight=150)
+        self.recent = having(QListWidget(), accessibleName="Recent cohorts", maximumHeight=150)
         self.recent.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.recent.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self._recent = holding(column(label("Recent", "heading"), self.recent))

@@ -4,6 +4,7 @@ import html
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QIcon, QImage, QPixmap
@@ -26,7 +27,17 @@ from PySide6.QtWidgets import (
 from kitsview.core.atomic import atomic_path, refuse_overwriting
 from kitsview.core.errors import InputError
 
+Widget = TypeVar("Widget", bound=QWidget)
+
 _NOTICE_CHARACTERS = 700
+
+
+def having(widget: Widget, **properties: object) -> Widget:
+    """Set Qt properties by name. PySide's constructors take them too, but its type stubs do not."""
+    for name, value in properties.items():
+        if not widget.setProperty(name, value):
+            raise AttributeError(f"{type(widget).__name__} has no property {name}")
+    return widget
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:

@@ -76,9 +76,9 @@ class Agreement:
         for own, other, voxels in zip(meshes, meshes[::-1], self._voxels, strict=True):
             codes = own.block_codes(voxels)
             within = own.distances_to(other, tolerance) <= tolerance
-            close += areas @ np.bincount(codes[within], minlength=256)
-            total += areas @ np.bincount(codes, minlength=256)
-        return float(close / total)
+            close += float(areas @ np.bincount(codes[within], minlength=256))
+            total += float(areas @ np.bincount(codes, minlength=256))
+        return close / total
 
     @property
     def hausdorff_ends(self) -> Floats | None:

@@ -44,7 +44,7 @@ def measure_mask(mask: Mask) -> tuple[list[Row], list[Row]]:
             "right_volume_cm3": float(volumes @ shares),
             "left_volume_cm3": float(volumes @ (1 - shares)),
         }
-        side = side_name(parts.voxels @ shares / parts.region.voxels)
+        side = side_name(float(parts.voxels @ shares) / parts.region.voxels)
         label_rows.append({**names, "side": side, **_rows(fields, np.array([0]))[0], **sides})
     return label_rows, lesion_rows
 

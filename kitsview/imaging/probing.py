@@ -30,7 +30,7 @@ def disc_summary(image: Volume, centre: Floats, radius_mm: float, axis: int) -> 
     reach[axis] = 0
     low = np.ceil(centre - reach).clip(0, grid.shape).astype(int)
     high = (np.floor(centre + reach) + 1).clip(low, grid.shape).astype(int)
-    offsets = np.stack(np.indices(tuple(high - low)), axis=-1) + (low - centre)
+    offsets = np.moveaxis(np.indices(tuple(high - low)), 0, -1) + (low - centre)
     inside = ((offsets @ grid.steps.T) ** 2).sum(axis=-1) <= radius_mm**2
     values = _finite(image.array[tuple(map(slice, low, high))][inside])
     if not len(values):

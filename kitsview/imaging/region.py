@@ -63,7 +63,7 @@ class Region:
         runs[:, :2] = index, index + 1
         return Region(self.grid, runs)
 
-    def contains(self, index: Sequence[int]) -> bool:
+    def contains(self, index: Sequence[int] | NDArray[np.int64]) -> bool:
         start, stop, j, k = self.runs.T
         return bool(
             ((k == index[2]) & (j == index[1]) & (start <= index[0]) & (index[0] < stop)).any()
@@ -78,7 +78,9 @@ class Region:
         start, stop, j, k = self.runs.T
         along = np.clip(round(self.grid.to_index(position)[0]), start, stop - 1)
         candidates = np.column_stack([along, j, k])
-        run = int(((self.grid.to_world(candidates) - position) ** 2).sum(axis=1).argmin())
+        run = int(
+            ((self.grid.to_world(candidates) - np.asarray(position)) ** 2).sum(axis=1).argmin()
+        )
         return run, candidates[run]
 
     def cropped(self) -> NDArray[np.uint8]:

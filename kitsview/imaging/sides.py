@@ -23,7 +23,7 @@ def find_midline(mask: Mask, parts: Mapping[int, Parts]) -> float | None:
     kidney = mask.labels.find("kidney")
     if not mask.labels.labels:
         kidney = max(parts, key=lambda label: mask.regions[label].voxels, default=None)
-    if kidney in parts:
+    if kidney is not None and kidney in parts:
         by_size = np.argsort(-parts[kidney].voxels)
         large = by_size[parts[kidney].voxels[by_size] * grid.voxel_volume >= _KIDNEY_MIN_MM3]
         across = parts[kidney].centroids[large, 0]

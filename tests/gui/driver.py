@@ -15,7 +15,7 @@ LEFT, RIGHT, MIDDLE = (
     Qt.MouseButton.MiddleButton,
 )
 PLAIN = Qt.KeyboardModifier.NoModifier
-TIMEOUT_MS = 180_000
+TIMEOUT_MS = 120_000
 """Long enough to compile the kernels on a slow machine."""
 
 

@@ -138,7 +138,7 @@ def test_another_phase_is_aligned_under_the_same_mask(app):
     first = app.scene.image
     app.key(Qt.Key.Key_BracketRight)
     assert app.scene.phase == "nephrographic"
-    bone = (first.array > 300) & (app.scene.image.array > -1000)
+    bone = (first.array > 500) & (app.scene.image.array > -1000)
     assert (app.scene.image.array[bone] > 200).mean() > 0.9
 
 

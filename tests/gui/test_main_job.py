@@ -125,8 +125,10 @@ def test_a_slow_load_can_be_cancelled_and_never_lands_late(app):
         return volume
 
     cases = [Case(name, {"CT": slow if name == "slow" else volume}) for name in ("a", "b", "slow")]
+    release.set()
     app.workspace.show_cohort(Cohort.of_cases(cases, "three"))
     app.settle()
+    release.clear()
     app.workspace.open_case("slow")
     app.qtbot.waitUntil(app.window.status.cancel.isVisible)
     QTest.mouseClick(app.window.status.cancel, LEFT)

@@ -13,7 +13,7 @@ from kitsview.analyses.parameters import Parameter
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.core.columns import level_text, shipped_dictionary
 from kitsview.gui import file_choosers
-from kitsview.gui.widgets import button, column, combo, fill_combo, holding, row
+from kitsview.gui.widgets import button, column, combo, fill_combo, having, holding, row
 
 Options = Sequence[tuple[str, str]]
 _MOST_LEVELS = 50
@@ -40,7 +40,7 @@ def make_field(
         fill_combo(box, [*blank, *options], value)
         return Field(box, box.currentData)
     if parameter.value_type is bool:
-        check = QCheckBox(parameter.title, checked=bool(value))
+        check = having(QCheckBox(parameter.title), checked=bool(value))
         return Field(check, check.isChecked)
     return (
         _path_field(parameter, value) if parameter.value_type is Path else _typed(parameter, value)
@@ -51,7 +51,7 @@ def _options(parameter: Parameter, cohort: Cohort, value: Any) -> Options | None
     if choice := parameter.marker(ColumnChoice):
         table = cohort.known_table()
         names = [
-            name
+            str(name)
             for name, values in table.items()
             if name != cohort.id_column
             and kind_of(values, cohort.column(str(name))) in choice.kinds
@@ -83,7 +83,7 @@ def _level_field(cohort: Cohort, value: Any, source: Field) -> Field:
 
 def _checklist(options: Options, chosen: Sequence[str]) -> Field:
     search = QLineEdit(placeholderText="Find", clearButtonEnabled=True)
-    listing = QListWidget(uniformItemSizes=True)
+    listing = having(QListWidget(), uniformItemSizes=True)
     listing.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     listing.setMinimumHeight(110)
     listing.setSizeAdjustPolicy(QListWidget.SizeAdjustPolicy.AdjustIgnored)

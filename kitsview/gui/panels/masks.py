@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QHeaderView, QSplitter, QTreeWidget, QTreeWidgetIt
 from kitsview.cohort.case_columns import tumor_kidney_ratio
 from kitsview.core.columns import shipped_dictionary
 from kitsview.gui.viewer.scene import Display, Scene, label_color, label_title
-from kitsview.gui.widgets import column, label, swatch, tip
+from kitsview.gui.widgets import column, having, label, swatch, tip
 from kitsview.gui.workspace import Workspace
 
 _LISTED_PARTS = 50
@@ -100,7 +100,7 @@ class MasksPanel(QWidget):
 
 
 def _tree(headings: list[str]) -> QTreeWidget:
-    tree = QTreeWidget(uniformRowHeights=True, indentation=14)
+    tree = having(QTreeWidget(), uniformRowHeights=True, indentation=14)
     tree.setHeaderLabels(headings)
     tree.setMinimumHeight(60)
     tree.header().setStretchLastSection(False)

@@ -14,7 +14,7 @@ from kitsview.core.columns import shipped_dictionary
 from kitsview.core.context import Context
 from kitsview.gui.file_choosers import choose_mask_output
 from kitsview.gui.viewer.scene import Scene, label_title
-from kitsview.gui.widgets import button, column, combo, fill_combo, label, row, tip
+from kitsview.gui.widgets import button, column, combo, fill_combo, having, label, row, tip
 from kitsview.gui.workspace import Workspace
 from kitsview.imaging import formats
 from kitsview.imaging.grid import Grid
@@ -49,9 +49,11 @@ class _Millimetres(QWidget):
 
     def __init__(self, name: str, low: int, high: int) -> None:
         super().__init__()
-        self.slider = QSlider(Qt.Orientation.Horizontal, accessibleName=name)
+        self.slider = having(QSlider(Qt.Orientation.Horizontal), accessibleName=name)
         self.slider.setRange(low * _STEPS_PER_MM, high * _STEPS_PER_MM)
-        self.box = QDoubleSpinBox(suffix=" mm", decimals=1, singleStep=0.5, accessibleName=name)
+        self.box = having(
+            QDoubleSpinBox(), suffix=" mm", decimals=1, singleStep=0.5, accessibleName=name
+        )
         self.box.setRange(low, high)
         self.box.setKeyboardTracking(False)
         self.box.setAlignment(Qt.AlignmentFlag.AlignRight)

@@ -7,7 +7,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QAbstractSpinBox, QComboBox, QDoubleSpinBox, QSlider, QToolBar
 
 from kitsview.gui.viewer.windowing import Windowing
-from kitsview.gui.widgets import combo, fill_combo, label
+from kitsview.gui.widgets import combo, fill_combo, having, label
 from kitsview.gui.workspace import Workspace
 from kitsview.imaging.volume import Volume
 from kitsview.study.loading import load_phase
@@ -37,7 +37,9 @@ class ViewControls(QToolBar):
         self.mask_style = self._choice(
             "How masks are drawn", 8, lambda style: display.set(style=style)
         )
-        self.opacity = QSlider(Qt.Orientation.Horizontal, toolTip="Mask opacity", maximum=100)
+        self.opacity = having(
+            QSlider(Qt.Orientation.Horizontal), toolTip="Mask opacity", maximum=100
+        )
         self.opacity.setFixedWidth(70)
         self.opacity.setAccessibleName("Mask opacity")
         self.opacity.valueChanged.connect(lambda percent: display.set(opacity=percent / 100))
@@ -68,8 +70,12 @@ class ViewControls(QToolBar):
         return box
 
     def _number_box(self, prefix: str, name: str, least: float) -> QDoubleSpinBox:
-        box = QDoubleSpinBox(
-            prefix=prefix, toolTip=name, accessibleName=name, keyboardTracking=False
+        box = having(
+            QDoubleSpinBox(),
+            prefix=prefix,
+            toolTip=name,
+            accessibleName=name,
+            keyboardTracking=False,
         )
         box.setRange(least, 1e9)
         box.setFixedWidth(box.fontMetrics().horizontalAdvance("W -0000") + 14)

@@ -127,7 +127,7 @@ def _map_table() -> list[int]:
     anchors = np.array([QColor(color).getRgb() for color in MAP_COLORS])
     places = np.linspace(0, len(anchors) - 1, 255)
     channels = [np.interp(places, range(len(anchors)), anchors[:, n]).astype(int) for n in range(3)]
-    return [0, *(QColor(*rgb, 215).rgba() for rgb in np.transpose(channels).tolist())]
+    return [0, *(QColor(r, g, b, 215).rgba() for r, g, b in np.transpose(channels).tolist())]
 
 
 def screen_pen(color: QColor | str, width: float = 1.0) -> QPen:

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
 from kitsview.gui.viewer.plane_view import PlaneView
 from kitsview.gui.viewer.planes import AXIAL, Plane
 from kitsview.gui.viewer.scene import Display, Scene
-from kitsview.gui.widgets import combo, fill_combo, label, row
+from kitsview.gui.widgets import combo, fill_combo, having, label, row
 from kitsview.gui.workspace import Workspace
 from kitsview.study.loading import LoadedCase, load_case, load_phase
 
@@ -31,11 +31,11 @@ class PairView(QWidget):
         self._title = label(role="heading")
         self.choice = combo(characters=16)
         self.choice.setAccessibleName("What to show at the right")
-        self.aligned = QCheckBox(
-            "Align", checked=True, toolTip="Align the phase rigidly to the mask's own"
+        self.aligned = having(
+            QCheckBox("Align"), checked=True, toolTip="Align the phase rigidly to the mask's own"
         )
-        self.linked = QCheckBox(
-            "Link",
+        self.linked = having(
+            QCheckBox("Link"),
             checked=True,
             toolTip="Unlink, scroll one side and link again to change how they meet",
         )

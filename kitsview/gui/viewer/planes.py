@@ -87,7 +87,9 @@ class Slicing:
         """The fractional voxel index of a flat point on a slice."""
         index = np.zeros(3)
         index[self.axis] = slice_index
-        index[self.in_plane] = np.linalg.solve(self.pixel_steps, flat - self.flatten(index))
+        index[self.in_plane] = np.linalg.solve(
+            self.pixel_steps, np.subtract(flat, self.flatten(index))
+        )
         return index
 
     def pixels(self, array: NDArray[Any], slice_index: int) -> NDArray[Any]:

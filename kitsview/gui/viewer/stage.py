@@ -85,13 +85,14 @@ class Stage(QWidget):
         self.arrange(self._several if self.arrangement == "one" else "one", plane)
 
     def _place(self) -> None:
-        views: list[QWidget] = {
+        choices: dict[str, list[QWidget]] = {
             "four": [*self.planes, self.surface],
             "three": [*self.planes],
             "one": [self.planes[PLANES.index(self.plane)]],
             "mosaic": [self.mosaic],
             "pair": [self.pair],
-        }[self.arrangement]
+        }
+        views = choices[self.arrangement]
         places = [(0, number, 2, 1) for number in range(len(views))]
         stretches = [1] * len(views)
         if len(views) > 1 and self.width() < _IN_A_ROW_ASPECT * self.height():

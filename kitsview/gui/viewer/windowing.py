@@ -149,7 +149,8 @@ class Histogram(QWidget):
 
 class WindowDialog(QDialog):
     def __init__(self, parent: QWidget, windowing: Windowing) -> None:
-        super().__init__(parent, windowTitle="Window and level")
+        super().__init__(parent)
+        self.setWindowTitle("Window and level")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._windowing = windowing
         self.histogram = Histogram(windowing)

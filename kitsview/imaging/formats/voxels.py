@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, BinaryIO, Literal
 
 import numpy as np
 from isal import igzip, isal_zlib
@@ -120,7 +120,7 @@ def decoded(path: Path, encoding: Encoding, start: int = 0) -> Iterator[Any]:
         raise InputError("Its compressed data is damaged.", COPY_AGAIN, path) from error
 
 
-def _decoder(file: IO[bytes], encoding: Encoding) -> Any:
+def _decoder(file: BinaryIO, encoding: Encoding) -> Any:
     if encoding == "gzip":
         # IGzipFile wraps this reader, and copies every block on its way through.
         return closing(isal_zlib._GzipReader(file, _COMPRESSED_BLOCK_BYTES * 4))
