@@ -1,14 +1,15 @@
-"""Applies the user's additions to a cohort: joins, then declared types, then derived columns."""
+"""Applies the user's additions to a cohort: joins, marks, declared types, then derived columns."""
 
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 from pandas.api import types
 
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.cohort.derived import Derived
-from kitsview.cohort.saved import Additions, Join
+from kitsview.cohort.saved import Additions, Join, Mark, Verdict
 from kitsview.cohort.tables.joining import Joined, join_table
 from kitsview.cohort.tables.naming import free_name
 from kitsview.cohort.tables.reading import as_text, read_table
@@ -17,6 +18,16 @@ from kitsview.core.columns import Column, count_of
 from kitsview.core.errors import InputError, reading
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_REVIEW_COLUMNS = {
+    "review": Column(
+        "Review",
+        kind="category",
+        role="other",
+        levels={name: name.title() for name in get_args(Verdict)},
+        description="The mark that the case was given in review.",
+    ),
+    "review_comment": Column("Review comment", kind="text", role="other"),
+}
 
 
 def with_additions(original: Cohort, additions: Additions) -> Cohort:
@@ -39,6 +50,7 @@ def with_additions(original: Cohort, additions: Additions) -> Cohort:
             cohort = joined(cohort, join).cohort
         except InputError as error:
             cohort = skip("A joined table", error)
+    cohort = _with_marks(cohort, additions)
     made = {derived.name for derived in additions.derived}
     declare([name for name in additions.dictionary if name not in made])
     for derived in additions.derived:
@@ -86,6 +98,24 @@ def with_entry(cohort: Cohort, name: str, entry: Column) -> Cohort:
         record = _with_columns(record, columns)
         dictionary = note_entries(columns, dictionary) | dictionary
     return replace(cohort, record=record, dictionary=dictionary, defaults=defaults)
+
+
+def _with_marks(cohort: Cohort, additions: Additions) -> Cohort:
+    """The columns appear with the first mark, and stay while anything saved refers to them."""
+    taken = {*cohort.record.columns, *(derived.name for derived in additions.derived)}
+    entries = {free_name(name, taken): entry for name, entry in _REVIEW_COLUMNS.items()}
+    used = {step.filter.column for steps in additions.subsets.values() for step in steps}
+    used |= {name for name in entries for derived in additions.derived if name in derived.formula}
+    if not additions.marks and used.isdisjoint(entries):
+        return cohort
+    marks = [additions.marks.get(case, Mark()) for case in cohort.record[cohort.id_column]]
+    values = [mark.verdict for mark in marks], [mark.comment or None for mark in marks]
+    columns = {
+        name: pd.Series(own, cohort.record.index, object)
+        for name, own in zip(entries, values, strict=True)
+    }
+    record = _with_columns(cohort.record, columns)
+    return replace(cohort, record=record, dictionary={**cohort.dictionary, **entries})
 
 
 def _converted(record: pd.DataFrame, name: str, entry: Column) -> dict[str, pd.Series]:

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from kitsview.cohort.derived import Derived
 from kitsview.cohort.filters import Step
@@ -19,8 +20,8 @@ from kitsview.core.folders import user_config
 VERSION = 1
 _LOCK_SECONDS = 10
 _REMEDY = (
-    "It holds this cohort's dictionary edits, joins, derived columns and subsets, and was left as "
-    "it is. Repair it, or move it away to start afresh."
+    "It holds this cohort's dictionary edits, joins, derived columns, subsets and review marks, "
+    "and was left as it is. Repair it, or move it away to start afresh."
 )
 
 
@@ -32,6 +33,17 @@ class Join:
     options: ReadOptions = field(default_factory=ReadOptions)
 
 
+Verdict = Literal["unreviewed", "accepted", "flagged", "rejected"]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What the user made of one case."""
+
+    verdict: Verdict = "unreviewed"
+    comment: str = ""
+
+
 @dataclass(frozen=True)
 class Additions:
     __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
@@ -41,10 +53,13 @@ class Additions:
     derived: tuple[Derived, ...] = ()
     dictionary: dict[str, Column] = field(default_factory=dict)
     subsets: dict[str, tuple[Step, ...]] = field(default_factory=dict)
+    marks: dict[str, Mark] = field(default_factory=dict)
+    """By case id."""
 
     def applied(self) -> dict[str, Any]:
         """What shapes the table, for a result's provenance."""
-        fields = asdict(self)
+        fields = asdict(replace(self, marks={}))
+        fields["marks"] = dict(Counter(mark.verdict for mark in self.marks.values()))
         fields["reading"] = {name: value for name, value in fields["reading"].items() if value}
         return {name: value for name, value in fields.items() if value and name != "subsets"}
 

@@ -24,7 +24,9 @@ _INSIDE = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(bool)
 def mesh_areas(grid: Grid) -> NDArray[np.float64]:
     """Square millimetres of mesh, by code."""
     codes, vectors, _ = _mesh()
-    return np.bincount(codes, np.linalg.norm(vectors @ _face_vectors(grid), axis=1), 256)
+    return np.bincount(codes, np.linalg.norm(vectors @ _face_vectors(grid), axis=1), 256).astype(
+        float
+    )
 
 
 def face_areas(grid: Grid) -> NDArray[np.float64]:

@@ -66,8 +66,8 @@ def _march(frame: Frame, voxels: Words) -> tuple[Points, Triangles]:
     codes = blocks.block_codes(voxels)
     is_cut = np.column_stack([(codes >> 7 ^ codes >> (7 ^ bit)) & 1 for bit in AXIS_BITS]) > 0
     owner, axis = np.nonzero(is_cut)
-    points = np.column_stack(np.unravel_index(blocks.bits[owner], frame.size, order="F"))
-    points = points.astype(np.float32)
+    last_voxels = np.unravel_index(blocks.bits[owner], frame.size, order="F")
+    points = np.column_stack(last_voxels).astype(np.float32)
     points[np.arange(len(axis)), axis] -= 0.5
 
     strides = np.array([1, 64 * frame.row_words, 64 * frame.slab_words])
@@ -95,7 +95,8 @@ def _smoothed(points: Points, triangles: Triangles, passes: int) -> Points:
     before, after = (_lengths(_area_vectors(shape, triangles)) for shape in (points, blurred))
     areas = _blurred(np.hstack([before, after, after]), triangles, _GENTLE_PASSES)
     kept = areas[:, 1:2] / (areas[:, :1] + np.float32(1e-20))
-    return points + np.clip((kept - 0.55) / 0.2, 0, 1) * (restored - points)
+    share = np.clip((kept - 0.55) / 0.2, 0, 1).astype(np.float32)
+    return points + share * (restored - points)
 
 
 def _lengths(vectors: Points) -> Points:

@@ -197,7 +197,8 @@ class SurfaceView(QWidget):
         corners = grid.to_world(box_corners(*enclosing_box(*regions.values())))
         across, deep, down = np.ptp(corners, axis=0).tolist()
         self._pose = replace(self._pose, centre=corners.mean(axis=0))
-        self._span, self._zoom = (max(across, deep), max(down, deep)), 1.0
+        wide, tall, _ = np.ptp(corners @ self._pose.axes.T, axis=0).tolist()
+        self._span, self._zoom = (max(across, deep, wide), max(down, deep, tall)), 1.0
 
     def _take_meshes(self, meshes: "dict[int, tuple[Region, Mesh]]") -> None:
         present = self.scene.mask.regions if self.scene.mask else {}
@@ -236,12 +237,12 @@ class SurfaceView(QWidget):
         self.update()
 
     def _paint_letters(self, painter: QPainter) -> None:
-        """Each lies where its direction leaves the view. Those that point at the eye are left out."""
+        """Each lies where its direction leaves the view, unless that points at the eye."""
         assert self._picture
         reach = np.array([self.width(), self.height()]) / 2 - 11
         for letters, way in zip(("RL", "AP", "SI"), self._picture.camera.axes[:2].T, strict=True):
             if (length := np.hypot(*way)) > 0.45:
-                offset = QPointF(*way / np.abs(way / reach).max())
+                offset = QPointF(*way / np.hypot(*way / reach))
                 for letter, sign in zip(letters, (1, -1), strict=True):
                     box = QRectF(0, 0, 20, 20)
                     box.moveCenter(QRectF(self.rect()).center() + offset * sign)

@@ -1,0 +1,36 @@
+"""A fingerprint of the files behind a case, under which a cache can keep what it made of them."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from kitsview import imaging
+from kitsview.cohort.case import Case
+from kitsview.core.version import __version__
+from kitsview.imaging import formats
+
+
+def case_identity(case: Case) -> str:
+    """It changes with the first mask or image, the label names, or the imaging code."""
+    paths = [path for path in (case.mask_path, case.image_path) if path]
+    files = [file_identity(file) for path in paths for file in formats.files_of(path)]
+    return digest((_code_identity(), case.labels, files))
+
+
+def file_identity(path: Path) -> tuple[object, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return (path.name,)
+    # The change time and inode expose a replacement that kept the size and modified time.
+    return path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+@cache
+def _code_identity() -> str:
+    sources = sorted(Path(imaging.__file__).parent.rglob("*.py"))
+    return digest((__version__, [file_identity(source) for source in sources]))
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:32]

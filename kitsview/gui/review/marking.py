@@ -1,0 +1,133 @@
+"""The open cohort's marks: shown at once, saved in the background, and then made columns."""
+
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QCloseEvent
+
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.editing import additions_of
+from kitsview.cohort.marks import MarkBook, with_saved_marks
+from kitsview.cohort.saved import Mark, Verdict
+from kitsview.core.columns import count_of
+from kitsview.core.context import Context
+from kitsview.core.errors import InputError
+from kitsview.gui.theme import current_theme
+from kitsview.gui.workspace import Workspace
+
+SYMBOLS = {"unreviewed": "", "accepted": "✓", "flagged": "⚑", "rejected": "✕"}
+_SERIES = {"accepted": 2, "flagged": 1, "rejected": 3}
+
+
+def verdict_color(verdict: Verdict) -> str:
+    return current_theme().color(_SERIES.get(verdict))
+
+
+class Marking(QObject):
+    changed = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._workspace = workspace
+        self._books: dict[str, MarkBook] = {}
+        """By cohort origin: the open one's, and any that still hold unsaved marks."""
+        self.failure: Exception | None = None
+        self._warned = False
+        workspace.cohort_opened.connect(self._take_cohort)
+        workspace.columns_changed.connect(self._take_columns)
+
+    @property
+    def case(self) -> str | None:
+        """The case on show. None while another is on its way, so that none is marked unseen."""
+        loaded = self._workspace.loaded
+        return loaded.case.id if loaded and loaded.case.id == self._workspace.requested_id else None
+
+    @property
+    def book(self) -> MarkBook | None:
+        cohort = self._workspace.cohort
+        return None if cohort is None else self._books.get(cohort.origin)
+
+    def mark_of(self, case: str | None) -> Mark:
+        return self.book[case] if self.book and case else Mark()
+
+    def progress(self) -> str:
+        cohort, book = self._workspace.cohort, self.book
+        if cohort is None or not book or not cohort.cases:
+            return ""
+        return f"{len(book.reviewed() & cohort.cases.keys()):,} of {len(cohort.cases):,} reviewed"
+
+    def judge(self, verdict: Verdict) -> None:
+        """Mark the open case and move on."""
+        if self.book and (case := self.case):
+            self.book.set(case, verdict)
+            self._workspace.news.emit(f"{case} is {verdict}.")
+            self._workspace.step_case(1)
+            self.save()
+
+    def clear(self) -> None:
+        """The comment stays."""
+        if self.book and (case := self.case):
+            self.book.set(case, "unreviewed")
+            self.save()
+
+    def comment(self, book: MarkBook, case: str, text: str) -> None:
+        book.set(case, comment=text)
+        self.save()
+
+    def save(self) -> None:
+        self._warned = False
+        self.changed.emit()
+        if (cohort := self._workspace.cohort) is not None and self.book:
+            work = partial(_save, list(self._books.values()), cohort)
+            done = partial(self._take_saved, cohort)
+            self._workspace.jobs.start("marks", "", work, done, failed=self._fail)
+
+    def save_before_closing(self, event: QCloseEvent) -> None:
+        """If that fails, the window stays open once, with the reason."""
+        try:
+            for book in self._books.values():
+                book.save()
+        except InputError as error:
+            if not self._warned:
+                self._fail(error, " Quit again to leave without them.")
+                self._warned = True
+                event.ignore()
+
+    def _take_cohort(self) -> None:
+        cohort = self._workspace.cohort
+        assert cohort is not None
+        self._books = {origin: book for origin, book in self._books.items() if book.unsaved}
+        if cohort.origin:  # without one, there is nothing to save marks under
+            self._books.setdefault(cohort.origin, MarkBook(cohort))
+        self.changed.emit()
+        self._take_columns()
+
+    def _take_columns(self) -> None:
+        """Another edit may land with marks that are older than ours, or newer."""
+        cohort, book = self._workspace.cohort, self.book
+        if cohort is not None and book and additions_of(cohort).marks != book.saved:
+            self.save()
+
+    def _take_saved(self, source: Cohort, marked: Cohort) -> None:
+        self.failure = None
+        if source is not self._workspace.cohort:  # edited meanwhile, so build on that edit
+            self.save()
+        elif self.book:
+            self.book.saved = additions_of(marked).marks
+            self._workspace.update_cohort(marked)
+            self.changed.emit()
+
+    def _fail(self, error: Exception, advice: str = "") -> None:
+        if isinstance(error, InputError) and (lost := sum(b.unsaved for b in self._books.values())):
+            cause = f"Not saved yet: {count_of(lost, 'mark')}. {error.cause}"
+            error = InputError(cause, error.remedy + advice, error.path)
+        self.failure = error
+        self._workspace.problem.emit(error)
+        self.changed.emit()
+
+
+def _save(books: list[MarkBook], cohort: Cohort, context: Context) -> Cohort:
+    for book in books:
+        book.save()
+    context.report(0.5)
+    return with_saved_marks(cohort)
