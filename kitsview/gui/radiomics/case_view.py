@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QDoubleSpinBox,
-    QFormLayout,
-    QSizePolicy,
     QSplitter,
     QStackedWidget,
     QWidget,
@@ -21,7 +19,7 @@ from kitsview.core.context import Context
 from kitsview.gui.radiomics.feature_list import FeatureList
 from kitsview.gui.radiomics.preset_choice import PresetChoice
 from kitsview.gui.viewer.scene import Scene, ValueMap, label_title
-from kitsview.gui.widgets import column, combo, fill_combo, holding, label, row, scrolling
+from kitsview.gui.widgets import column, combo, fill_combo, holding, label, row
 from kitsview.gui.workspace import Workspace
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.radiomics.preset import Preset
@@ -44,6 +42,7 @@ class _Subject:
     mask: Mask
     label: int
     preset: Preset
+    unit: str
 
 
 class CaseView(QWidget):
@@ -60,7 +59,7 @@ class CaseView(QWidget):
         self._mapped: object = None
         self.label, self.presets = combo(), PresetChoice()
         self.map = combo(
-            [("None", None), *((entry.label, name) for name, entry in MAPS.items())], 6
+            [("No map", None), *((entry.label, name) for name, entry in MAPS.items())], 9
         )
         self.radius = QDoubleSpinBox(suffix=" mm", decimals=0, minimum=1, maximum=20, value=3)
         self.radius.setKeyboardTracking(False)
@@ -85,24 +84,20 @@ class CaseView(QWidget):
         self._refresh()
 
     def _lay_out(self) -> None:
-        form = QFormLayout()
-        form.setSpacing(4)
-        form.addRow("Label", self.label)
-        form.addRow("Preset", self.presets)
-        form.addRow("Map", maps := row(self.map, self.radius))
-        maps.setStretch(0, 1)
         self.label.setAccessibleName("Label to describe")
         self.map.setAccessibleName("Texture map")
-        controls = scrolling(holding(column(form, self.notes, None)))
-        controls.setFixedWidth(32 * self.fontMetrics().horizontalAdvance("n"))
-        self._results, self._pages = QSplitter(childrenCollapsible=False), QStackedWidget()
-        self._results.addWidget(self.features)
+        controls = row(self.label, self.presets, self.map, self.radius, self.features.search)
+        controls.setStretch(4, 1)
+        self._pages = QStackedWidget()
         self._pages.addWidget(self.message)
-        self._pages.addWidget(self._results)
-        self._pages.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        layout = row(controls, self._pages)
-        layout.setStretch(1, 1)
-        self.setLayout(layout)
+        self._pages.addWidget(self.features)
+        right = column(controls, self._pages, self.notes)
+        right.setStretch(1, 1)
+        for widget in (self._pages, self.features.search):  # so that they force no dock larger
+            widget.setMinimumSize(40, 20)
+        self._sides = QSplitter(childrenCollapsible=False)
+        self._sides.addWidget(holding(right))
+        self.setLayout(row(self._sides))
 
     def _take_case(self) -> None:
         self._own = self._mapped = None
@@ -123,7 +118,9 @@ class CaseView(QWidget):
     def _refresh(self) -> None:
         loaded, subject, jobs = self._workspace.loaded, None, self._workspace.jobs
         if loaded and loaded.shown_mask and (value := self.label.currentData()):
-            subject = _Subject(loaded.image, loaded.shown_mask, value, self.presets.preset)
+            subject = _Subject(
+                loaded.image, loaded.shown_mask, value, self.presets.preset, loaded.unit
+            )
         self._refresh_map(subject)
         before, self._subject = self._subject, subject if self._watched else None
         if self._subject != before or not subject:
@@ -189,26 +186,25 @@ class CaseView(QWidget):
     def _draw(self) -> None:
         if not (self._own and (subject := self._subject)):
             return
-        (own, entries), changed, preset = self._own, self._changed, subject.preset
+        (own, entries), changed = self._own, self._changed
         if self.plots is None:
             from kitsview.gui.radiomics.plots import TexturePlots
 
             self.plots = TexturePlots()
-            self._results.insertWidget(0, self.plots)
-            self._results.setSizes([1100, 900])
+            self._sides.addWidget(self.plots)
+            self._sides.setSizes([6000, 4200])
         self.plots.setVisible(len(own.histogram) > 0)
         if len(own.histogram):
-            self.plots.draw(
-                own, changed, "Response" if preset.settings.filter else "Intensity (HU)"
-            )
+            self.plots.draw(own, changed, _scale_of(subject))
         self.features.show_values(entries, own.values, changed.values if changed else None)
-        notes = [*own.notes, f"With {preset.in_words()}."]
+        notes = list(own.notes)
         if subject.image is None:
             notes.insert(0, "There is no image, so only the mask is measured.")
         if self._changed_region and not changed and self._perturbed_label() != subject.label:
             notes.insert(0, "Perturb is changing another label.")
         self.notes.setText(" ".join(notes))
-        self._pages.setCurrentWidget(self._results)
+        self.notes.setVisible(bool(notes))
+        self._pages.setCurrentWidget(self.features)
 
     def _fail(self, error: Exception) -> None:
         self._say("These settings give no features for this label.")
@@ -216,9 +212,15 @@ class CaseView(QWidget):
 
     def _say(self, text: str, forget: bool = False) -> None:
         self._own, self._subject = None, None if forget else self._subject
-        self.notes.clear()
+        self.notes.hide()
         self.message.setText(text)
         self._pages.setCurrentWidget(self.message)
+
+
+def _scale_of(subject: _Subject) -> str:
+    if subject.preset.settings.filter:
+        return "Filter response"
+    return f"Intensity ({subject.unit})" if subject.unit else "Intensity"
 
 
 def _inspect(

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHeaderView, QLineEdit, QWidget
+from PySide6.QtWidgets import QHeaderView, QLineEdit
 
 from kitsview.core.columns import Column, Dictionary
 from kitsview.gui.panels.table_view import Index, TableModel, TableView
-from kitsview.gui.widgets import column, tip
+from kitsview.gui.widgets import tip
 
 _COLUMNS = {
     "feature": Column("Feature"),
@@ -29,22 +29,17 @@ class _Model(TableModel):
         return super().data(index, role)
 
 
-class _Table(TableView):
-    def _size_visible_columns(self) -> None:
-        """The names take whatever room the numbers leave."""
+class FeatureList(TableView):
+    """Its owner places the `search` box."""
 
-
-class FeatureList(QWidget):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(_Model())
         self.search = QLineEdit(placeholderText="Find a feature", clearButtonEnabled=True)
         self.search.setAccessibleName("Find a feature")
-        self.table = _Table(_Model())
-        self.table.setAccessibleName("Radiomic features")
-        self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setAccessibleName("Radiomic features")
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._all = pd.DataFrame({"feature": [], "value": [], "tag": []})
-        self.setLayout(column(self.search, self.table))
         self.search.textChanged.connect(self._show_found)
 
     def show_values(
@@ -59,18 +54,21 @@ class FeatureList(QWidget):
                 "percent": 100 * (other - own) / np.where(own, abs(own), np.nan),
             }
         self._all = pd.DataFrame({**fields, "tag": list(entries)})
-        position = self.table.verticalScrollBar().value()
+        position = self.verticalScrollBar().value()
         self._show_found()
-        self.table.verticalScrollBar().setValue(position)
+        self.verticalScrollBar().setValue(position)
 
     def _show_found(self) -> None:
         wanted, table = self.search.text().casefold().split(), self._all
         texts = map(" ".join, zip(table["feature"], table["tag"], strict=True))
         found = np.array([all(word in text.casefold() for word in wanted) for text in texts], bool)
-        self.table.source.show(table[found], [_COLUMNS[name] for name in table.columns])
-        header, digit = self.table.horizontalHeader(), self.fontMetrics().horizontalAdvance("0")
+        self.source.show(table[found], [_COLUMNS[name] for name in table.columns])
+        header, digit = self.horizontalHeader(), self.fontMetrics().horizontalAdvance("0")
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         for section, name in enumerate(table.columns[1:], 1):
             header.setSectionHidden(section, name == "tag")  # it is still searched and copied
             header.setSectionResizeMode(section, QHeaderView.ResizeMode.Fixed)
             header.resizeSection(section, (8 if name == "percent" else 11) * digit)
+
+    def _size_visible_columns(self) -> None:
+        """The names take whatever room the numbers leave."""

@@ -19,11 +19,13 @@ class TexturePlots(pg.GraphicsLayoutWidget):
         self._titles: dict[Any, str] = {}
         self.setAccessibleName("Histogram and grey-level co-occurrence matrix")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.ci.setContentsMargins(0, 8, 0, 0)
+        self.ci.setContentsMargins(4, 8, 6, 0)
         self.ci.setSpacing(2)
         self.histogram, self.matrix = (self.addPlot(enableMenu=False) for _ in range(2))
-        self.bars = pg.PlotCurveItem(fillLevel=0, stepMode="center")
-        self.changed = pg.PlotCurveItem(stepMode="center", pen=pg.mkPen(CHANGED_COLOR, width=2))
+        self.bars = pg.PlotCurveItem([0, 1], [0], fillLevel=0, stepMode="center")
+        self.changed = pg.PlotCurveItem(
+            [0, 1], [0], stepMode="center", pen=pg.mkPen(CHANGED_COLOR, width=2)
+        )
         self.image = pg.ImageItem(axisOrder="row-major")
         self.scale = pg.ColorBarItem(
             width=9, colorMap="viridis", interactive=False, colorMapMenu=False
@@ -48,11 +50,13 @@ class TexturePlots(pg.GraphicsLayoutWidget):
         self._titles[self.histogram.getAxis("bottom")] = unit
         for curve, source in ((self.bars, own), (self.changed, changed)):
             if source and len(source.histogram):
-                curve.setData(source.edges, 100 * source.histogram / source.histogram.sum())
+                curve.setData(
+                    source.edges, 100 * source.histogram / source.histogram.sum(), stepMode="center"
+                )
             curve.setVisible(bool(source and len(source.histogram)))
         shown = changed if changed and len(changed.histogram) else own
         self._titles[self.matrix.getAxis("bottom")] = (
-            "GLCM: grey level" if shown is own else "Changed GLCM: grey level"
+            "GLCM: grey level" if shown is own else "Changed GLCM: level"
         )
         side, start = len(shown.histogram), shown.first_level - 0.5
         self.image.setImage(shown.cooccurrence, autoLevels=False)

@@ -20,9 +20,10 @@ class PresetChoice(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._presets: dict[str, Preset] = {}
-        self.box = combo(characters=6)
+        self.box = combo(characters=5)
         self.box.setAccessibleName("Radiomics preset")
         self.edit = button("Edit…", self._edit, "Change, import or save a preset")
+        self.edit.setFixedWidth(self.fontMetrics().horizontalAdvance("Edit…") + 20)
         layout = row(self.box, self.edit)
         layout.setStretch(0, 1)
         self.setLayout(layout)
@@ -42,7 +43,7 @@ class PresetChoice(QWidget):
         self._describe()
 
     def _describe(self) -> None:
-        self.box.setToolTip(tip(self.preset.description or self.preset.in_words()))
+        self.box.setToolTip(tip(f"The preset, with {self.preset.in_words()}."))
 
     def _take_choice(self) -> None:
         settings.remember(_REMEMBERED, self.preset.name)

@@ -27,7 +27,7 @@ _NUMBERS = {
     "high": ("Highest value kept", "Any"),
     "outlier_sigma": ("Outliers beyond (SD)", "Keep all"),
     "bin_width": ("Bin width", "Use a count"),
-    "lower_edge": ("Lower bin edge", "Lowest kept, or the minimum"),
+    "lower_edge": ("Lower bin edge", "The lowest value"),
     "bin_count": ("Bin count", "Use a width"),
     "ivh_bin_width": ("IVH bin width", "No bins"),
     "ivh_bin_count": ("IVH bin count", "No bins"),
@@ -82,6 +82,7 @@ class PresetEditor(QDialog):
         )
         self.filter = combo([("", ""), *((text, text) for text in _FILTERS)])
         self.filter.setEditable(True)
+        self.filter.setAccessibleName("Filter")
         self.filter.setToolTip(tip("Choose an example, and change its numbers."))
         self.boxes = {n: QCheckBox(t) for n, t in (_SWITCHES | _FAMILIES | _AGGREGATIONS).items()}
         self.differences = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
@@ -96,7 +97,9 @@ class PresetEditor(QDialog):
         sides = row(self._form(), self._choices())
         sides.setSpacing(18)
         sides.setStretch(0, 1)
-        self.setLayout(column(sides, self.differences, self.notice, buttons, margin=10))
+        filtering = row(label("Filter"), self.filter)
+        filtering.setStretch(1, 1)
+        self.setLayout(column(sides, filtering, self.differences, self.notice, buttons, margin=10))
         self.save.setDefault(True)
         self.delete.setEnabled(bool(self._replaces))
         self.differences.hide()
@@ -105,7 +108,7 @@ class PresetEditor(QDialog):
         for name, other in (("bin_width", "bin_count"), ("bin_count", "bin_width")):
             self.numbers[name].textEdited.connect(self.numbers[other].clear)
         self.numbers["bin_count"].textEdited.connect(self.numbers["lower_edge"].clear)
-        self.resize(105 * self.fontMetrics().averageCharWidth(), 0)
+        self.resize(115 * self.fontMetrics().averageCharWidth(), 0)
 
     def import_file(self, path: Path) -> None:
         try:
@@ -123,16 +126,17 @@ class PresetEditor(QDialog):
 
     def _form(self) -> QFormLayout:
         form = QFormLayout()
+        form.setSpacing(6)
         form.addRow("Name", self.name)
         for name, edit in self.numbers.items():
             form.addRow(_NUMBERS[name][0], edit)
             if name == "resample_mm":
                 form.addRow("Interpolator", self.interpolator)
-        form.addRow("Filter", self.filter)
         return form
 
     def _choices(self) -> QGridLayout:
         grid, line = QGridLayout(), 0
+        grid.setSpacing(6)
         groups = {"Resampling": _SWITCHES, "Families": _FAMILIES, "Texture": _AGGREGATIONS}
         for heading, names in groups.items():
             grid.addWidget(label(heading, "heading"), line, 0, 1, 2)

@@ -17,8 +17,7 @@ def host_kidney(lesion: Region, kidneys: Region) -> Region:
     """Every part of the kidney label that touches the lesion, which may have cut it in two."""
     if not kidneys.voxels:
         return kidneys
-    parts, near = Parts.connected(kidneys), dilate(lesion, _TOUCHING_MM)
-    touching = difference(near, difference(near, kidneys))
+    parts, touching = Parts.connected(kidneys), _bed(lesion, kidneys)
     holders = np.searchsorted(_order(kidneys), _order(touching), side="right") - 1
     return Region(kidneys.grid, kidneys.runs[np.isin(parts.of_run, parts.of_run[holders])])
 
@@ -33,23 +32,29 @@ def estimates(lesion: Region, kidney: Region) -> dict[str, float]:
     }
 
 
+def _bed(lesion: Region, kidney: Region) -> Region:
+    """The kidney next to the lesion."""
+    near = dilate(lesion, max(_TOUCHING_MM, *lesion.grid.spacing))
+    return difference(near, difference(near, kidney))
+
+
 def _exophytic_fraction(lesion: Region, kidney: Region) -> float:
-    """The share outside the kidney's convex hull, which stands in for its outline."""
+    """The share outside the convex hull of its bed, whose rim carries on the kidney's outline.
+
+    The whole kidney's hull would span its hollow side, and swallow a lesion that bulges there.
+    """
     from scipy.spatial import ConvexHull, QhullError
 
     try:
-        faces = ConvexHull(_run_ends(kidney)).equations
-    except QhullError:  # a flat kidney
-        return np.nan
-    low, high = lesion.box
-    furthest = np.where(faces[:, :3] > 0, high, low)
-    faces = faces[(faces[:, :3] * furthest).sum(axis=1) + faces[:, 3] > 0]
+        faces = ConvexHull(_run_ends(_bed(lesion, kidney))).equations
+    except QhullError:  # a flat bed holds nothing, and a single slice tells nothing
+        return 1.0 if np.ptp(_run_ends(kidney), axis=0).all() else np.nan
     along = np.where(np.abs(faces[:, 0]) < 1e-12, 1e-12, faces[:, 0])
     inside = 0
     for runs in np.array_split(lesion.runs, len(lesion.runs) * len(faces) // _PAIRS_AT_ONCE + 1):
         crossings = (1e-6 - runs[:, 2:] @ faces[:, 1:3].T - faces[:, 3]) / along
         first = np.ceil(crossings[:, along < 0].max(axis=1, initial=0)).clip(runs[:, 0])
-        last = np.floor(crossings[:, along > 0].min(axis=1, initial=high[0]))
+        last = np.floor(crossings[:, along > 0].min(axis=1, initial=np.inf))
         inside += (np.minimum(last + 1, runs[:, 1]) - first).clip(0).sum()
     return 1 - inside / lesion.voxels
 
