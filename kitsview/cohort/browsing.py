@@ -72,21 +72,24 @@ class Sketch:
 
 
 def sketch(values: pd.Series, column: Column, bars: int = 12) -> Sketch:
-    present = values.dropna()
-    missing = len(values) - len(present)
     is_date = types.is_datetime64_any_dtype(values)
     if is_date or (kind_of(values, column) == "number" and types.is_numeric_dtype(values)):
-        numbers = present.to_numpy().astype(float)
-        finite = present[np.isfinite(numbers)]
-        if finite.empty:
+        numbers = (values.dropna().astype(np.int64) if is_date else values).to_numpy(
+            float, na_value=np.nan
+        )
+        numbers = numbers[np.isfinite(numbers)]
+        if not len(numbers):
             return Sketch((), len(values))
-        numbers = numbers[np.isfinite(numbers)] / 2  # so that the span cannot overflow
+        low, high = (values.min(), values.max()) if is_date else (numbers.min(), numbers.max())
+        numbers = numbers / 2  # so that the span cannot overflow
         span = np.ptp(numbers)
         if (2 * numbers == np.rint(2 * numbers)).all() and span < bars / 2:
             bars = int(2 * span) + 1
         bins = (numbers - numbers.min()) / (span or 1) * bars
         counts = np.bincount(np.minimum(bins.astype(int), bars - 1), minlength=bars)
-        return Sketch(tuple(counts.tolist()), len(values) - len(finite), finite.min(), finite.max())
+        return Sketch(tuple(counts.tolist()), len(values) - len(numbers), low, high)
+    present = values.dropna()
+    missing = len(values) - len(present)
     tally = present.value_counts().head(bars)
     shown = dict(zip(map(level_text, tally.index), tally.tolist(), strict=True))
     levels = tuple(dict.fromkeys([*(level for level in column.levels if level in shown), *shown]))

@@ -4,8 +4,6 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import pandas as pd
-
 from kitsview.cohort import editing
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
@@ -46,9 +44,9 @@ def measured_masks(pairing: Pairing) -> list[MaskAndImage]:
         for role in ("mask", "image")
     )
     return [
-        (pairing.folder / own, pairing.folder / scan if pd.notna(scan) else None)
+        (pairing.folder / own, pairing.folder / scan if isinstance(scan, str) else None)
         for own, scan in zip(mask, image, strict=True)
-        if pd.notna(own)
+        if isinstance(own, str)
     ]
 
 

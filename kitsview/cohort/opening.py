@@ -12,6 +12,7 @@ from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.editing import saved_subset
 from kitsview.cohort.layouts import dicom_folders, kits, manifest, nnunet, plain
 from kitsview.cohort.layouts.listing import entries_of
+from kitsview.cohort.measuring import name_cases
 from kitsview.cohort.tables.options import DateOrder, Decimal, ReadOptions
 from kitsview.cohort.tables.reading import is_table, read_table, tidy_frame
 from kitsview.cohort.tables.table_cohort import cohort_of
@@ -123,6 +124,12 @@ def _open_folder(folder: Path, as_masks: bool) -> Cohort | Path:
     inside = entries_of(folder)
     if len(inside) == 1 and inside[0].is_dir() and not formats.is_image(inside[0]):
         return _open_folder(inside[0], as_masks)  # as an archive or a DICOM export wraps it
+    tables = [path for path in inside if is_table(path) and path.suffix.lower() != ".txt"]
+    if tables and not any(path.is_dir() or formats.is_image(path) for path in inside):
+        if len(tables) == 1 and not as_masks:
+            return tables[0]
+        cause = f"It holds no images, only tables: {name_cases([path.name for path in tables])}."
+        raise InputError(cause, "Open the one that you mean.")
     return dicom_folders.open_dicom_tree(folder) or plain.open_plain(folder, as_masks=as_masks)
 
 

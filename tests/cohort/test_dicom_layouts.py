@@ -40,6 +40,17 @@ def test_the_series_of_one_study_are_one_case(tmp_path):
     assert list(open_cohort(tmp_path).cases) == [tmp_path.name]
 
 
+def test_a_folder_of_unnamed_scans_opens_as_images(tmp_path):
+    for name in ("p1", "p2"):
+        save(tmp_path / f"{name}.nii.gz", cube().astype("int16") - 1000)
+    assert [bool(case.images) for case in open_cohort(tmp_path)] == [True, True]
+
+
+def test_a_folder_with_one_table_opens_it(tmp_path):
+    (tmp_path / "ages.csv").write_text("id,age\nP1,61\n")
+    assert list(open_cohort(tmp_path).record["age"]) == [61]
+
+
 def test_screenshots_are_not_cases(tmp_path):
     for name in ("a_mask", "b_mask"):
         save(tmp_path / f"{name}.nii.gz", cube())

@@ -16,6 +16,7 @@ from kitsview.cohort.layouts.listing import (
 )
 from kitsview.cohort.measuring import name_cases
 from kitsview.cohort.tables.naming import distinct_names, words_of
+from kitsview.core.errors import InputError
 from kitsview.imaging import formats
 from kitsview.imaging.mask import NotAMaskError
 
@@ -55,8 +56,8 @@ def open_plain(folder: Path, *, as_masks: bool) -> Cohort:
     stems = [formats.image_stem(path) for path in paths]
     named = dict(zip(distinct_names(stems), paths, strict=True))
     images = {name: path for name, path in named.items() if _is_scan(path, stems)}
-    if not images and not as_masks and is_picture(paths[0]) and not _is_label_map(paths[0]):
-        images = {name: path for name, path in named.items() if not is_mask_name(name)}
+    if not images and not as_masks and _are_unnamed_images(paths):
+        images = named
     masks = {name: path for name, path in named.items() if name not in images}
     if not images or (as_masks and not masks):
         cases = [Case(name, masks={"mask": path}) for name, path in named.items()]
@@ -77,6 +78,16 @@ def open_plain(folder: Path, *, as_masks: bool) -> Cohort:
     if twins := [name for name, stem in zip(named, stems, strict=True) if name != stem]:
         notes.append(f"Files that differ only in their extension became {name_cases(twins)}.")
     return replace(Cohort.of_cases(cases, folder.name, folder), notes=tuple(notes))
+
+
+def _are_unnamed_images(paths: Sequence[Path]) -> bool:
+    """Where no name says what the files are, the first one's values do."""
+    if any(is_mask_name(name) for name in (paths[0].parent.name, *(path.name for path in paths))):
+        return False
+    try:
+        return not _is_label_map(paths[0])
+    except InputError:
+        return False
 
 
 def _is_scan(path: Path, stems: Sequence[str]) -> bool:

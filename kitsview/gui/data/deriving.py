@@ -129,6 +129,7 @@ class DeriveDialog(CohortDialog):
         try:
             made = self._recipe()
         except InputError as error:
+            self.name.setPlaceholderText("")
             self._refuse(error)
             return
         self.name.setPlaceholderText(made.name)

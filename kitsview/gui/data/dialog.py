@@ -104,6 +104,8 @@ class PathField(QWidget):
     """A path that is typed, or chosen with the button beside it."""
 
     changed = Signal()
+    settled = Signal()
+    """Once a typed path is whole, for work that must not start on its first letters."""
 
     def __init__(self, choose: Callable[[], Path | None], placeholder: str = "") -> None:
         super().__init__()
@@ -114,6 +116,7 @@ class PathField(QWidget):
         self.setLayout(row(self.field, button("Browse…", self._browse)))
         self.setFocusProxy(self.field)
         self.field.textChanged.connect(self.changed)
+        self.field.editingFinished.connect(self._finish_typing)
 
     @property
     def path(self) -> Path | None:
@@ -125,6 +128,12 @@ class PathField(QWidget):
 
     def set_path(self, path: Path | None) -> None:
         self.field.setText(str(path or ""))
+        self.settled.emit()
+
+    def _finish_typing(self) -> None:
+        if self.field.isModified():
+            self.field.setModified(False)
+            self.settled.emit()
 
     def _browse(self) -> None:
         if path := self._choose():

@@ -238,7 +238,7 @@ class CohortGrid(TableView):
         same_rows = np.array_equal(rows, model.rows)
         if same_rows and model.names:
             self._select(cell, spans)
-        across.setValue(place[0] if names else 0)
+        across.setValue(place[0] if names and set(model.names[:2]) <= set(names) else 0)
         down.setValue(place[1] if same_rows else 0)
         self._mark_open_case()
         self.id_heading.update()

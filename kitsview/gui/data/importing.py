@@ -65,12 +65,12 @@ class ImportDialog(Dialog):
             *(self.tabs, self.summary),
             letters=104,
         )
-        self.folder.changed.connect(self._list)
+        self.folder.changed.connect(self._forget_files)
+        self.folder.settled.connect(self._list)
         self.patterns.changed.connect(self._pair)
         self.record.changed.connect(self._join)
         self.manifest.changed.connect(self._allow)
         self.folder.set_path(folder)
-        self._list()
 
     def act(self) -> None:
         paired, path, record = self._pairing, self.manifest.path, self.record.file.path
@@ -92,12 +92,17 @@ class ImportDialog(Dialog):
         ready = paired and len(paired.table) and not paired.duplicated and self._record_fits
         self.go.setEnabled(bool(ready and self.manifest.path))
 
-    def _list(self) -> None:
+    def _forget_files(self) -> None:
         self._files = None
         self.stop("files")
         self._pair()
         self._clear()
+        self.summary.setText("Browse for a folder, or type its path and press Enter.")
+
+    def _list(self) -> None:
+        self._forget_files()
         if folder := self.folder.path:
+            self.summary.clear()
             work = partial(_survey, folder)
             self.start("files", f"Looking through {folder.name}", work, self._take_files)
 

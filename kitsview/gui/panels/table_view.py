@@ -34,7 +34,7 @@ class TableModel(QAbstractTableModel):
 
     def show(self, table: pd.DataFrame, columns: Sequence[Column]) -> None:
         self.beginResetModel()
-        self.table, self.columns, self.names, self._arrays = table, columns, list(table), {}
+        self.table, self.columns, self.names, self._arrays = table, columns, [*table.columns], {}
         self._arrange()
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
