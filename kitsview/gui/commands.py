@@ -57,11 +57,14 @@ def analysis_commands(window: "MainWindow") -> Iterator[Command]:
         cohort = window.workspace.cohort
         return cohort is not None and (bool(cohort.cases) or not reads_images)
 
+    previous = None
     for name, menu in registry.menus_by_name().items():
         analysis = registry.find(name)
         enabled = partial(can_run, analysis.reads_images)
         opener = partial(window.open_analysis, name)
-        yield Command(menu, f"{analysis.title}…", opener, enabled=enabled, hint=analysis.summary)
+        title, hint = f"{analysis.title}…", analysis.summary
+        yield Command(menu, title, opener, enabled=enabled, hint=hint, separated=menu != previous)
+        previous = menu
 
 
 def help_commands(window: "MainWindow") -> Iterator[Command]:

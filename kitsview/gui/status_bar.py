@@ -1,14 +1,14 @@
 """The readout at the left; the running job, with Cancel, at the right."""
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar
 
 from kitsview.gui.jobs import Jobs
-from kitsview.gui.widgets import button, having, holding, label, row
+from kitsview.gui.widgets import button, having, holding, label, row, tip
 
 _REFRESH_MS = 120
 """Also how long a job must last to be shown, which keeps a slider from flickering."""
-_NEWS_MS = 6000
+_NEWS_MS = 5000
 
 
 class StatusBar(QStatusBar):
@@ -17,14 +17,20 @@ class StatusBar(QStatusBar):
         self._jobs = jobs
         self.readout = label()
         self.readout.setContentsMargins(6, 0, 0, 0)
-        self.readout.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.readout.setMinimumWidth(1)
+        self.news = label(role="muted")
+        self.news.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.news.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self._news_timer = QTimer(self, singleShot=True)
+        self._news_timer.timeout.connect(self.news.clear)
         self._message = label(role="muted")
         self._progress = having(
             QProgressBar(), textVisible=False, maximumWidth=140, maximumHeight=10
         )
         self.cancel = button("Cancel", self._cancel)
         self.job = holding(row(self._message, self._progress, self.cancel))
-        self.addWidget(self.readout, 1)
+        self.addWidget(self.readout)
+        self.addWidget(self.news, 1)
         self.addPermanentWidget(self.job)
         self.setMinimumHeight(self.sizeHint().height())
         self.job.hide()
@@ -33,7 +39,10 @@ class StatusBar(QStatusBar):
         jobs.changed.connect(self._follow_jobs)
 
     def tell(self, news: str) -> None:
-        self.showMessage(news, _NEWS_MS)
+        elide = Qt.TextElideMode.ElideRight
+        self.news.setText(self.fontMetrics().elidedText(news, elide, self.news.width() - 20))
+        self.news.setToolTip(tip(news))
+        self._news_timer.start(_NEWS_MS + 40 * len(news))
 
     def _follow_jobs(self) -> None:
         if not self._jobs.visible:

@@ -90,8 +90,13 @@ class Workspace(QObject):
 
     def selected(self) -> Cohort:
         """What analyses run on."""
-        assert self.cohort is not None
-        return self._subset(self.cohort) if self._subset else self.cohort
+        return self.selector()()
+
+    def selector(self) -> Callable[[], Cohort]:
+        """`selected` as it stands now, for a job to call: on a large table it takes a while."""
+        cohort, subset = self.cohort, self._subset
+        assert cohort is not None
+        return lambda: subset(cohort) if subset else cohort
 
     def open_case(self, case_id: str) -> None:
         if self.cohort is None or case_id == self.requested_id:

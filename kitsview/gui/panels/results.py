@@ -63,13 +63,13 @@ class ResultsPanel(QWidget):
     def run(self) -> None:
         if not self.form:
             return
-        name, given, cohort = self._name, self.form.values(), self._workspace.selected()
+        name, given, select = self._name, self.form.values(), self._workspace.selector()
         self.notice.clear()
         self._show(None, "Running…")
         self._workspace.jobs.start(
             "analysis",
             registry.find(name).title,
-            lambda context: self._worker.run(name, cohort, given, context),
+            lambda context: self._worker.run(name, select(), given, context),
             self._show,
             failed=self._show_error,
             cancelled=lambda: self._show(None, "Cancelled."),
