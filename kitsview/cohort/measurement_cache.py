@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from kitsview.cohort.case import Case
-from kitsview.cohort.identity import case_identity, digest, file_identity
+from kitsview.cohort.identity import case_identity, digest
 from kitsview.core.atomic import atomic_path
 from kitsview.core.errors import InputError
 from kitsview.core.folders import result_cache
-
-_digest, _file_identity, _identity = digest, file_identity, case_identity  # for feature_cache
 
 
 @dataclass(frozen=True)

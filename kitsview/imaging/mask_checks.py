@@ -169,7 +169,7 @@ def _edges(name: str, region: Region) -> Iterator[Finding]:
 
 def _size(parts: Parts, recorded: float) -> Iterator[Finding]:
     """The record may give any diameter of any lesion, so only one outside that range counts."""
-    longest = max_diameters(parts) + min(parts.region.grid.spacing)
+    longest = np.maximum(max_diameters(parts), min(parts.region.grid.spacing))
     round_size = np.minimum(
         np.cbrt(6 / np.pi * parts.voxels * parts.region.grid.voxel_volume), longest
     )

@@ -28,7 +28,7 @@ def open_balls(app, folder, affine=THICK, orientation=((0, 1, 2), (1, 1, 1))):
 
 def orange(view):
     red, _, blue = np.moveaxis(pixels(view), -1, 0)
-    return np.argwhere(red > blue + 30)[:, ::-1]
+    return np.argwhere(red > blue + 3)[:, ::-1]
 
 
 @pytest.mark.parametrize(
@@ -43,8 +43,8 @@ def test_a_buried_tumour_shows_round_and_on_its_own_side(app, tmp_path, affine, 
     view = open_balls(app, tmp_path, affine, orientation)
     scale, middle = view.camera.pixels_per_mm, view.to_screen(KIDNEY)
     offset = (orange(view).mean(axis=0) - middle.toTuple()) / scale
-    # The patient's right is on the left. The shaded rim is too dark to count as orange.
-    assert offset == pytest.approx((-12, -8), abs=1.5)
+    # The patient's right is on the left.
+    assert offset == pytest.approx((-12, -8), abs=1)
     assert np.ptp(orange(view), axis=0) / scale == pytest.approx((18, 18), abs=3)
 
 

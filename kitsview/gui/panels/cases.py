@@ -52,12 +52,18 @@ class CasesPanel(QWidget):
         self._column = column(self.search, self.cases, self.count, margin=6)
         self.setLayout(self._column)
         self.search.textChanged.connect(self._fill)
-        self.search.returnPressed.connect(lambda: self.cases.setCurrentRow(0))
+        self.search.returnPressed.connect(self._open_first)
         workspace.cohort_opened.connect(self.search.clear)
         workspace.selection_changed.connect(self._fill)
 
     def add_footer(self, widget: QWidget) -> None:
         self._column.addWidget(widget)
+
+    def _open_first(self) -> None:
+        """The list takes the keys, so that the next letter marks the case and is not typed."""
+        if self.cases.count():
+            self.cases.setCurrentRow(0)
+            self.cases.setFocus()
 
     def _fill(self) -> None:
         wanted, cohort = self.search.text().strip().lower(), self._workspace.cohort

@@ -37,10 +37,12 @@ class GalleryPanel(QWidget):
         self._fill()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        """Whole rows fill the height."""
+        """Whole rows fit the height, and whole columns fill the width."""
         room, words = self.height() - 18, self.fontMetrics().height() + 9
         rows = max(1, -(-room // (_LARGEST + words)))
-        self.tiles.side = max(_SMALLEST, room // rows - words)
+        width = self.width() - self.cases.verticalScrollBar().sizeHint().width() - 20
+        columns = max(1, -(-width // (max(_SMALLEST, room // rows - words) + 6)))
+        self.tiles.side = max(_SMALLEST, width // columns - 6)
         self.cases.doItemsLayout()
 
     def _fill(self) -> None:

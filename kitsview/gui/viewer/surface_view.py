@@ -36,7 +36,7 @@ _ARROWS = {
     _Key.Key_Up: (0, -1),
     _Key.Key_Down: (0, 1),
 }
-_ZOOM_KEYS = {_Key.Key_PageUp: 1, _Key.Key_Plus: 1, _Key.Key_PageDown: -1, _Key.Key_Minus: -1}
+_ZOOM_KEYS = {_Key.Key_PageUp: 1, _Key.Key_PageDown: -1}
 _REDRAWING = (QEvent.Type.Show, QEvent.Type.Resize, QEvent.Type.DevicePixelRatioChange)
 
 
