@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from kitsview.imaging.editing.edges import Edges, edges_of, from_edges, toggled
+from kitsview.imaging.editing.edges import Edges, differing, edges_of, from_edges, toggled
 from kitsview.imaging.editing.labelling import Locked, require_unlocked, with_regions
 from kitsview.imaging.labels import LabelSet
 from kitsview.imaging.mask import Mask
@@ -31,7 +31,7 @@ class Change:
         flipped = {}
         for label in before.regions.keys() | after.regions.keys():
             old, new = before.region(label), after.region(label)
-            if old is not new and len(edges := toggled(edges_of(old), edges_of(new))):
+            if old is not new and len(edges := differing(old, new)):
                 flipped[label] = _packed(edges)
         return cls(title, flipped, (before.labels, after.labels))
 

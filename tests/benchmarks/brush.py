@@ -23,11 +23,11 @@ from kitsview.study.edit_history import History
 from tests.benchmarks.timing import DATA
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-REPEATS = 30
+REPEATS = 10
 
 
 def write_case(folder):
-    mask = nib.load(DATA / "kits19/data/case_00001/segmentation.nii.gz")
+    mask = nib.load(DATA / "kits19/case_00001/segmentation.nii.gz")
     crop = nib.load(DATA / "kits_ct/crop/case_00001/imaging.nii.gz")
     tiled = np.tile(np.asarray(crop.dataobj), (3, 4, 2))[:600, :512, :512]
     folder.mkdir()
@@ -54,8 +54,10 @@ def time_strokes(window, view, editor):
     times = {name: [] for name in ("slice step", "press", "move", "release", "undo")}
     centre = view.to_screen(view.scene.cursor).toPoint()
     for number in range(REPEATS):
-        times["slice step"].append(milliseconds(view.step_slice, 1 if number % 10 < 5 else -1))
-        start = centre + QPoint(-20, number - REPEATS // 2)
+        times["slice step"].append(
+            milliseconds(view.step_slice, 1 if number < REPEATS // 2 else -1)
+        )
+        start = centre + QPoint(-20, 3 * number - 15)
         times["press"].append(milliseconds(QTest.mousePress, view, LEFT, PLAIN, start))
         for x in (15, 30):
             times["move"].append(milliseconds(QTest.mouseMove, view, start + QPoint(x, 0)))

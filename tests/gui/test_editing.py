@@ -167,6 +167,28 @@ def test_edits_and_their_history_survive_another_case_even_mid_stroke(app, cohor
     assert not panel(app).editor.store.entries()
 
 
+def test_each_mask_of_a_case_has_its_own_edits(app, tmp_path):
+    image, mask = phantom()
+    for name, array in (("image", image), ("mask_a", mask), ("mask_b", mask)):
+        save(tmp_path / f"case/{name}.nii.gz", array)
+    app.open(tmp_path / "case")
+    app.workspace.open_mask("mask_b")
+    app.settle()
+    app.viewer.fit()
+    stroke(app)
+    edited = drawn(app)
+    app.workspace.open_mask("mask_a")
+    app.settle()
+    assert drawn(app).sum() == mask.sum() < edited.sum()
+    app.restart()
+    app.command("Unsaved edits…")
+    dialog = app.window.findChild(RecoveryDialog)
+    app.click(dialog.open_button)
+    app.qtbot.waitUntil(dialog.isHidden)
+    assert next(iter(app.workspace.loaded.case.masks)) == "mask_b"
+    assert np.array_equal(drawn(app), edited)
+
+
 def test_a_view_of_another_scene_is_read_only(app, cohort):
     app.key(Key.Key_4)
     other = type(app.scene)(app.window)

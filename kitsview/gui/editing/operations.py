@@ -58,13 +58,13 @@ class Operations(QWidget):
         heading.setStretch(1, 1)
         options.setStretch(0, 1)
         self.setLayout(column(heading, options))
-        self.layout().setSpacing(3)  # type: ignore[union-attr]
 
     def list_targets(self) -> None:
         editor = self._editor
         others = [value for value in editor.labels if value != editor.choices.label]
         targets = [(f"to {label_title(editor.mask.labels, value)}", value) for value in others]
-        fill_combo(self.target, [*targets, ("to nothing (erase)", 0)], self.target.currentData())
+        kept = self.target.currentData() or None  # erasing is never the default
+        fill_combo(self.target, [*targets, ("to nothing (erase)", 0)], kept)
 
     def choose(self, name: str) -> None:
         self.operation.setCurrentIndex(self.operation.findData(name))

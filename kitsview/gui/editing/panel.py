@@ -1,6 +1,6 @@
 """The Edit panel: tools, their options, whole-label operations, scores and saving."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
@@ -17,16 +17,15 @@ from PySide6.QtWidgets import (
 
 from kitsview.core.context import Context
 from kitsview.gui.editing.editor import SIZES_MM, Editor
-from kitsview.gui.editing.fields import number_box
+from kitsview.gui.editing.fields import check_box, number_box, small_button
 from kitsview.gui.editing.operations import Operations
 from kitsview.gui.editing.saver import Saver
 from kitsview.gui.editing.scores import Scores
 from kitsview.gui.viewer.scene import label_color, label_title
 from kitsview.gui.viewer.tool import Tool
-from kitsview.gui.widgets import Notice, column, combo, fill_combo, holding, label, row, swatch, tip
+from kitsview.gui.widgets import Notice, column, combo, fill_combo, holding, label, row, swatch
 
 _SOURCE_IN_USE = "Cohort columns and analyses use the source mask until you replace it."
-_CHOSEN_TOOL = "QToolButton:checked { background: palette(highlight); border-radius: 3px; }"
 
 
 class EditPanel(QWidget):
@@ -45,22 +44,23 @@ class EditPanel(QWidget):
         self.label.setAccessibleName("Label to draw with")
         self.label.setToolTip("The label to draw with (comma and full stop)")
         self.over.setAccessibleName("What to draw over")
-        self.lock = QCheckBox("Lock", toolTip="No edit changes a locked label")
+        self.lock = check_box("Lock", "No edit changes a locked label")
         self.operations, self.scores, self.notice = Operations(editor), Scores(editor), Notice()
-        self.undo = _small_button("Undo", editor.undo)
-        self.redo = _small_button("Redo", editor.redo)
-        self.save = _small_button("Save", saver.save, "Write the mask to a new file (Ctrl+S)")
+        self.undo = small_button("Undo", editor.undo)
+        self.redo = small_button("Redo", editor.redo)
+        self.save = small_button("Save", saver.save, "Write the mask to a new file (Ctrl+S)")
         self.state = label(role="muted", wrap=True)
         self.state.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
-        new = _small_button("New…", partial(self.ask_for_name, True), "Add a label")
+        new = small_button("New…", partial(self.ask_for_name, True), "Add a label")
         labels, tool_row = row(self.label, self.lock, new), row(*self.buttons.values())
         labels.setStretch(0, 1)
         new.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         tool_row.setSpacing(2)
         footer = row(self.undo, self.redo, self.save, self._more_button())
         parts = column(tool_row, labels, *self._option_rows(), self.operations, self.scores, footer)
-        parts.setSpacing(4)
+        for place in (4, 6):
+            parts.insertSpacing(place, 3)
         self._controls = holding(parts)
         self.setLayout(column(self._controls, self.notice, self.state, None, margin=6))
 
@@ -77,12 +77,13 @@ class EditPanel(QWidget):
 
     def ask_for_name(self, new: bool) -> None:
         editor, session = self.editor, self.editor.session
-        dialog = QInputDialog(self, windowTitle="New label" if new else "Rename the label")
+        dialog = QInputDialog(self)
+        dialog.setWindowTitle("New label" if new else "Rename the label")
         dialog.setLabelText("Name")
         dialog.setTextValue("" if new else editor.mask.labels[editor.choices.label].title)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.textValueSelected.connect(
-            lambda name: editor.session is session and editor.name_label(name, new)
+            lambda name: editor.name_label(name, new) if editor.session is session else None
         )
         dialog.open()
 
@@ -95,20 +96,19 @@ class EditPanel(QWidget):
         def toggle() -> None:
             display.use_tool(display.crosshair_tool if display.tool is tool else tool)
 
-        widget = _small_button(tool.title, toggle, tool.hint + (f" Key: {key}" if key else ""))
+        widget = small_button(tool.title, toggle, tool.hint + (f" Key: {key}" if key else ""))
         widget.setCheckable(True)
-        widget.setStyleSheet(_CHOSEN_TOOL)
         return widget
 
     def _option_rows(self) -> list[QWidget]:
         choices = self.editor.choices
         self._fields = {
-            "size_mm": number_box("Brush diameter", SIZES_MM[0], SIZES_MM[-1], 10, " mm"),
-            "reach_mm": number_box("How far a fill may go", 1, 200, 100, " mm", "to ", 0),
-            "in_3d": QCheckBox("3D", toolTip="Reach into the neighbouring slices"),
-            "polygon_removes": QCheckBox("Remove", toolTip="Erase inside the outline"),
-            "erase_all": QCheckBox("All labels", toolTip="Erase every shown, unlocked label"),
-            "by_range": QCheckBox("Only HU", toolTip="Change only voxels within this range"),
+            "size_mm": number_box("Brush diameter", SIZES_MM[0], SIZES_MM[-1], 10, " mm", "Size "),
+            "reach_mm": number_box("How far a fill may go", 1, 200, 100, " mm", "Reach ", 0),
+            "in_3d": check_box("3D", "Reach into the neighbouring slices"),
+            "polygon_removes": check_box("Remove", "Erase inside the outline"),
+            "erase_all": check_box("All labels", "Erase every shown, unlocked label"),
+            "by_range": check_box("Only HU", "Change only voxels within this range"),
             "low": number_box("Lowest HU", -1e6, 1e6, -1000, "", decimals=0),
             "high": number_box("Highest HU", -1e6, 1e6, -1000, "", decimals=0),
         }
@@ -134,7 +134,7 @@ class EditPanel(QWidget):
         self.editor.choose(**{name: value}, **pushed.get(name, {}))
 
     def _more_button(self) -> QToolButton:
-        more = _small_button("More", lambda: None)
+        more = small_button("More", lambda: None)
         menu = QMenu(more)
         menu.addAction("Save as…", self.saver.save_as)
         menu.addAction("Replace the source mask…", self.saver.ask_to_replace)
@@ -220,14 +220,6 @@ class EditPanel(QWidget):
         over = [(f"Over {editor.mask.labels[value].title}", value) for value in values]
         fill_combo(self.over, [("Over anything", None), ("Over empty", 0), *over], choices.over)
         self.operations.list_targets()
-
-
-def _small_button(text: str, clicked: Callable[[], object], hint: str = "") -> QToolButton:
-    """A click leaves the keyboard with the views."""
-    widget = QToolButton(text=text, toolTip=tip(hint))
-    widget.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-    widget.clicked.connect(lambda: clicked())
-    return widget
 
 
 def _warm_up(context: Context) -> None:

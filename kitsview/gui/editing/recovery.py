@@ -21,11 +21,14 @@ from kitsview.study.edit_store import Entry
 
 class RecoveryDialog(QDialog):
     def __init__(self, editor: Editor, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Unsaved edits")
+        super().__init__(parent)
+        self.setWindowTitle("Unsaved edits")
         self._editor, self._workspace = editor, editor.workspace
         self._entries: list[Entry] = []
         self._wanted: Entry | None = None
-        self.list = QTreeWidget(rootIsDecorated=False, accessibleName="Cases with unsaved edits")
+        self.list = QTreeWidget()
+        self.list.setRootIsDecorated(False)
+        self.list.setAccessibleName("Cases with unsaved edits")
         self.list.setHeaderLabels(["Case", "Mask", "Cohort", "Last edit", "State"])
         self.list.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.notice = Notice()

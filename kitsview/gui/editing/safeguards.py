@@ -23,7 +23,8 @@ class Safeguards(QToolBar):
     """A bar across the window, hidden while it has nothing to say."""
 
     def __init__(self, window: "MainWindow", editor: Editor) -> None:
-        super().__init__(window, objectName="Unsaved edits", movable=False)
+        super().__init__(window, movable=False)
+        self.setObjectName("Unsaved edits")
         self._window, self._editor = window, editor
         self._dialog: RecoveryDialog | None = None
         self._offer = self._case_notes = ""
@@ -43,6 +44,7 @@ class Safeguards(QToolBar):
         self.hide()
         self.state = button("", lambda: window.layouts.reveal("Edit"), "Show the Edit panel")
         self.state.setProperty("role", "link")
+        self.state.setStyleSheet("margin: 0 6px")
         window.status.addPermanentWidget(self.state)
         self.state.hide()
 

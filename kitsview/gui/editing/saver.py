@@ -75,7 +75,7 @@ class Saver:
                 self._parent,
                 "Replace the source mask",
                 text,
-                lambda: editor.session is session and self._replace(),
+                lambda: self._replace() if editor.session is session else None,
             )
 
     def _subject(self) -> tuple[OpenCase, Session, LoadedCase]:

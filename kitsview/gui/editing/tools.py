@@ -62,6 +62,7 @@ class Brush(EditingTool):
         self._last: Index | None = None
         self._erasing = self.erases
         self._pointer: tuple[PlaneView, QPointF] | None = None
+        editor.opened.connect(self._lift)
         editor.chosen.connect(lambda: self._pointer and self._pointer[0].update())
 
     def use_at(self, view: PlaneView, index: Index) -> None:

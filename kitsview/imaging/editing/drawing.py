@@ -23,7 +23,7 @@ def swept(
     ends = np.array([start, end], float)
     radius = diameter_mm / 2 * LENGTH_SLACK
     low, high = box_around(grid, ends, radius, axis)
-    k, j = np.indices((high - low)[:0:-1]).reshape(2, -1) + low[:0:-1, None]
+    k, j = np.indices((high - low)[:0:-1].tolist()).reshape(2, -1) + low[:0:-1, None]
     origins = (np.column_stack([np.zeros(len(j)), j, k]) - ends[0]) @ grid.steps.T
     first, last = _through_capsule(
         origins, grid.steps[:, 0], grid.steps @ (ends[1] - ends[0]), radius
@@ -96,7 +96,7 @@ def _through_capsule(
 
 
 def _through_ball(origins: Floats, step: Floats, radius: float) -> tuple[Floats, Floats]:
-    square = max(step @ step, _TINY**2)
+    square = max(float(step @ step), _TINY**2)
     middle = -(origins @ step) / square if square > _TINY else np.zeros(len(origins))
     room = middle**2 + (radius**2 - np.einsum("ij,ij->i", origins, origins)) / square
     half = np.where(room < 0, -np.inf, np.sqrt(np.abs(room)))

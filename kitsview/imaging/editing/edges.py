@@ -67,6 +67,18 @@ def toggled(edges: Edges, other: Edges) -> Edges:
     return np.setxor1d(edges, other, assume_unique=True)
 
 
+def differing(one: Region, other: Region) -> Edges:
+    """As `toggled`, skipping the runs that both begin and end with."""
+    a, b = one.runs, other.runs
+    count = min(a.size, b.size)
+    head = int(np.append(a.ravel()[:count] != b.ravel()[:count], True).argmax()) // 4
+    a, b, count = a[head:], b[head:], count - 4 * head
+    unlike = a.ravel()[a.size - count :] != b.ravel()[b.size - count :]
+    tail = int(np.append(unlike[::-1], True).argmax()) // 4
+    a, b = a[: len(a) - tail], b[: len(b) - tail]
+    return toggled(edges_of(Region(one.grid, a)), edges_of(Region(one.grid, b)))
+
+
 def joined(region: Region, added: Region) -> Region:
     """`region` itself if nothing is new, so that whatever was computed from it stays valid."""
     return _spliced(region, added, np.logical_or)

@@ -1,6 +1,7 @@
 """Shape-based interpolation between outlines that were drawn some slices apart."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,7 +83,7 @@ def _blend(start: Flags, end: Flags, spacing: NDArray[np.float64], between: Flag
     ]
     for number, target in enumerate(between, 1):
         share = number / (len(between) + 1)
-        mixed = sum(
+        mixed: Any = sum(
             weight * ndimage.shift(depth, moved * travel, order=1, mode="nearest")
             for depth, weight, moved in zip(
                 depths, (1 - share, share), (share, share - 1), strict=True

@@ -32,8 +32,8 @@ def test_set_operations_match_numpy(one, other):
     assert_is(edges.joined(a, b), one | other)
     assert_is(edges.without(a, b), one & ~other)
     assert_is(edges.common(a, b), one & other)
-    flipped = edges.toggled(edges.edges_of(a), edges.edges_of(b))
-    assert_is(edges.from_edges(a.grid, flipped), one ^ other)
+    for changed, flipped in ((b, one ^ other), (edges.joined(a, b), other > one), (a, one > one)):
+        assert_is(edges.from_edges(a.grid, edges.differing(a, changed)), flipped)
     assert_is(edges.from_array(a.grid, one, (0, 0, 0)), one)
     assert_is(edges.from_voxels(a.grid, edges.voxels_of(a)[::-1]), one)
     assert edges.joined(a, edges.common(a, b)) is a
