@@ -14,6 +14,7 @@ from kitsview.imaging.region import Region, Runs
 Indices = NDArray[np.int64]
 
 _WHOLE_VECTORS = 16
+_MAX_GAP, _MAX_STRETCH = 48, 2048
 _MAX_INT32_TERMS = 2**16
 
 
@@ -74,12 +75,12 @@ def _sphere_sums(
     low, high = region.box
     width, height, _ = (high - low + 2 * reach).tolist()
     ring = np.empty((2 * int(reach[2]) + 1) * height * width + _WHOLE_VECTORS, kind)
-    sums = np.zeros(region.voxels + _WHOLE_VECTORS, kind)
+    sums = np.empty(region.voxels, kind)
     shape, ends = np.array(image.shape), np.empty(2 * len(chords), np.int64)
     _sum_chords(
         *flat(image), shape, region.runs, low, reach, width, height, chords, ends, ring, sums
     )
-    return sums[: region.voxels]
+    return sums
 
 
 @kernel
@@ -102,7 +103,8 @@ def _sum_chords(
     slabs, left, front = 2 * reach[2] + 1, low[0] - reach[0], low[1] - reach[1]
     first, last = max(left, 0), min(left + width - 1, shape[0])
     current = ready = -(2**31)
-    voxel = np.uint64(0)
+    voxel, following = np.uint64(0), 0
+    stretch = np.empty(max(_MAX_STRETCH, width) + _WHOLE_VECTORS, ring.dtype)
     for n in range(len(runs)):
         if runs[n, 3] != current:
             current = runs[n, 3]
@@ -127,11 +129,21 @@ def _sum_chords(
                 line = ((current + chords[c, 3]) % slabs * height + chords[c, 2]) * width
                 ends[2 * c], ends[2 * c + 1] = line + chords[c, 0], line + chords[c, 1]
 
+        if n < following:
+            continue
+        # Runs with little between them are done as one stretch, since each loop costs to start.
         here = (runs[n, 2] - front) * width + runs[n, 0] - left
-        length = runs[n, 1] - runs[n, 0]
-        padded = np.uint64(length + _WHOLE_VECTORS - 1 & -_WHOLE_VECTORS)
+        end, following = here, n
+        while following < len(runs) and runs[following, 3] == current:
+            origin = (runs[following, 2] - front) * width - left
+            too_long = origin + runs[following, 1] - here > _MAX_STRETCH
+            if following > n and (origin + runs[following, 0] - end > _MAX_GAP or too_long):
+                break
+            end = origin + runs[following, 1]
+            following += 1
+        padded = np.uint64(end - here + _WHOLE_VECTORS - 1 & -_WHOLE_VECTORS)
         for at in range(padded):
-            sums[voxel + at] = 0
+            stretch[at] = 0
         for c in range(0, len(ends), 8):
             a0, a1 = np.uint64(here + ends[c]), np.uint64(here + ends[c + 1])
             b0, b1 = np.uint64(here + ends[c + 2]), np.uint64(here + ends[c + 3])
@@ -140,5 +152,9 @@ def _sum_chords(
             for at in range(padded):
                 two = (ring[a1 + at] - ring[a0 + at]) + (ring[b1 + at] - ring[b0 + at])
                 more = (ring[c1 + at] - ring[c0 + at]) + (ring[d1 + at] - ring[d0 + at])
-                sums[voxel + at] += two + more
-        voxel += np.uint64(length)
+                stretch[at] += two + more
+        for m in range(n, following):
+            origin = (runs[m, 2] - front) * width - left - here
+            for i in range(runs[m, 0], runs[m, 1]):
+                sums[voxel] = stretch[np.uint64(origin + i)]
+                voxel += np.uint64(1)

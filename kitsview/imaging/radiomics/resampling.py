@@ -16,8 +16,8 @@ from kitsview.imaging.radiomics.voxels import cut, flat
 from kitsview.imaging.region import Box, Region
 
 Floats = NDArray[np.float64]
-Taps = tuple[NDArray[np.int64], Floats]
-"""For each new voxel along an axis: the old voxels that it mixes, and their weights."""
+Taps = tuple[NDArray[np.integer], Floats]
+"""A column for each new voxel along an axis: the 2 or 4 old voxels in it, and their weights."""
 
 _TIE = 1e-7
 """Halves are common. Rounding error, which depends on the order of the axes, must not decide."""
@@ -85,9 +85,14 @@ class Lattice:
     def mask(self, region: Region, box: Box) -> NDArray[np.bool_]:
         """The new voxels of a box that are at least half inside the region."""
         taps, (low, high) = self._taps(box, "linear", np.zeros(3, np.int64))
-        old = np.zeros(high - low, np.int16, order="F")
-        region.moved(-low, self.source.box(low, high)).paint(old, 1)
-        return _mixed(old, taps, False) >= 0.5 - _TIE
+        old = np.ones(high - low, np.int16, order="F")
+        inside = region.moved(-low, self.source.box(low, high))
+        inside.paint(old, 2)  # between 1 and 2, rounding takes a half up
+        rows = np.zeros(old.shape[:0:-1], bool)
+        rows[inside.runs[:, 3], inside.runs[:, 2]] = True
+        return (
+            _mixed(old, taps, True, rows[taps[2][0]].any(axis=0).T[taps[1][0]].any(axis=0).T) == 2
+        )
 
     def image(self, array: NDArray[Any], box: Box) -> NDArray[Any]:
         """The intensities of a box, as int16 or float64."""
@@ -133,7 +138,7 @@ class Lattice:
             index, weights = _axis_taps(places.clip(0, side - 1), side, interpolator, forward)
             low[axis] = max(index.min() - reach[axis], 0)
             high[axis] = min(index.max() + 1 + reach[axis], side)
-            taps.append((index - low[axis], weights))
+            taps.append(((index - low[axis]).astype(np.uint32), weights))
         return taps, (low, high)
 
     def _check_size(self, sides: NDArray[Any], fits: bool) -> None:
@@ -148,17 +153,17 @@ class Lattice:
 
 def _axis_taps(places: Floats, side: int, interpolator: Interpolator, forward: bool) -> Taps:
     if interpolator == "nearest":  # a tie goes towards right, anterior or superior
-        nearest = np.rint(places + (_TIE if forward else -_TIE)).astype(np.int64)
-        return nearest[:, None], np.ones((len(places), 1))
-    below = np.floor(places + _TIE).astype(np.int64)
-    t = np.where(places - below < _TIE, 0, places - below)
-    if interpolator == "linear":  # a voxel of no weight is not read, since it may be NaN
-        return np.column_stack([below, below + (t > 0)]), np.column_stack([1 - t, t])
-    period = max(2 * side - 2, 1)
-    index = (below[:, None] + np.arange(-1, 3)) % period
+        places = np.rint(places + (_TIE if forward else -_TIE))
+    below = (places + _TIE).astype(np.int64)
+    t = places - below
+    t[t < _TIE] = 0
     u = 1 - t
+    if interpolator != "cubic":  # a voxel of no weight is not read, since it may be NaN
+        return np.array([below, below + (t > 0)]), np.array([u, t])
+    period = max(2 * side - 2, 1)
+    index = (below + np.arange(-1, 3)[:, None]) % period
     weights = [u**3, 3 * t**3 - 6 * t**2 + 4, 3 * u**3 - 6 * u**2 + 4, t**3]
-    return np.minimum(index, period - index), np.column_stack(weights) / 6
+    return np.minimum(index, period - index), np.array(weights) / 6
 
 
 def _could_be_hounsfield(array: NDArray[Any]) -> bool:
@@ -169,10 +174,16 @@ def _could_be_hounsfield(array: NDArray[Any]) -> bool:
     return bool(span >= _LEAST_HU_SPAN or np.array_equal(array, np.rint(array), equal_nan=True))
 
 
-def _mixed(old: NDArray[Any], taps: list[Taps], rounding: bool) -> Floats:
-    new = np.empty([len(index) for index, _ in taps], order="F")
-    _mix(*flat(old), *taps[0], *taps[1], *taps[2], rounding, np.empty(len(old)), new.T)
-    return new
+def _mixed(
+    old: NDArray[Any], taps: list[Taps], rounding: bool, rows: NDArray[np.bool_] | None = None
+) -> NDArray[Any]:
+    """Rows, by k and j, that are not asked for stay 0."""
+    shape = [index.shape[1] for index, _ in taps]
+    new = np.zeros(shape[::-1], old.dtype if rounding else np.float64)
+    rows = np.ones(new.shape[:2], bool) if rows is None else np.ascontiguousarray(rows)
+    lines = np.empty(len(old)), np.empty(shape[0])
+    _mix(*flat(old), *taps[0], *taps[1], *taps[2], rounding, rows, *lines, new.reshape(-1))
+    return new.T
 
 
 @kernel
@@ -180,30 +191,41 @@ def _mix(
     old: NDArray[Any],
     row: int,
     slab: int,
-    i_index: NDArray[np.int64],
+    i_index: NDArray[np.integer],
     i_weights: Floats,
-    j_index: NDArray[np.int64],
+    j_index: NDArray[np.integer],
     j_weights: Floats,
-    k_index: NDArray[np.int64],
+    k_index: NDArray[np.integer],
     k_weights: Floats,
     rounding: bool,
+    rows: NDArray[np.bool_],
+    blend: Floats,
     line: Floats,
-    new: Floats,
+    new: NDArray[Any],
 ) -> None:
-    """Blend whole rows into one line, and then read the new row off it. Axes are k, j, i."""
-    taps = i_index.shape[1]
-    for k in range(new.shape[0]):
-        for j in range(new.shape[1]):
+    """Blend whole rows, four at a time, and then read the new row off the blend."""
+    taps = len(i_index)
+    for k in range(rows.shape[0]):
+        for j in range(rows.shape[1]):
+            if not rows[k, j]:
+                continue
+            for quad in range(taps * taps // 4):
+                b, c = quad % 2 * 2, quad // 2 * 2
+                j0, j1 = j_index[b, j] * row, j_index[b + 1, j] * row
+                k0, k1 = k_index[c, k] * slab, k_index[c + 1, k] * slab
+                u0, u1 = j_weights[b, j], j_weights[b + 1, j]
+                v0, v1 = k_weights[c, k], k_weights[c + 1, k]
+                for i in range(len(blend)):
+                    near = u0 * old[np.uint64(k0 + j0 + i)] + u1 * old[np.uint64(k0 + j1 + i)]
+                    far = u0 * old[np.uint64(k1 + j0 + i)] + u1 * old[np.uint64(k1 + j1 + i)]
+                    blend[i] = v0 * near + v1 * far + (blend[i] if quad else 0)
             for i in range(len(line)):
-                line[i] = 0
-            for c in range(taps):
-                for b in range(taps):
-                    weight = k_weights[k, c] * j_weights[j, b]
-                    start = k_index[k, c] * slab + j_index[j, b] * row
-                    for i in range(len(line)):
-                        line[i] += weight * old[np.uint64(start + i)]
-            for i in range(new.shape[2]):
-                value = 0.0
-                for a in range(taps):
-                    value += i_weights[i, a] * line[np.uint64(i_index[i, a])]
-                new[k, j, i] = np.rint(np.rint(value * 2**20) / 2**20) if rounding else value
+                first, second = blend[i_index[0, i]], blend[i_index[1, i]]
+                line[i] = i_weights[0, i] * first + i_weights[1, i] * second
+            for a in range(2, taps):
+                for i in range(len(line)):
+                    line[i] += i_weights[a, i] * blend[i_index[a, i]]
+            start = (k * rows.shape[1] + j) * len(line)
+            for i in range(len(line)):
+                whole = np.rint(np.rint(line[i] * 2**20) * 0.5**20)
+                new[np.uint64(start + i)] = whole if rounding else line[i]

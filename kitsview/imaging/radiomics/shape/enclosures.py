@@ -45,8 +45,7 @@ def _reweigh(lifted: Floats, inverse: Floats, pull: Floats) -> float:
     A point's rows are x, y, z, 1, its squared distance under `inverse`, and its weight.
     """
     x, y, z, distance, weight = lifted[0], lifted[1], lifted[2], lifted[4], lifted[5]
-    count, gap_at_last_cull = len(x), np.inf
-    far = most = 0
+    count, gap_at_last_cull, most = len(x), np.inf, 0.0
     for _ in range(_MAX_ELLIPSOID_STEPS):
         near = far = 0
         most, least = 0.0, np.inf
@@ -57,15 +56,26 @@ def _reweigh(lifted: Floats, inverse: Floats, pull: Floats) -> float:
                 near, least = n, distance[n]
         gap = most - 4
         if max(gap, 4 - least) < 4 * _ELLIPSOID_TOLERANCE:
-            break
-        if gap < 0.7 * gap_at_last_cull:  # Harman and Pronzato: points this near cannot touch
-            gap_at_last_cull, kept = gap, 0
-            bound = 4 * (1 + gap / 2 - (gap * (3 + gap)) ** 0.5 / 2)
+            if count == len(x):
+                break
+            count, gap_at_last_cull = len(x), np.inf
             for n in range(count):
-                for row in range(6):
-                    lifted[row, kept] = lifted[row, n]
-                kept += (distance[n] >= bound) | (weight[n] > 0)
+                distance[n] = 0
+                for row in range(4):
+                    for column in range(4):
+                        distance[n] += lifted[row, n] * inverse[row, column] * lifted[column, n]
+            continue
+        if (
+            0 < gap < 0.7 * gap_at_last_cull
+        ):  # points well inside wait at the back for the last check
+            gap_at_last_cull, kept = gap, 0
+            for n in range(count):
+                if weight[n] > 0 or distance[n] > 4 - max(2 * gap, 0.01):
+                    for row in range(6):
+                        lifted[row, kept], lifted[row, n] = lifted[row, n], lifted[row, kept]
+                    kept += 1
             count = kept
+            gap_at_last_cull *= gap > 0.005
             continue
         chosen = far if gap > 4 - least else near
         own, held = distance[chosen], weight[chosen]

@@ -52,18 +52,30 @@ def _count(
     tables: NDArray[np.uint32],
 ) -> None:
     """Count at (level, level before), or where they are equal at (level, side + length so far)."""
+    fresh = np.empty(len(places), np.uint16)
     for d in range(len(directions)):
         table = tables[d]
         row, di = directions[d, 0], directions[d, 1]
         for n in range(len(lengths)):
             here, before = np.uint64(near[n, 4]), np.uint64(near[n, row] + di)
-            for i in range(np.uint64(lengths[n] + OVERRUN - 1 & -OVERRUN)):
+            if row == 4:  # along the run, each voxel waits for the last
+                so_far = 0
+                for i in range(np.uint64(lengths[n])):
+                    level, other = cells[here + i], cells[before + i]
+                    goes_on = level == other
+                    so_far = so_far * goes_on + 1
+                    place = level * width + other + goes_on * (side + so_far - other)
+                    table[np.uint64(place)] += np.uint32(1)
+                continue
+            padded = np.uint64(lengths[n] + OVERRUN - 1 & -OVERRUN)
+            for i in range(padded):
                 level, other = cells[here + i], cells[before + i]
                 goes_on = (level == other) & (level != 0)
-                length = np.uint16(reached[before + i] * goes_on + 1)
-                reached[here + i] = length
+                fresh[i] = length = np.uint16(reached[before + i] * goes_on + 1)
                 column = np.uint32(side + length) if goes_on else np.uint32(other)
-                places[i] = level * np.uint32(width) + column
+                places[i] = np.uint32(level * np.uint32(width)) + column
+            for i in range(padded):  # apart, since a store so near the loads would not vectorise
+                reached[here + i] = fresh[i]
             for i in range(np.uint64(lengths[n])):
                 table[places[i]] += np.uint32(1)
 
