@@ -60,7 +60,7 @@ def fetch_command(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 
 def warm_up_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
-    from kitsview.study.warm_up import warm_up
+    from kitsview.study.warm_up import warm_up_everything
 
     parser.parse_args(arguments)
-    warm_up()
+    warm_up_everything()

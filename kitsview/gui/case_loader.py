@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from kitsview.cohort.case import Case
+from kitsview.core.context import Context
 from kitsview.gui.jobs import Jobs
 from kitsview.study.loading import LoadedCase, load_case
 
@@ -15,6 +16,8 @@ class CaseLoader:
 
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
+        self.prepare: Callable[[LoadedCase], None] = lambda loaded: None
+        """Called on the worker thread, for the viewer to get its first slices ready."""
         self._ahead: Case | None = None
         self._ready: LoadedCase | None = None
 
@@ -36,13 +39,13 @@ class CaseLoader:
         ):
             self._jobs.drop(_AHEAD_LANE)
             self._jobs.start(
-                _LANE, title, partial(load_case, case), done, failed=failed, cancelled=cancelled
+                _LANE, title, partial(self._read, case), done, failed=failed, cancelled=cancelled
             )
 
     def preload(self, case: Case) -> None:
         if case is not self._ahead:
             self._ahead, self._ready = case, None
-            work = partial(load_case, case)
+            work = partial(self._read, case)
             # A fault shows if the case is opened, which reads it again.
             self._jobs.start(_AHEAD_LANE, "", work, self._keep, failed=lambda error: None)
 
@@ -50,6 +53,11 @@ class CaseLoader:
         self._ahead = self._ready = None
         for lane in (_LANE, _AHEAD_LANE):
             self._jobs.drop(lane)
+
+    def _read(self, case: Case, context: Context) -> LoadedCase:
+        loaded = load_case(case, context)
+        self.prepare(loaded)
+        return loaded
 
     def _keep(self, loaded: LoadedCase) -> None:
         self._ready = None if loaded.problems else loaded

@@ -1,6 +1,7 @@
 """Work off the interface thread. Each kind of work has a lane, where the newest request wins."""
 
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,8 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import CancelledError
+
+_GIVE_WAY_SECONDS = 0.04
 
 
 @dataclass(eq=False)
@@ -45,6 +48,7 @@ class Jobs(QObject):
         self._running: dict[str, Job] = {}
         self._waiting: dict[str, Job] = {}
         self._closed = False
+        self._quiet_until = 0.0
         self._ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -78,6 +82,10 @@ class Jobs(QObject):
             self.drop(lane)
         self._waiting[lane] = Job(lane, title, work, done, failed, cancelled)
         self._advance(lane)
+
+    def give_way(self) -> None:
+        """Hold back housekeeping for a moment, so that a new case is painted with the GIL free."""
+        self._quiet_until = time.monotonic() + _GIVE_WAY_SECONDS
 
     def adopt(
         self,
@@ -125,6 +133,8 @@ class Jobs(QObject):
         self.changed.emit()
 
     def _run(self, job: Job) -> None:
+        if not job.title:
+            time.sleep(max(self._quiet_until - time.monotonic(), 0))
         try:
             outcome = job.work(job.context)
         except Exception as error:

@@ -24,6 +24,7 @@ _IN_A_VIEW = {
     "Change slice": "Wheel, PgUp, PgDn, F, B",
     "Move the crosshair one voxel, or five": "Arrows, Shift + arrows",
     "Fill the viewer with one plane, and back": "Double click",
+    "In 3D: turn; put the crosshair on a surface": "Left drag, arrows; click",
     "Remove the last measurement": "Backspace",
 }
 

@@ -45,7 +45,7 @@ class Workspace(QObject):
         """The selected cases that have files, as the cohort table sorts them."""
         self._rows: NDArray[np.int64] = np.empty(0, np.int64)
         self._subset: Callable[[Cohort], Cohort] | None = None
-        self._loader = CaseLoader(jobs)
+        self.loader = CaseLoader(jobs)
         self._direction = 1
 
     def open(self, source: str | Path, **options: Any) -> None:
@@ -59,7 +59,7 @@ class Workspace(QObject):
         )
 
     def show_cohort(self, cohort: Cohort, case_id: str | None = None) -> None:
-        self._loader.forget()
+        self.loader.forget()
         self.jobs.drop("measurements")
         self.cohort = cohort
         self._show_case(None)
@@ -108,13 +108,13 @@ class Workspace(QObject):
             return
         self.requested_id = case_id
         self.case_requested.emit()
-        self._loader.load(case, self._show_case, self._fail_case, self._keep_case)
+        self.loader.load(case, self._show_case, self._fail_case, self._keep_case)
 
     def open_mask(self, name: str) -> None:
         """Show another of the open case's masks."""
         if self.cohort is not None and self.loaded:
             case = self.cohort[self.loaded.case.id].with_mask_first(name)
-            self._loader.load(case, self._show_case, self._fail_case, self._keep_case)
+            self.loader.load(case, self._show_case, self._fail_case, self._keep_case)
 
     def step_case(self, steps: int) -> None:
         self._direction = 1 if steps > 0 else -1
@@ -146,11 +146,12 @@ class Workspace(QObject):
 
     def _show_case(self, loaded: LoadedCase | None) -> None:
         first = self.loaded is None and loaded is not None
+        self.jobs.give_way()
         self.loaded = loaded
         self._keep_case()
         self.case_loaded.emit()
         if self.cohort and loaded and (upcoming := self._neighbour(self._direction)):
-            self._loader.preload(self.cohort[upcoming])
+            self.loader.preload(self.cohort[upcoming])
         if first:  # only now, so that the first case has both cores
             self.measure()
 

@@ -53,7 +53,8 @@ class Region:
         """Set these voxels in an array whose first voxel has the index `low`."""
         from kitsview.imaging.run_coding import paint_runs
 
-        paint_runs(self.runs - np.asarray(low)[[0, 0, 1, 2]], array, value)
+        # Transposed, a single row has the layout of any other box, and needs no second compilation.
+        paint_runs(self.runs - np.asarray(low)[[0, 0, 1, 2]], array.T, value)
 
     def section(self, axis: int, index: int) -> "Region":
         """The part that lies in one slice."""

@@ -110,7 +110,7 @@ def _cut_at_rows(
 
 
 @kernel
-def paint_runs(runs: Runs, array: NDArray[Any], value: int) -> None:
+def paint_runs(runs: Runs, transposed: NDArray[Any], value: int) -> None:
     for n in range(len(runs)):
         for i in range(runs[n, 0], runs[n, 1]):
-            array[np.uint64(i), runs[n, 2], runs[n, 3]] = value
+            transposed[runs[n, 3], runs[n, 2], np.uint64(i)] = value

@@ -36,6 +36,8 @@ class LoadedCase:
     """Empty for an image that is plainly not CT."""
     focus: NDArray[np.float64] = field(default_factory=lambda: np.zeros(3))
     """Where the views open, in RAS mm: on the tumour, or else in the middle."""
+    prepared: dict[Any, Any] = field(default_factory=dict)
+    """What the viewer has made ahead of showing it."""
 
     @property
     def grid(self) -> Grid | None:

@@ -6,7 +6,19 @@ from kitsview.imaging.mask import Mask
 from kitsview.imaging.volume import Volume
 
 
-def warm_up() -> None:
+def warm_up_everything() -> None:
+    from kitsview.imaging.camera import Camera
+    from kitsview.imaging.meshes import mesh_of
+    from kitsview.imaging.radiomics import extraction
+    from kitsview.imaging.rendering import Body, render
+
+    region = warm_up().region(1)
+    render([Body(mesh_of(region), (255, 255, 255), False)], Camera(), 8, 8)
+    extraction.warm_up()
+
+
+def warm_up() -> Mask:
+    """What measuring and the Perturb sliders need. Returns the small mask that was used."""
     from kitsview.imaging.agreement import Agreement
     from kitsview.imaging.morphometry import measure_mask
     from kitsview.imaging.perturbation import Perturbation
@@ -19,3 +31,4 @@ def warm_up() -> None:
     changed, _ = Perturbation(dilate=1, noise=1, shift=(0, 30, 0)).apply(mask.region(1))
     agreement = Agreement(mask.region(1), changed)
     _ = agreement.hausdorff_mm, agreement.surface_dice
+    return mask

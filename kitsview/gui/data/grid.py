@@ -274,9 +274,12 @@ class CohortGrid(TableView):
             self._widths[self.source.names[column]] = new
 
     def _mark_open_case(self) -> None:
+        before = self.source.open_row
         self.source.open_row = self.source.row_of(self._browser.workspace.requested_id)
-        self.viewport().update()
-        self._ids.viewport().update()
+        for row in {before, self.source.open_row} - {-1}:
+            top, height = self.rowViewportPosition(row), self.rowHeight(row)
+            for view in (self, self._ids):
+                view.viewport().update(0, top, view.width(), height)
 
     def _go_to_open_case(self) -> None:
         before = self.source.open_row

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QTransform
 
-from kitsview.gui.viewer.planes import Slicing, outline
+from kitsview.gui.viewer.planes import PLANES, Slicing, outline, slicing_of
 from kitsview.gui.viewer.scene import CHANGED_COLOR, Look, Scene, ValueMap, label_color
 from kitsview.imaging.region import Region
+from kitsview.imaging.volume import Volume
+from kitsview.study.loading import LoadedCase
 
 _NO_IMAGE_COLOR = "#14161a"
 _BARE_MASK_OPACITY = 0.45
@@ -35,13 +37,25 @@ class SlicePainter:
         self._grey = QImage()
         self._overlays: dict[tuple[Region, int], _Overlay | None] = {}
 
+    @classmethod
+    def prepare(cls, loaded: LoadedCase, look: Look) -> None:
+        """Give a case a painter for each plane that already holds its first slice."""
+        for plane in PLANES if (grid := loaded.grid) else ():
+            assert grid
+            made = loaded.prepared[plane] = cls(slicing_of(grid, plane))
+            index = round(grid.to_index(loaded.focus)[made.slicing.axis])
+            if loaded.image and 0 <= index < grid.shape[made.slicing.axis]:
+                made._grey_image(loaded.image, look, index)
+            for region in loaded.shown_mask.regions.values() if loaded.shown_mask else ():
+                made._overlays[region, index] = made._overlay(region, index)
+
     def paint(self, painter: QPainter, scene: Scene, look: Look, slice_index: int) -> None:
         """The painter's coordinates are the slicing's flat millimetres."""
         painter.save()
         painter.setTransform(self._pixel_transform(slice_index), True)
         if scene.image:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, look.smooth)
-            painter.drawImage(0, 0, self._grey_image(scene, look, slice_index))
+            painter.drawImage(0, 0, self._grey_image(scene.image, look, slice_index))
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
         else:
             columns, rows = (self.slicing.grid.shape[axis] for axis in self.slicing.in_plane)
@@ -57,11 +71,10 @@ class SlicePainter:
         corner[self.slicing.axis] = slice_index
         return QTransform(*self.slicing.pixel_steps.T.ravel(), *self.slicing.flatten(corner))
 
-    def _grey_image(self, scene: Scene, look: Look, slice_index: int) -> QImage:
-        assert scene.image
-        key = (scene.image, slice_index, look.width, look.level, look.slab_mm)
+    def _grey_image(self, image: Volume, look: Look, slice_index: int) -> QImage:
+        key = (image, slice_index, look.width, look.level, look.slab_mm)
         if key != self._grey_key:
-            values = self.slicing.slab(scene.image.array, slice_index, look.slab_mm)
+            values = self.slicing.slab(image.array, slice_index, look.slab_mm)
             self._grey_key, self._grey = key, grey_image(values, look.width, look.level)
         return self._grey
 
@@ -115,10 +128,10 @@ class SlicePainter:
 
 def grey_image(values: NDArray[Any], width: float, level: float) -> QImage:
     scaled = values.astype(np.float32, order="K")
-    scaled -= level - width / 2
     scaled *= 255 / width
+    scaled += 0.5 - (level / width - 0.5) * 255
     np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)  # these also turn NaN black
-    grey = _image((scaled + 0.5).astype(np.uint8), QImage.Format.Format_Grayscale8)
+    grey = _image(scaled.astype(np.uint8), QImage.Format.Format_Grayscale8)
     return grey.convertToFormat(QImage.Format.Format_RGB32)  # which Qt scales far faster
 
 

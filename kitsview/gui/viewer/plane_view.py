@@ -19,7 +19,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from kitsview.gui.viewer import captions
 from kitsview.gui.viewer.captions import Align
 from kitsview.gui.viewer.painting import SlicePainter, screen_pen
-from kitsview.gui.viewer.planes import Plane, Slicing
+from kitsview.gui.viewer.planes import Plane, Slicing, slicing_of
 from kitsview.gui.viewer.scene import Display, Scene
 from kitsview.gui.viewer.tool import Tool
 from kitsview.imaging.grid import box_corners
@@ -228,7 +228,10 @@ class PlaneView(QWidget):
     def _take_scene(self) -> None:
         self._dragging, self._backdrop_key = None, ()
         grid = self.scene.grid
-        self._painter = SlicePainter(Slicing(grid, self.plane)) if grid else None
+        self._painter = None
+        if grid:
+            prepared = self.scene.prepared.pop(self.plane, None)
+            self._painter = prepared or SlicePainter(slicing_of(grid, self.plane))
         self.fit(whole=False)
 
     def _reveal_cursor(self) -> None:

@@ -1,7 +1,7 @@
 """The three planes in radiological orientation, as geometry without Qt."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -110,6 +110,10 @@ class Slicing:
         if not section.voxels:
             return None
         return self.pixels(section.cropped(), 0), section.box[0][self.in_plane].astype(float)
+
+
+slicing_of = lru_cache(maxsize=12)(Slicing)
+"""Views of one grid share its geometry, which is then worked out once."""
 
 
 def outline(pixels: NDArray[np.uint8]) -> NDArray[np.int64]:

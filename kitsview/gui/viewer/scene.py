@@ -98,6 +98,7 @@ class Scene(QObject):
         """The two ends of a distance, in RAS mm."""
         self.value_map: ValueMap | None = None
         self.measurements: list[Ruler] = []
+        self.prepared: dict[Any, Any] = {}
         self.main_label: int | None = None
         self.unit = ""
         self.phase = ""
@@ -115,6 +116,7 @@ class Scene(QObject):
         self.image = loaded.image if loaded else None
         self.mask = loaded.shown_mask if loaded else None
         self.changed_region = self.marker = self.value_map = None
+        self.prepared = loaded.prepared if loaded else {}
         self.main_label = loaded.main_label if loaded else None
         self.unit, self.phase, self.measurements = loaded.unit if loaded else "", "", []
         if loaded and self.grid:

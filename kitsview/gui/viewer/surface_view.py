@@ -1,6 +1,5 @@
 """The masks as shaded surfaces. Left turns or picks, right zooms, middle pans. No OpenGL."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from kitsview.imaging.meshes import Mesh
     from kitsview.imaging.rendering import Body, Picture
 
-_SLICES_FIRST_SECONDS = 0.06
 _DEGREES_PER_PIXEL, _DEGREES_PER_KEY, _PIXELS_PER_KEY = 0.5, 15, 20
 _ZOOM_LIMITS = (0.2, 40.0)
 _MARGIN = 22
@@ -267,7 +265,6 @@ class SurfaceView(QWidget):
 def _make_meshes(
     wanted: Mapping[int, Region], made: "Mapping[int, tuple[Region, Mesh]]", context: Context
 ) -> "dict[int, tuple[Region, Mesh]]":
-    time.sleep(_SLICES_FIRST_SECONDS)  # and a case that is only passed through costs nothing
     context.report(0.0)
     from kitsview.imaging.meshes import mesh_of
 

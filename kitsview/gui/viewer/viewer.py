@@ -8,6 +8,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from kitsview.gui.viewer.controls import ViewControls
+from kitsview.gui.viewer.painting import SlicePainter
 from kitsview.gui.viewer.scene import Display, Scene
 from kitsview.gui.viewer.stage import Stage
 from kitsview.gui.viewer.tool_strip import ToolStrip
@@ -27,6 +28,7 @@ class Viewer(QWidget):
         self.scene, self.display = Scene(self), Display(self)
         workspace.case_loaded.connect(self._show_case)  # before the parts that read the scene
         workspace.mask_changed.connect(self._show_mask)
+        workspace.loader.prepare = lambda loaded: SlicePainter.prepare(loaded, self.display.look)
         self.windowing = Windowing(self.scene, self.display)
         self.stage = Stage(workspace, self.scene, self.display)
         self.views = self.stage.planes
@@ -55,6 +57,7 @@ class Viewer(QWidget):
     def fit(self, whole: bool = True) -> None:
         for view in self.stage.plane_views[:-1]:
             view.fit(whole)
+        self.stage.surface.fit()
 
     def toggle_welcome(self) -> None:
         if self.welcome.isVisible() and self._workspace.cohort is not None:
