@@ -4,6 +4,7 @@ Times are of the interface thread, repaint included. Measuring, scoring and the 
 """
 
 import os
+import sys
 import tempfile
 import time
 import tracemalloc
@@ -114,5 +115,6 @@ def main(folder):
 
 if __name__ == "__main__":
     application = QApplication([])
+    sys.setswitchinterval(0.001)  # as the program does
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch))

@@ -63,6 +63,14 @@ def answer(app, text):
     app.settle()
 
 
+def test_the_panel_is_built_only_when_its_tab_comes_forward(app, cohort):
+    assert not panel(app).children()
+    app.window.layouts.reveal("Edit")
+    app.settle()
+    assert panel(app).scores.volume.isVisible()
+    assert panel(app).scores.volume.text() == "1.331 cm³"
+
+
 def test_a_fast_stroke_is_one_unbroken_step_that_is_drawn_and_scored(app, cohort):
     spot = at(app, 22, 31).toPoint()
     stroke(app)
@@ -146,6 +154,7 @@ def test_a_new_label_is_filled_relabelled_and_cleaned(app, cohort):
     app.command("Relabel")
     app.click(app.axial, at(app, 10, 10))
     assert np.array_equal(drawn(app, 4), phantom()[0] > 0)
+    panel(app).operations.target.setCurrentIndex(0)
     for name in ("Smooth", "Remove islands", "Keep largest", "Fill holes", "Relabel all"):
         app.command(f"{name}…")
         app.click(panel(app).operations.apply)

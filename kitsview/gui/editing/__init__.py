@@ -26,7 +26,8 @@ def install(window: "MainWindow") -> None:
     tools: dict[Tool, str] = {kind(editor): key for kind, key in _TOOLS.items()}
     panel, safeguards = EditPanel(editor, Saver(editor, window), tools), Safeguards(window, editor)
     panel.list_requested.connect(safeguards.show_list)
-    window.layouts.add_panel("Edit", scrolling(panel), "lower right")
+    dock = window.layouts.add_panel("Edit", scrolling(panel), "lower right")
+    dock.visibilityChanged.connect(panel.set_on_show)
     window.menus.add(_commands(window, panel, tools))
     window.menus.add([Command("Contour", "Unsaved edits…", safeguards.show_list)])
 
@@ -37,6 +38,7 @@ def _commands(window: "MainWindow", panel: EditPanel, tools: dict[Tool, str]) ->
     def show_panel() -> None:
         window.layouts.review()
         window.layouts.reveal("Edit")
+        panel.set_on_show(True)
 
     def pick(tool: Tool) -> None:
         show_panel()

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QDoubleSpinBox,
@@ -36,10 +35,16 @@ class EditPanel(QWidget):
         super().__init__()
         self.editor, self.saver = editor, saver
         self._listed: object = None
-        self._warm = False
+        self._keys = tools
+        self._built = self._on_show = False
         self._fields: dict[str, QCheckBox | QDoubleSpinBox] = {}
         self.tools = {tool.title: tool for tool in tools}
-        self.buttons = {tool.title: self._tool_button(tool, key) for tool, key in tools.items()}
+        editor.told.connect(self._tell)
+
+    def _build(self) -> None:
+        """When first shown, so that it adds nothing to the launch."""
+        editor, saver, self._built = self.editor, self.saver, True
+        self.buttons = {t.title: self._tool_button(t, key) for t, key in self._keys.items()}
         self.label, self.over = combo(), combo()
         self.label.setAccessibleName("Label to draw with")
         self.label.setToolTip("The label to draw with (comma and full stop)")
@@ -67,9 +72,10 @@ class EditPanel(QWidget):
         self.label.activated.connect(lambda: editor.choose(label=self.label.currentData()))
         self.over.activated.connect(lambda: editor.choose(over=self.over.currentData()))
         self.lock.clicked.connect(editor.toggle_lock)
-        editor.told.connect(self._tell)
         for signal in (editor.changed, editor.chosen, editor.display.tool_changed):
             signal.connect(self._refresh)
+        editor.display.tool_changed.connect(partial(self._tell, ""))
+        editor.workspace.jobs.start("edit warm-up", "", _warm_up)
 
     def field(self, name: str) -> QCheckBox | QDoubleSpinBox:
         """The control of one of the editor's choices."""
@@ -87,7 +93,13 @@ class EditPanel(QWidget):
         )
         dialog.open()
 
-    def showEvent(self, event: QShowEvent) -> None:
+    def set_on_show(self, on_show: bool) -> None:
+        """Qt counts a tab behind another as visible, so the dock has to say."""
+        self._on_show = on_show
+        if on_show and not self._built:
+            self._build()
+        if self._built:
+            self.scores.set_on_show(on_show)
         self._refresh()
 
     def _tool_button(self, tool: Tool, key: str) -> QToolButton:
@@ -146,14 +158,14 @@ class EditPanel(QWidget):
         return more
 
     def _tell(self, text: str) -> None:
-        if text or not self.notice.isHidden():
+        if self._built and (text or not self.notice.isHidden()):
             self.notice.tell(text)
             self.state.setVisible(not text)
-        if text and not self.isVisible():
+        if text and not self._on_show:
             self.editor.workspace.news.emit(text)
 
     def _refresh(self) -> None:
-        if not self.isVisible():
+        if not self._on_show:
             return
         editor, session = self.editor, self.editor.session
         self._controls.setEnabled(session is not None)
@@ -178,9 +190,6 @@ class EditPanel(QWidget):
             self.state.setText(f"No edits. {_SOURCE_IN_USE}")
         else:
             self.state.setText("This case has no mask. Choose a tool and draw one.")
-        if not self._warm:
-            self._warm = True
-            editor.workspace.jobs.start("edit warm-up", "", _warm_up)
 
     def _show_choices(self) -> None:
         choices, chosen = self.editor.choices, self.editor.display.tool

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from kitsview.core.columns import shipped_dictionary
@@ -23,7 +22,7 @@ Outcome = tuple[dict[str, float], NDArray[np.float64] | None]
 class Scores(QWidget):
     def __init__(self, editor: Editor) -> None:
         super().__init__()
-        self._editor = editor
+        self._editor, self._on_show = editor, False
         self._scored: tuple[object, ...] = ()
         self._ends: NDArray[np.float64] | None = None
         self.dice, self.volume = label(role="heading"), label(role="heading")
@@ -44,7 +43,8 @@ class Scores(QWidget):
         for signal in (editor.changed, editor.chosen):
             signal.connect(self._score)
 
-    def showEvent(self, event: QShowEvent) -> None:
+    def set_on_show(self, on_show: bool) -> None:
+        self._on_show = on_show
         self._score()
 
     def _score(self) -> None:
@@ -54,7 +54,7 @@ class Scores(QWidget):
             jobs.drop(_LANE)
             self._scored = ()
             self._show(None)
-        if not (subject and self.isVisible()) or self._scored == (*subject, editor.mask):
+        if not (subject and self._on_show) or self._scored == (*subject, editor.mask):
             return
         self._scored = (*subject, editor.mask)
         work = partial(_compare, subject[0].region(value), editor.mask.region(value))
