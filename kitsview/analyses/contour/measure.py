@@ -26,6 +26,7 @@ _SETTINGS_BY_OPTION = {
     "bin_width": "bin_width",
     "bin_count": "bin_count",
     "lower_edge": "lower_edge",
+    "ivh_bin_width": "ivh_bin_width",
     "resample": "resample_mm",
     "range": "range",
     "families": "families",
@@ -54,6 +55,9 @@ class Params(BaseParams):
     )
     lower_edge: Annotated[float | None, Advanced()] = Field(
         None, title="Lower bin edge", description="Lower values count in the first bin."
+    )
+    ivh_bin_width: Annotated[float | None, Advanced()] = Field(
+        None, title="IVH bin width", description="For the intensity-volume histogram.", gt=0
     )
     resample: Annotated[float | None, Advanced()] = Field(
         None, title="Voxel size (mm)", description="0 keeps the grid.", ge=0

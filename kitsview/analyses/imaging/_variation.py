@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from kitsview.imaging.radiomics.preset import Preset
 
 STEADY_PERCENT = 10
-_DRAWN = ("stat_var", "ih_entropy", "cm_contrast", "cm_inv_diff_mom", "cm_joint_entr", "rlm_lre")
+_DRAWN = ("stat_var", "ih_entropy", "cm_contrast", "cm_inv_diff_mom", "rlm_lre")
 _MOST_DRAWN = 4
 _COLUMNS: Dictionary = {
     "feature": Column("Tag", kind="text"),
@@ -85,7 +85,7 @@ class Variation:
         overall = self.spread()
         names = pd.Series({tag: entry.title for tag, entry in self.features.items()})
         ends = {"lowest": table.min(), "highest": table.max()}
-        sensitivity = pd.DataFrame({"name": names, "spread_percent": overall, **spreads, **ends})
+        sensitivity = pd.DataFrame({"spread_percent": overall, "name": names, **spreads, **ends})
         sensitivity = sensitivity.sort_values("spread_percent", ascending=False, kind="stable")
         summary = (
             f"{self.subject}, across {len(table)} {varied}: the median feature spreads over "
@@ -93,7 +93,7 @@ class Variation:
             f"{count_of(len(overall), 'feature')} stay within {STEADY_PERCENT}%."
         )
         tables = {
-            "sensitivity": sensitivity.rename_axis("feature").reset_index(),
+            "sensitivity": sensitivity.assign(feature=sensitivity.index).reset_index(drop=True),
             "values": self.values,
             "settings": settings_table(*self.presets),
         }
@@ -141,7 +141,7 @@ def vary(
         found = extract_prepared(prepared)
         sizes = {
             "voxels": len(prepared.values),
-            "grey_levels": np.count_nonzero(prepared.histogram),
+            "grey_levels": np.count_nonzero(prepared.histogram) if len(prepared.values) else 0,
         }
         return {SETTINGS_FIELD: preset.id, **sizes, **found.values}, found.notes
 

@@ -70,7 +70,9 @@ def _figure(variation: Variation, tag: str) -> Figure:
         name = _INTERPOLATORS[str(interpolator)] + (", anti-aliased" if smoothed else "")
         marks += [Line(x, y, name=name, series=series), Points(x, y, series=series)]
     feature = variation.features[tag]
-    panel = Panel(Axis(_FACTORS["resample_mm"].title), Axis(feature.title), marks)
+    low, high = variation.values[tag].agg(["min", "max"])
+    limits = (low, high + 0.1 * len(groups) * (high - low)) if high > low else None  # legend room
+    panel = Panel(Axis(_FACTORS["resample_mm"].title), Axis(feature.title, limits=limits), marks)
     return Figure(tag, feature.label, [panel])
 
 

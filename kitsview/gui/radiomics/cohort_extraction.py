@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from kitsview.cohort.cohort import Cohort
@@ -28,10 +28,12 @@ class CohortExtraction(QObject):
         super().__init__(window)
         self._window, self.workspace = window, workspace
         self._tried: object = None
+        self._in_table: object = None
         self.dialog: ExtractionDialog | None = None
         self.remark = ""
         workspace.cohort_opened.connect(self._take_cohort)
         workspace.columns_changed.connect(self._catch_up)
+        workspace.jobs.changed.connect(self._show_new_columns, Qt.ConnectionType.QueuedConnection)
 
     @property
     def job(self) -> Job | None:
@@ -83,9 +85,17 @@ class CohortExtraction(QObject):
         self._tried = None
         self._remark("")
 
+    def _show_new_columns(self) -> None:
+        """An analysis can bring them too, as Measure masks does when told to keep them."""
+        cohort = self.workspace.cohort
+        entries = cohort.features.dictionary if cohort is not None else None
+        if cohort is not None and entries and entries is not self._in_table:
+            self.workspace.update_cohort(cohort)
+
     def _catch_up(self) -> None:
         """Once for each set of changed masks, so that Cancel holds."""
         cohort = self.workspace.cohort
+        self._in_table = cohort.features.dictionary if cohort is not None else None
         if cohort is None or cohort.measurements is None or self.job:
             return
         outdated = cohort.features.outdated(cohort.measurements)

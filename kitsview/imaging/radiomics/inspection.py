@@ -46,8 +46,9 @@ def inspect(
         values |= kidney_features(image, others, label, parts[0])
     if len(parts) > 1:
         notes = (*notes, "The label's parts are taken together.")
-    if not len(used := np.flatnonzero(prepared.histogram)):
-        return Inspection(values, notes, 1, np.empty(0), prepared.histogram[:0], np.empty((0, 0)))
+    if not len(prepared.values):
+        return Inspection(values, notes, 1, np.empty(0), np.empty(0, np.int64), np.empty((0, 0)))
+    used = np.flatnonzero(prepared.histogram)
     first, end = int(used[0]), int(used[-1]) + 1
     pairs = merged_glcm(prepared)[first:end, first:end]
     return Inspection(

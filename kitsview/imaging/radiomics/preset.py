@@ -87,6 +87,8 @@ class Preset:
                 changes.setdefault("lower_edge", None)
                 if "bin_width" not in options:
                     changes.setdefault("bin_count", before.bin_count or FILTERED_BIN_COUNT)
+        if "ivh_bin_width" in options:
+            changes.setdefault("ivh_bin_count", None)
         if "range" in options:
             changes.setdefault("lower_edge", None)
         if changes.get("bin_count"):

@@ -134,8 +134,15 @@ class Filter:
         options = [f"{name}={value}".removesuffix(".0") for name, value in self.to_dict().items()]
         return f"{self.kind}:{','.join(options[1:])}"
 
-    def margin(self, spacing: Sequence[float]) -> tuple[int, ...]:
-        """How many voxels along each axis, beyond a region, decide the response inside it."""
+    def margin(self, spacing: Sequence[float]) -> tuple[int, ...] | None:
+        """How many voxels along each axis, beyond a region, decide the response inside it.
+
+        None is the whole image, on whose size IBSI's Simoncelli filter depends.
+        """
+        return None if self.kind == "simoncelli" else self.reach(spacing)
+
+    def reach(self, spacing: Sequence[float]) -> tuple[int, ...]:
+        """The kernel's half-width along each axis, in voxels."""
         reach = tuple(self._reach(step) for step in spacing)
         if max(reach) > MAX_REACH:
             raise InputError(
@@ -159,7 +166,7 @@ class Filter:
 
                 return pywt.Wavelet(self.wavelet).dec_len // 2 * (2**self.level - 1)
             case "simoncelli":  # its tails never end, but have faded by here
-                return 8 * 2**self.level
+                return 4 * 2**self.level
 
     def apply(self, array: NDArray[Any], grid: Grid) -> NDArray[np.float64]:
         """The response, in the array's own order. A voxel that is not a number stays so."""

@@ -21,7 +21,7 @@ _RESPONSES = {
 
 
 def respond(spec: Filter, array: NDArray[Any], grid: Grid) -> NDArray[np.float64]:
-    spec.margin(grid.spacing)  # refuses a kernel that would not fit in memory
+    spec.reach(grid.spacing)  # refuses a kernel that would not fit in memory
     axes = grid.anatomical_axes
     backwards = tuple(np.flatnonzero(grid.steps[(0, 1, 2), axes] * _LEFT_BACK_HEAD < 0).tolist())
     image = np.flip(array.transpose(axes), backwards).astype(np.float64, order="C")

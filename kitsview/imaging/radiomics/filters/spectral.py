@@ -20,7 +20,7 @@ def gabor(spec: Filter, image: Image, spacing: Spacing) -> Image:
     for plane in planes:
         slices, sums = (np.moveaxis(array, plane, (1, 2)) for array in (image, response))
         steps = [spacing[axis] for axis in plane]
-        reach = spec.margin(steps)
+        reach = spec.reach(steps)
         size = [fft.next_fast_len(n + 2 * r) for n, r in zip(slices.shape[1:], reach, strict=True)]
         spectra = fft.fft2(np.array(list(_gabor_kernels(spec, steps, reach)), np.complex64), size)
         inside = [slice(2 * r, 2 * r + n) for n, r in zip(slices.shape[1:], reach, strict=True)]
@@ -48,7 +48,7 @@ def simoncelli(spec: Filter, image: Image, spacing: Spacing) -> Image:
     """One isotropic band, two octaves wide. Level 1 ends at the Nyquist frequency."""
     axes = range(spec.dimensions)
     wraps = spec.boundary == "periodic"
-    reach = [0 if wraps or n not in axes else r for n, r in enumerate(spec.margin(spacing))]
+    reach = [0 if wraps or n not in axes else r for n, r in enumerate(spec.reach(spacing))]
     padded = _padded(spec, image.astype(np.float32), reach)
     # IBSI's reference maps sample the band from -π to π with both ends included.
     samples = [
