@@ -1,8 +1,11 @@
 """Extracted features as tables. Every row says which settings made it."""
 
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
+import numpy as np
 import pandas as pd
 
 from kitsview.cohort.case_columns import LARGEST_LESION
@@ -47,15 +50,15 @@ def beside(
     """The `measurements` or `lesions` table, with a field for each feature."""
     rows = []
     keys = [name for name in ("case", "label", "components", "rank") if name in shapes]
-    for row in shapes[keys].to_dict("records"):
+    for own in zip(*(shapes[name].tolist() for name in keys), strict=True):
+        row = dict(zip(keys, own, strict=True))
         regions = by_case[row["case"]].regions
         part = (row["label"], row["rank"]) if "rank" in row else whole_of(row)
         largest = regions.get(part if "rank" in row else (row["label"], 1))
         rows.append(_values(regions.get(part), largest))
-    features = pd.DataFrame(rows, index=shapes.index, dtype=float)
-    entries = describe_features(features.columns, preset)
-    stamped = shapes.assign(**{SETTINGS_FIELD: preset.id})
-    return pd.concat([stamped, features[list(entries)]], axis="columns"), entries
+    entries = describe_features(itertools.chain(*rows), preset)
+    blocks = [shapes, _ids(preset, shapes.index), _block(rows, entries, entries, shapes.index)]
+    return pd.concat(blocks, axis="columns"), entries
 
 
 def case_columns(
@@ -70,23 +73,44 @@ def case_columns(
             by_label.setdefault(label.key, {})[case] = _values(region, region)
             titles[label.key] = label.title
     index = pd.Index(list(by_case), name="case", dtype=object)
-    tables = [pd.DataFrame({SETTINGS_FIELD: preset.id}, index, dtype=object)]
+    blocks = [_ids(preset, index)]
     dictionary = {SETTINGS_FIELD: SETTINGS_COLUMNS[SETTINGS_FIELD]}
     for key, rows in by_label.items():
-        table = pd.DataFrame(list(rows.values()), list(rows), dtype=float)
-        entries = describe_features(table.columns, preset)
-        tables.append(table[list(entries)].reindex(index).add_prefix(f"{key}_"))
-        whose = "Of both kidneys together." if key == "kidney" else LARGEST_LESION
-        made = f"Preset {preset.name} ({preset.id}): {preset.in_words()}."
-        for name, entry in entries.items():
-            dictionary[f"{key}_{name}"] = replace(
-                entry,
-                label=f"{titles[key]} {_within_a_phrase(entry.label)}",
-                role="predictor",
-                known="before surgery",
-                description=" ".join(filter(None, [whose, entry.description, made])),
-            )
-    return pd.concat(tables, axis="columns"), dictionary
+        tags = tuple(describe_features(itertools.chain(*rows.values()), preset))
+        entries = _column_entries(key, titles[key], tags, preset)
+        blocks.append(_block([rows.get(case, {}) for case in by_case], tags, entries, index))
+        dictionary |= entries
+    return pd.concat(blocks, axis="columns"), dictionary
+
+
+@lru_cache(maxsize=16)
+def _column_entries(
+    key: str, title: str, tags: tuple[str, ...], preset: Preset
+) -> dict[str, Column]:
+    whose = "Of both kidneys together." if key == "kidney" else LARGEST_LESION
+    made = f"Preset {preset.name} ({preset.id}): {preset.in_words()}."
+    return {
+        f"{key}_{tag}": replace(
+            entry,
+            label=f"{title} {_within_a_phrase(entry.label)}",
+            role="predictor",
+            known="before surgery",
+            description=" ".join(filter(None, [whose, entry.description, made])),
+        )
+        for tag, entry in describe_features(tags, preset).items()
+    }
+
+
+def _block(
+    rows: list[dict[str, float]], tags: Collection[str], names: Iterable[str], index: pd.Index
+) -> pd.DataFrame:
+    """Through one array, since pandas would spend longer on the columns than the features took."""
+    values = np.array([[row.get(tag, np.nan) for tag in tags] for row in rows], float)
+    return pd.DataFrame(values.reshape(len(rows), len(tags)), index, list(names))
+
+
+def _ids(preset: Preset, index: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame(np.full((len(index), 1), preset.id, object), index, [SETTINGS_FIELD])
 
 
 def settings_table(*presets: Preset) -> pd.DataFrame:

@@ -38,9 +38,10 @@ def saved_presets() -> list[Preset]:
 def find_preset(name: str | Path | None = None) -> tuple[Preset, list[str]]:
     """By its name, in any case, or from a file. The notes are those of an import."""
     text = str(name or DEFAULT)
-    for preset in (*shipped_presets(), *saved_presets()):
-        if _key(preset.name) == _key(text):
-            return preset, []
+    for source in (shipped_presets, saved_presets):
+        for preset in source():
+            if _key(preset.name) == _key(text):
+                return preset, []
     if _saved_path(text).exists():
         return read_preset(_saved_path(text))
     if Path(text).suffix.lower() in _SUFFIXES:

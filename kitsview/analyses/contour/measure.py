@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import pandas as pd
 from pydantic import Field, model_serializer
 
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams
@@ -170,11 +171,15 @@ def _add_radiomics(
         raise next(iter(problems.values()))
 
     columns, entries = feature_tables.case_columns(by_case, preset, scope)
-    result.tables["cases"] = measured.cases.join(columns, on="case")
+    columns = columns.reindex(measured.cases["case"])
+    result.tables["cases"] = pd.concat(
+        [measured.cases, columns.reset_index(drop=True)], axis="columns"
+    )
     features: dict[str, Any] = {}
     for name in ("measurements", "lesions"):
         table = result.tables[name]
-        table = table[table["label"].isin(scope.labels or present)].reset_index(drop=True)
+        if scope.labels:
+            table = table[table["label"].isin(scope.labels)].reset_index(drop=True)
         result.tables[name], own = feature_tables.beside(table, by_case, preset)
         features |= own
     result.tables["settings"] = feature_tables.settings_table(preset)
