@@ -59,8 +59,8 @@ class Region:
     def section(self, axis: int, index: int) -> "Region":
         """The part that lies in one slice."""
         if axis:
-            return Region(self.grid, self.runs[self.runs[:, axis + 1] == index])
-        runs = self.runs[(self.runs[:, 0] <= index) & (index < self.runs[:, 1])]
+            return Region(self.grid, self.runs.compress(self.runs[:, axis + 1] == index, axis=0))
+        runs = self.runs.compress((self.runs[:, 0] <= index) & (index < self.runs[:, 1]), axis=0)
         runs[:, :2] = index, index + 1
         return Region(self.grid, runs)
 

@@ -118,7 +118,7 @@ class Editor(QObject):
             mask = labelling.erase(self.mask, [choices.label], region, choices.locked)
         if mask is not self.mask:
             self._stroke = mask, title
-            self.scene.show_mask(mask)
+            self.scene.show_mask(mask, provisional=True)
         self.display.set(masks=True, hidden=hidden - {choices.label})
 
     def finish_stroke(self) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QTransform
+from shiboken6 import wrapInstance
 
 from kitsview.gui.viewer.planes import PLANES, Slicing, outline, slicing_of
 from kitsview.gui.viewer.scene import CHANGED_COLOR, Look, Scene, ValueMap, label_color
@@ -25,7 +26,8 @@ MAP_COLORS = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
 class _Overlay:
     origin: QPointF
     fill: QImage
-    edges: list[QLineF]
+    edges: NDArray[np.float64]
+    """Rows of (x1, y1, x2, y2), which is how Qt lays out an array of QLineF."""
 
 
 class SlicePainter:
@@ -115,14 +117,15 @@ class SlicePainter:
                 painter.drawImage(overlay.origin, overlay.fill)
             if overlay and style != "fill":
                 painter.setPen(screen_pen(color, width * painter.device().devicePixelRatioF()))
-                painter.drawLines(overlay.edges)
+                lines: Any = wrapInstance(overlay.edges.ctypes.data, QLineF)
+                painter.drawLines(lines, len(overlay.edges))
 
     def _overlay(self, region: Region, slice_index: int) -> _Overlay | None:
         section = self.slicing.section(region, slice_index)
         if section is None:
             return None
         pixels, origin = section
-        edges = [QLineF(*ends) for ends in (outline(pixels) + np.tile(origin, 2)).tolist()]
+        edges = np.ascontiguousarray(outline(pixels) + np.tile(origin, 2), np.float64)
         return _Overlay(QPointF(*origin), _image(pixels, QImage.Format.Format_Indexed8), edges)
 
 

@@ -56,6 +56,7 @@ class PlaneView(QWidget):
         self._drag_start = self._drag_last = QPointF()
         self._backdrop = QPixmap()
         self._backdrop_key: tuple[object, ...] = ()
+        self._sectioned: tuple[object, ...] = ()
         self._dragging: Tool | None = None
         self._wheel_rest = 0
         self.setMinimumSize(90, 90)
@@ -226,7 +227,7 @@ class PlaneView(QWidget):
         self.update()
 
     def _take_scene(self) -> None:
-        self._dragging, self._backdrop_key = None, ()
+        self._dragging, self._backdrop_key, self._sectioned = None, (), ()
         grid = self.scene.grid
         self._painter = None
         if grid:
@@ -279,7 +280,7 @@ class PlaneView(QWidget):
         """The slice with its captions, kept while only the crosshair or a tool moves over it."""
         assert self._painter
         scene, look, transform = self.scene, self.display.look, self._transform()
-        layers = (scene.image, scene.mask, scene.changed_region, scene.value_map)
+        layers = (scene.image, self._mask_on_slice(), scene.changed_region, scene.value_map)
         key = (*layers, look, self.slice_index, transform, self.size(), pixel_ratio)
         if key != self._backdrop_key:
             self._backdrop_key, self._backdrop = key, QPixmap(self.size() * pixel_ratio)
@@ -292,6 +293,17 @@ class PlaneView(QWidget):
                 painter.resetTransform()
                 self._paint_captions(painter)
         return self._backdrop
+
+    def _mask_on_slice(self) -> object:
+        """Equal for two masks that look the same here, as most strokes leave two of the views."""
+        mask, index = self.scene.mask, self.slice_index
+        if mask and self._sectioned[:2] != (mask, index):
+            sections = {
+                n: r.section(self.slicing.axis, index).runs.tobytes()
+                for n, r in mask.regions.items()
+            }
+            self._sectioned = mask, index, (mask.labels, sections)
+        return mask and self._sectioned[2]
 
     def _paint_captions(self, painter: QPainter) -> None:
         slicing, area, slab_mm = self.slicing, QRectF(self.rect()), self.display.look.slab_mm

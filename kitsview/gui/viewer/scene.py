@@ -99,6 +99,7 @@ class Scene(QObject):
         self.value_map: ValueMap | None = None
         self.measurements: list[Ruler] = []
         self.prepared: dict[Any, Any] = {}
+        self.provisional = False
         self.main_label: int | None = None
         self.unit = ""
         self.phase = ""
@@ -116,6 +117,7 @@ class Scene(QObject):
         self.image = loaded.image if loaded else None
         self.mask = loaded.shown_mask if loaded else None
         self.changed_region = self.marker = self.value_map = None
+        self.provisional = False
         self.prepared = loaded.prepared if loaded else {}
         self.main_label = loaded.main_label if loaded else None
         self.unit, self.phase, self.measurements = loaded.unit if loaded else "", "", []
@@ -132,9 +134,9 @@ class Scene(QObject):
         self.measurements, self.marker = [], None
         self.changed.emit()
 
-    def show_mask(self, mask: Mask | None) -> None:
-        """The same case with another mask, as after an edit."""
-        self.mask = mask
+    def show_mask(self, mask: Mask | None, provisional: bool = False) -> None:
+        """The same case with another mask, as after an edit, or provisionally during a stroke."""
+        self.mask, self.provisional = mask, provisional
         self.changed.emit()
 
     def show_map(self, value_map: ValueMap | None) -> None:

@@ -173,7 +173,7 @@ class SurfaceView(QWidget):
 
     def _follow(self) -> None:
         """Ask for whatever is out of date. After a slice step, nothing is."""
-        if not self.isVisible():
+        if not self.isVisible() or self.scene.provisional:
             return
         mask, hidden = self.scene.mask, self.display.look.hidden
         wanted = (
