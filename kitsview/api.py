@@ -1,7 +1,7 @@
 """The Python interface. Each call goes through the registry and returns a Result."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 from kitsview.analyses.registry import run_analysis
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.inputs import protect_inputs
+from kitsview.cohort.layouts.kits import SYNTHETIC_NOTE
 from kitsview.cohort.opening import CohortSource, open_cohort, open_masks
-from kitsview.core.atomic import refuse_overwriting
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import InputError
 from kitsview.core.result import Result
 from kitsview.imaging import formats
+from kitsview.imaging.grid import Grid
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.volume import Volume
 
@@ -32,7 +34,7 @@ def run(
     analysis: str, data: CohortSource | Case, *, context: Context | None = None, **params: Any
 ) -> Result:
     """Run an analysis on a cohort, a case, a DataFrame, a path or "demo"."""
-    cohort = Cohort.of_cases([data], data.id) if isinstance(data, Case) else open_cohort(data)
+    cohort = _cohort_of([data], data.id) if isinstance(data, Case) else open_cohort(data)
     return run_analysis(analysis, cohort, params, context or LocalContext())
 
 
@@ -43,15 +45,29 @@ def measure(
     spacing: Spacing = None,
     **params: Any,
 ) -> Result:
-    """Measure a mask, a case, a cohort or a list of them. Arrays need `spacing`, in mm."""
-    sources = masks if isinstance(masks, list | tuple) else [masks]
+    """Measure a mask, a case, a cohort or a list of them.
+
+    An array needs `spacing`, in mm, unless it lies on the grid of `image`.
+    """
+    if isinstance(masks, np.ndarray) and image is not None:
+        image = image if isinstance(image, np.ndarray | Volume) else formats.read_volume(image)
+        image = _as_volume(image, spacing)
+        masks = _placed(masks, image.grid, spacing)
+    sources = list(masks) if isinstance(masks, list | tuple | Iterator) else [masks]
+    if not sources:
+        raise InputError("The list of masks is empty.", "Check the paths that it was made from.")
     cohort = _merged([_as_cohort(source, spacing) for source in sources])
-    return run(
-        "measure", cohort if image is None else _with_image(cohort, image, spacing), **params
-    )
+    return run("measure", _with_image(cohort, image, spacing), **params)
 
 
-def compare(reference: Masks, test: Masks, *, spacing: Spacing = None, **params: Any) -> Result:
+def compare(
+    reference: Masks,
+    test: Masks,
+    *,
+    image: Image | None = None,
+    spacing: Spacing = None,
+    **params: Any,
+) -> Result:
     """Score a mask, or a folder of them, against the reference. Arrays need `spacing`, in mm."""
     first, second = (_as_volume(item, spacing) for item in (reference, test))
     if isinstance(reference, np.ndarray) and isinstance(test, np.ndarray):
@@ -65,26 +81,32 @@ def compare(reference: Masks, test: Masks, *, spacing: Spacing = None, **params:
         # Scores do not depend on axis order, and reading in memory order is far quicker.
         axes = tuple(np.argsort(np.abs(first.array.strides), kind="stable"))
         first, second = first.transposed(axes), second.transposed(axes)
-    other = Path(second) if isinstance(second, str | PathLike) else _as_cohort(second)
-    return run("compare", _as_cohort(first), test=other, **params)
+    other: Path | Cohort
+    if isinstance(second, str | PathLike) and image is None:
+        other = Path(second)
+    else:
+        other = _with_image(_as_cohort(second), image, spacing)
+    return run("compare", _with_image(_as_cohort(first), image, spacing), test=other, **params)
 
 
 def perturb(
     mask: Masks,
     label: int | None = None,
     *,
+    image: Image | None = None,
     spacing: Spacing = None,
     save: FilePath | None = None,
     **params: Any,
 ) -> Result:
     """Change a label and score it. `artefacts["mask"]` is the changed mask; `save` writes it."""
-    cohort = _as_cohort(mask, spacing)
-    if save:
-        refuse_overwriting(Path(save), cohort.files())
+    cohort = _with_image(_as_cohort(mask, spacing), image, spacing)
+    target = Path(save).expanduser() if save else None
+    if target:
+        protect_inputs(target, cohort)
     result = run("perturb", cohort, label=label, **params)
-    if save:
-        image = cohort[result.params["case"]].image_path
-        formats.write_mask(result.artefacts["mask"], Path(save), image=image)
+    if target:
+        drawn_on = cohort[result.params["case"]].image_path
+        formats.write_mask(result.artefacts["mask"], target, image=drawn_on)
         result.notes.append(f"The changed mask was saved as {save}.")
     return result
 
@@ -93,12 +115,26 @@ def _as_volume(source: Any, spacing: Spacing) -> Any:
     """A Volume for an array, whose axes then count as right, anterior and superior."""
     if not isinstance(source, np.ndarray):
         return source
-    if spacing is None or len(spacing) != source.ndim or not np.all(np.greater(spacing, 0)):
+    source = source[..., 0] if source.shape[3:] == (1,) else source
+    sizes = np.asarray(spacing)
+    if sizes.shape != (source.ndim,) or sizes.dtype.kind not in "iuf" or not np.all(sizes > 0):
         raise InputError(
             "An array needs its voxel size.",
             f"Give spacing= as {source.ndim} positive lengths in mm, one for each axis.",
         )
-    return Volume(np.atleast_3d(source), np.diag([*spacing, 1.0, 1.0, 1.0][:4]))
+    return Volume(np.atleast_3d(source), np.diag([*sizes, 1.0, 1.0, 1.0][:4]))
+
+
+def _placed(array: NDArray[Any], grid: Grid, spacing: Spacing) -> Volume:
+    """An array has no position of its own, so it takes that of its image or mask."""
+    own = grid if spacing is None else _as_volume(array, spacing).grid
+    array = np.atleast_3d(array)
+    if array.shape != grid.shape or not np.allclose(own.spacing, grid.spacing, rtol=0.01):
+        raise InputError(
+            f"The array, of shape {array.shape}, is not on the grid of its partner ({grid}).",
+            "Give the same axes and spacing, or wrap it as kitsview.Volume(array, affine).",
+        )
+    return Volume(array, grid.affine)
 
 
 def _as_cohort(source: Any, spacing: Spacing = None) -> Cohort:
@@ -108,7 +144,14 @@ def _as_cohort(source: Any, spacing: Spacing = None) -> Cohort:
             next(iter(open_masks(source.path))) if source.path and source.path.exists() else None
         )
         source = replace(named or Case("mask"), images={}, masks={"mask": source})
-    return Cohort.of_cases([source], source.id) if isinstance(source, Case) else open_masks(source)
+    return _cohort_of([source], source.id) if isinstance(source, Case) else open_masks(source)
+
+
+def _cohort_of(cases: list[Case], name: str) -> Cohort:
+    cohort = Cohort.of_cases(cases, name)
+    if any(case.synthetic for case in cases):
+        return replace(cohort, synthetic=True, notes=(SYNTHETIC_NOTE,))
+    return cohort
 
 
 def _merged(cohorts: list[Cohort]) -> Cohort:
@@ -120,22 +163,29 @@ def _merged(cohorts: list[Cohort]) -> Cohort:
         replace(case, id=str(case.mask_path or f"{case.id} {n}")) if uses[case.id] > 1 else case
         for n, case in enumerate(cases, 1)
     ]
-    merged = Cohort.of_cases(renamed, ", ".join(cohort.name for cohort in cohorts[:3]))
+    merged = _cohort_of(renamed, ", ".join(cohort.name for cohort in cohorts[:3]))
     notes = [note for cohort in cohorts for note in cohort.notes]
     if len(releases := {cohort.release for cohort in cohorts if cohort.release}) > 1:
         notes.append(f"These masks come from {' and '.join(sorted(releases))}, which differ.")
     return replace(merged, notes=tuple(notes))
 
 
-def _with_image(cohort: Cohort, image: Image, spacing: Spacing) -> Cohort:
+def _with_image(cohort: Cohort, image: Image | None, spacing: Spacing) -> Cohort:
+    if image is None:
+        return cohort
+
     from kitsview.imaging.matching import check_fit
 
     if len(cohort.cases) != 1:
         raise InputError("One image cannot serve several masks.", "Give a single mask with it.")
     (case,) = cohort
-    volume = _as_volume(image, spacing)
-    volume = volume if isinstance(volume, Volume) else formats.read_volume(volume)
+    if isinstance(image, np.ndarray):
+        image = _placed(image, case.read_mask().grid, spacing)
+    volume = image if isinstance(image, Volume) else formats.read_volume(image)
     case = replace(case, images={"image": volume.path or volume})
-    notes = check_fit(case.read_mask(), volume.grid)  # refuses a mask that lies elsewhere
+    mask = case.read_mask()
+    notes = check_fit(mask, volume.grid)  # refuses a mask that lies elsewhere
+    if isinstance(image, Volume):  # its voxels may have been changed since it was read
+        case = replace(case, images={"image": image}, masks={"mask": mask})
     own_notes = () if case.image_path and formats.read_grid(case.image_path) else notes
     return replace(cohort, cases={case.id: case}, notes=cohort.notes + own_notes, measurements=None)

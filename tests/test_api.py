@@ -6,7 +6,7 @@ import pytest
 import kitsview
 from kitsview.cohort import measuring
 from kitsview.imaging.labels import Label, LabelSet
-from tests.masks import cube, save
+from tests.masks import KITS_AFFINE, cube, save
 
 
 def by_region(result, field="dice"):
@@ -108,3 +108,39 @@ def test_a_notebook_shows_a_users_text_as_text(tmp_path):
     page = kitsview.measure(save(tmp_path / "<b>.nii", cube()))._repr_html_()
     assert "&lt;b&gt;" in page
     assert "Volume (cm³)" in page
+
+
+def test_a_demo_case_stays_synthetic_on_its_own(demo):
+    first, second = demo["case_00000"], demo["case_00001"]
+    for result in (kitsview.perturb(first), kitsview.measure([first, second])):
+        assert result.provenance["data"]["synthetic"]
+        assert "synthetic" in result.notes[0]
+
+
+def test_the_demo_opens_where_the_cache_cannot_be_written(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("KITSVIEW_CACHE", str(tmp_path / "file/cache"))
+    assert len(kitsview.open_cohort("demo")) == 120
+
+
+def test_an_array_takes_the_grid_of_its_image_or_is_refused(tmp_path):
+    ct = save(tmp_path / "ct.nii", cube(), KITS_AFFINE)
+    (row,) = kitsview.measure(cube(), image=ct).tables["measurements"].itertuples()
+    assert (row.volume_cm3, row.centroid_s_mm) == pytest.approx((0.2048, -12.5))
+    for array, spacing in ((cube(), (1, 1, 1)), (cube((11, 10, 10)), None)):
+        with pytest.raises(kitsview.InputError, match="not on the grid"):
+            kitsview.measure(array, image=ct, spacing=spacing)
+
+
+@pytest.mark.parametrize("spacing", [1, ("a", 1, 1), (1, 1), (0, 1, 1)])
+def test_a_spacing_is_three_lengths(spacing):
+    with pytest.raises(kitsview.InputError, match="spacing="):
+        kitsview.measure(cube(), spacing=spacing)
+
+
+def test_an_image_that_was_changed_after_reading_is_measured_as_it_is(tmp_path):
+    ct = kitsview.read_volume(save(tmp_path / "ct.nii", 40 * cube()))
+    ct.array[:] = 7
+    mask = save(tmp_path / "mask.nii", cube())
+    result = kitsview.measure(mask, image=ct, features="radiomics", families=["intensity"])
+    assert result.tables["measurements"]["stat_mean"].tolist() == [7]

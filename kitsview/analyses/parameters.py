@@ -4,7 +4,7 @@ import types
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
@@ -74,6 +74,8 @@ def _read_field(name: str, info: FieldInfo) -> Parameter:
     count: int | None = 1
     if (container := get_origin(annotation)) in (list, tuple):
         count = len(get_args(annotation)) if container is tuple else None
+        annotation = get_args(annotation)[0]
+    if get_origin(annotation) is Annotated:
         annotation = get_args(annotation)[0]
     choices = get_args(annotation) if get_origin(annotation) is Literal else ()
     value_type = str if choices else annotation

@@ -16,8 +16,10 @@ from kitsview.cli.options import (
     table_options,
 )
 from kitsview.cli.terminal import print_result, terminal_context
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.inputs import protect_inputs
 from kitsview.cohort.opening import open_cohort, open_masks
-from kitsview.core.atomic import refuse_overwriting
+from kitsview.cohort.tables.options import ReadOptions
 from kitsview.core.columns import Column
 from kitsview.core.context import Context
 from kitsview.core.result import Result
@@ -41,7 +43,7 @@ def run_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         )
     _deliver(
         options,
-        list(cohort.files()),
+        [cohort, *(open_masks(test) for test in [params.get("test")] if test)],
         lambda context: api.run(options.analysis, cohort, context=context, **params),
     )
 
@@ -49,14 +51,14 @@ def run_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
 def measure_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     analysis = registry.find("measure")
     parser.add_argument("paths", nargs="+", metavar="PATH", help="masks, cases or cohort folders")
-    parser.add_argument("--image", metavar="FILE", help="the image of a single bare mask")
+    _add_input_options(parser)
     add_parameters(parser, analysis)
     options = _parse(parser, arguments)
     params = given_parameters(options, analysis)
-    cohorts = [open_masks(path) for path in options.paths]
+    cohorts = _open_masks(options, *options.paths)
     _deliver(
         options,
-        [file for cohort in cohorts for file in cohort.files()],
+        cohorts,
         lambda context: api.measure(cohorts, options.image, context=context, **params),
     )
 
@@ -66,12 +68,16 @@ def compare_command(parser: argparse.ArgumentParser, arguments: list[str]) -> No
     parser.add_argument("reference", metavar="REFERENCE", help="a mask, a case or a folder")
     parser.add_argument("test", metavar="TEST", help="a mask, or a folder of masks named by case")
     add_parameters(parser, analysis, without=["test"])
+    _add_input_options(parser)
     options = _parse(parser, arguments)
     params = given_parameters(options, analysis)
+    reference, test = _open_masks(options, options.reference, params.pop("test"))
     _deliver(
         options,
-        [Path(options.reference), Path(options.test)],
-        lambda context: api.compare(options.reference, context=context, **params),
+        [reference, test],
+        lambda context: api.compare(
+            reference, test, image=options.image, context=context, **params
+        ),
     )
 
 
@@ -80,12 +86,15 @@ def perturb_command(parser: argparse.ArgumentParser, arguments: list[str]) -> No
     parser.add_argument("mask", metavar="MASK", help="a mask or a case")
     add_parameters(parser, analysis)
     parser.add_argument("--save", metavar="FILE", help="write the changed mask on the same grid")
+    _add_input_options(parser)
     options = _parse(parser, arguments)
     params = given_parameters(options, analysis)
+    (cohort,) = _open_masks(options, options.mask)
+    params |= {"image": options.image, "save": options.save}
     _deliver(
         options,
-        [Path(options.mask)],
-        lambda context: api.perturb(options.mask, save=options.save, context=context, **params),
+        [cohort],
+        lambda context: api.perturb(cohort, context=context, **params),
     )
 
 
@@ -104,21 +113,39 @@ def list_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     _deliver(options, [], lambda context: result)
 
 
+def _add_input_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--image", metavar="FILE", help="the image or DICOM series of a bare mask")
+    add_table_options(parser)
+
+
+def _open_masks(options: argparse.Namespace, *paths: str) -> list[Cohort]:
+    with terminal_context() as context:
+        return [open_masks(path, context, ReadOptions(**table_options(options))) for path in paths]
+
+
 def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
     add_output_options(parser)
     return parser.parse_args(arguments)
 
 
 def _deliver(
-    options: argparse.Namespace, inputs: list[Path], compute: Callable[[Context], Result]
+    options: argparse.Namespace, inputs: list[Cohort], compute: Callable[[Context], Result]
 ) -> None:
     if options.output:
         check_output(options.output)
-        refuse_overwriting(options.output, inputs)
+        protect_inputs(options.output, *inputs)
     with terminal_context() as context:
         result = compute(context)
-    written = write_result(result, options.output) if options.output else []
+    written = _write(result, options.output, inputs) if options.output else []
     if options.json:
         print(result.to_json())
     else:
         print_result(result, written)
+
+
+def _write(result: Result, output: Path, inputs: list[Cohort]) -> list[Path]:
+    from kitsview.cohort.tables.writing import table_paths
+
+    for further in table_paths(result.tables, output)[1:]:
+        protect_inputs(further, *inputs)
+    return write_result(result, output)

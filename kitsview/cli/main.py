@@ -67,6 +67,9 @@ def _open_window(arguments: list[str]) -> int:
         "--screenshot", metavar="FILE.png", help="save the window once it has loaded, and exit"
     )
     parser.add_argument("--version", action="version", version=f"kitsview {__version__}")
+    if arguments[1:] and not arguments[0].startswith("-") and not arguments[1].startswith("-"):
+        cause = f"There is no command “{arguments[0]}”, and the window opens one path."
+        raise InputError(cause, f"The commands are: {', '.join(COMMANDS)}.")
     options = parser.parse_args(arguments)
 
     from kitsview.gui import display

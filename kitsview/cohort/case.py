@@ -26,6 +26,7 @@ class Case:
     """By name. The first is the one that the cohort is measured on."""
     labels: LabelSet = field(default_factory=LabelSet)
     """Names for the first mask's labels, which outrank those in its file."""
+    synthetic: bool = False
 
     @property
     def image_path(self) -> Path | None:

@@ -81,4 +81,5 @@ def _by_region(
 
 
 def _lower_first(text: str) -> str:
-    return text[:1].lower() + text[1:]
+    """An abbreviation such as GTV keeps its capitals."""
+    return text if text[1:2].isupper() else text[:1].lower() + text[1:]

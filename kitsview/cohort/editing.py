@@ -28,7 +28,9 @@ def describe_column(cohort: Cohort, name: str, entry: Column | None) -> Cohort:
     if entry:
         additions.with_entry(_whole(cohort), name, entry)
         entry = replace(entry, levels=dict(entry.levels))
-    return _edit(cohort, lambda now: replace(now, dictionary=_set(now.dictionary, name, entry)))
+    return apply_edit(
+        cohort, lambda now: replace(now, dictionary=_set(now.dictionary, name, entry))
+    )
 
 
 def add_derived(cohort: Cohort, derived: Derived, context: Context | None = None) -> Cohort:
@@ -43,7 +45,7 @@ def add_derived(cohort: Cohort, derived: Derived, context: Context | None = None
             raise InputError(f"There is already a column “{derived.name}”.", "Choose another name.")
         return replace(now, derived=(*now.derived, derived))
 
-    return _edit(whole, change)
+    return apply_edit(whole, change)
 
 
 def remove_derived(cohort: Cohort, name: str) -> Cohort:
@@ -52,7 +54,7 @@ def remove_derived(cohort: Cohort, name: str) -> Cohort:
         kept = tuple(derived for derived in now.derived if derived.name != name)
         return replace(now, derived=kept, dictionary=_set(now.dictionary, name, None))
 
-    return _edit(cohort, change)
+    return apply_edit(cohort, change)
 
 
 def preview_join(
@@ -68,11 +70,15 @@ def add_join(
     """The table is read afresh whenever the cohort is opened. `options.id_column` is its key."""
     join = _join(path, on, options)
     additions.joined(_whole(cohort), join)
-    return _edit(cohort, lambda now: replace(now, joins=tuple(dict.fromkeys((*now.joins, join)))))
+    return apply_edit(
+        cohort, lambda now: replace(now, joins=tuple(dict.fromkeys((*now.joins, join))))
+    )
 
 
 def remove_join(cohort: Cohort, join: Join) -> Cohort:
-    return _edit(cohort, lambda now: replace(now, joins=tuple(j for j in now.joins if j != join)))
+    return apply_edit(
+        cohort, lambda now: replace(now, joins=tuple(j for j in now.joins if j != join))
+    )
 
 
 def save_subset(
@@ -84,11 +90,11 @@ def save_subset(
     whole = _whole(cohort)
     table = whole.rows([step.filter.column for step in steps], context or LocalContext())
     counted = tuple(count_steps(table, steps)[1])
-    return _edit(whole, lambda now: replace(now, subsets=_set(now.subsets, name, counted)))
+    return apply_edit(whole, lambda now: replace(now, subsets=_set(now.subsets, name, counted)))
 
 
 def remove_subset(cohort: Cohort, name: str) -> Cohort:
-    return _edit(cohort, lambda now: replace(now, subsets=_set(now.subsets, name, None)))
+    return apply_edit(cohort, lambda now: replace(now, subsets=_set(now.subsets, name, None)))
 
 
 def saved_subset(cohort: Cohort, name: str, context: Context | None = None) -> Cohort:
@@ -114,7 +120,7 @@ def _set(entries: dict, name: str, value: object) -> dict:
     return {key: own for key, own in {**entries, name: value}.items() if own is not None}
 
 
-def _original(cohort: Cohort) -> Cohort:
+def original_of(cohort: Cohort) -> Cohort:
     if cohort.original is None:
         return cohort
     if len(cohort) < len(cohort.original):
@@ -128,6 +134,6 @@ def _whole(cohort: Cohort) -> Cohort:
     return additions.with_additions(cohort.original, additions_of(cohort))
 
 
-def _edit(cohort: Cohort, change: Callable[[Additions], Additions]) -> Cohort:
+def apply_edit(cohort: Cohort, change: Callable[[Additions], Additions]) -> Cohort:
     changed = saved.update(cohort.origin, change) if cohort.origin else change(additions_of(cohort))
-    return additions.with_additions(_original(cohort), changed)
+    return additions.with_additions(original_of(cohort), changed)

@@ -12,7 +12,9 @@ from kitsview.imaging import formats
 
 def case_identity(case: Case) -> str:
     """It changes with the first mask or image, the label names, or the imaging code."""
-    paths = [path for path in (case.mask_path, case.image_path) if path]
+    image = next(iter(case.images.values()), None)
+    image_path = image.path if isinstance(image, formats.Frame) else case.image_path
+    paths = [path for path in (case.mask_path, image_path) if path]
     files = [file_identity(file) for path in paths for file in formats.files_of(path)]
     return digest((_code_identity(), case.labels, files))
 

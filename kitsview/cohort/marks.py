@@ -8,7 +8,7 @@ from typing import Any
 from kitsview.cohort import saved
 from kitsview.cohort.additions import with_additions
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.editing import _edit, _original, additions_of
+from kitsview.cohort.editing import additions_of, apply_edit, original_of
 from kitsview.cohort.saved import Additions, Mark, Verdict
 from kitsview.core.errors import InputError
 
@@ -26,12 +26,12 @@ def mark_case(
     if case not in set(cohort.record[cohort.id_column]):
         raise InputError(f"{cohort.name} has no case “{case}”.", "Check its id.")
     changes = {case: _fields(verdict, comment)}
-    return _edit(cohort, lambda now: _changed(now, changes))
+    return apply_edit(cohort, lambda now: _changed(now, changes))
 
 
 def with_saved_marks(cohort: Cohort) -> Cohort:
     """The cohort with the additions that are saved now, including another window's."""
-    return with_additions(_original(cohort), saved.load(cohort.origin))
+    return with_additions(original_of(cohort), saved.load(cohort.origin))
 
 
 class MarkBook:

@@ -11,7 +11,7 @@ from kitsview.cohort.additions import with_additions
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.editing import saved_subset
 from kitsview.cohort.layouts import dicom_folders, kits, manifest, nnunet, plain
-from kitsview.cohort.layouts.listing import entries_of
+from kitsview.cohort.layouts.listing import UnknownLayoutError, entries_of
 from kitsview.cohort.measuring import name_cases
 from kitsview.cohort.tables.options import DateOrder, Decimal, ReadOptions
 from kitsview.cohort.tables.reading import is_table, read_table, tidy_frame
@@ -19,6 +19,7 @@ from kitsview.cohort.tables.table_cohort import cohort_of
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import InputError, reading
 from kitsview.imaging import formats
+from kitsview.imaging.formats import dicom_files
 
 CohortSource = str | os.PathLike[str] | Cohort | pd.DataFrame
 DEMO = "demo"
@@ -50,9 +51,18 @@ def open_cohort(
     return cohort if subset is None else saved_subset(cohort, subset, context)
 
 
-def open_masks(source: CohortSource, context: Context | None = None) -> Cohort:
+def open_masks(
+    source: CohortSource, context: Context | None = None, options: ReadOptions | None = None
+) -> Cohort:
     """As `open_cohort`, but a single file is taken as a mask without being read."""
-    return _open(source, ReadOptions(), context or LocalContext(), as_masks=True)
+    cohort = _open(source, options or ReadOptions(), context or LocalContext(), as_masks=True)
+    if isinstance(source, Cohort) or cohort.release or len(cohort.cases) != 1:
+        return cohort
+    (case,) = cohort
+    if len(names := list(case.masks)) < 2:
+        return cohort
+    note = f"Only the mask {names[0]} is used. For {name_cases(names[1:])}, give the file itself."
+    return replace(cohort, notes=(*cohort.notes, note))
 
 
 def is_record(path: Path) -> bool:
@@ -102,9 +112,15 @@ def _open_files(path: Path, as_masks: bool) -> Cohort | Path:
 
 
 def _open_image(path: Path, as_mask: bool) -> Cohort:
-    if not as_mask and dicom_folders.is_dicom(path):
-        return dicom_folders.open_dicom(path)
-    return plain.open_file(path, as_mask=as_mask)
+    if not dicom_folders.is_dicom(path):
+        return plain.open_file(path, as_mask=as_mask)
+    cohort = dicom_folders.open_dicom(path)
+    if not as_mask:
+        return cohort
+    (case,) = cohort
+    if len(case.masks) > 1 and {*case.masks.values()} == {*dicom_files.files_under(path)}:
+        return plain.open_plain(path, as_masks=True)  # a SEG or an RTSTRUCT for each case
+    return cohort if cohort.has_masks else plain.open_file(path, as_mask=True)
 
 
 def _open_folder(folder: Path, as_masks: bool) -> Cohort | Path:
@@ -130,7 +146,14 @@ def _open_folder(folder: Path, as_masks: bool) -> Cohort | Path:
             return tables[0]
         cause = f"It holds no images, only tables: {name_cases([path.name for path in tables])}."
         raise InputError(cause, "Open the one that you mean.")
-    return dicom_folders.open_dicom_tree(folder) or plain.open_plain(folder, as_masks=as_masks)
+    try:
+        return dicom_folders.open_dicom_tree(folder) or plain.open_plain(folder, as_masks=as_masks)
+    except UnknownLayoutError:
+        from kitsview.cohort.layouts.pairing import open_paired
+
+        if as_masks and (paired := open_paired(folder)):
+            return paired
+        raise
 
 
 def _open_table(path: Path, options: ReadOptions, context: Context) -> Cohort:

@@ -1,6 +1,6 @@
 """Score test masks against a cohort's own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import Field, InstanceOf, PlainSerializer
 
 from kitsview.analyses import scoring
+from kitsview.analyses.contour._matching import match_labels, pair_cases
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
@@ -18,17 +19,24 @@ from kitsview.core.columns import count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.core.result import Result
+from kitsview.imaging.labels import Label
 from kitsview.imaging.mask import Mask
 
-InMemory = Annotated[InstanceOf[Cohort], PlainSerializer(lambda cohort: cohort.name)]
+InMemory = Annotated[InstanceOf[Cohort], PlainSerializer(lambda own: str(own.source or own.name))]
+LabelValue = Annotated[int, Field(ge=1, lt=2**32)]
 
 
 class Params(BaseParams):
     test: Path | InMemory = Field(
         title="Test masks", description="A mask, or a folder of masks named by case."
     )
-    labels: Annotated[list[int] | None, Advanced()] = Field(
+    labels: Annotated[list[LabelValue] | None, Advanced()] = Field(
         None, title="Labels", description="By default all, with KiTS's unions.", min_length=1
+    )
+    skip_missing: bool = Field(
+        False,
+        title="Skip missing",
+        description="Leave out cases with no test mask, as for one fold. Otherwise they score 0.",
     )
     tolerance: scoring.Tolerance = 1.0
     metrics: scoring.Metrics = Field(default_factory=lambda: list(scoring.METRICS))
@@ -40,53 +48,45 @@ class _Scored:
     """Each also has `empty`: in how many of the two masks the region is empty."""
     notes: list[str]
     failure: InputError | None = None
+    label_set: str = ""
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
-    pairs, notes = _pair(cohort, open_masks(params.test))
+    pairs, notes = pair_cases(cohort, open_masks(params.test))
+    if absent := [case.id for case, partner in pairs if partner is None]:
+        fate = "Left out" if params.skip_missing else "Scored as empty"
+        notes.append(f"{fate}, having no test mask: {name_cases(absent)}.")
+    pairs = [pair for pair in pairs if pair[1] or not params.skip_missing]
     outcomes = context.map(partial(_score_case, params), pairs, "Scoring masks")
     by_case = {case.id: outcome for (case, _), outcome in zip(pairs, outcomes, strict=True)}
     failures = {case: outcome.failure for case, outcome in by_case.items() if outcome.failure}
-    if len(failures) == len(pairs):
+    if len(failures) == sum(bool(partner or case.id in failures) for case, partner in pairs):
         raise next(iter(failures.values()))
     rows = [row for outcome in outcomes for row in outcome.rows]
     if not params.labels and (used := {row["region"] for row in rows if row["empty"] < 2}):
         rows = [row for row in rows if row["region"] in used]
+    notes += [f"Labels are named as in {own.label_set}." for own in outcomes if own.label_set]
     notes += notes_by_case({case: outcome.notes for case, outcome in by_case.items()})
-    notes += _notes_on_empty_regions(rows)
+    notes += _notes_on_empty_regions(rows, {*absent, *failures})
     empties = [row.pop("empty") for row in rows]
 
     tables = {"agreement": scoring.agreement_table(rows)}
-    lead = next((row for row in rows if row["region"] == "tumor"), rows[0])
-    region = scoring.agreement_columns()["region"].format(lead["region"])
+    lead = next((row for row in rows if Label(row["region"]).key == "tumor"), rows[0])
+    region = Label(lead["region"]).title
     summary = f"{region} of {lead['case']}: {scoring.headline(lead)}."
     if len(pairs) > 1:
         tables["means"] = _means(tables["agreement"], empties, params)
         means = tables["means"].set_index("region").loc[lead["region"]].to_dict()
         cases = count_of(int(means["cases"]), "case")
         summary = f"{region}, mean of {cases}: {scoring.headline(means)}."
+        if means["one_empty"]:
+            summary += (
+                f" It is absent from one mask in {count_of(int(means['one_empty']), 'case')}, "
+                "where overlaps count as 0 and distances are left out."
+            )
     if failures:
         tables["failures"] = failure_table(failures)
     return Result(summary, tables, scoring.agreement_columns(), notes=notes)
-
-
-def _pair(reference: Cohort, test: Cohort) -> tuple[list[tuple[Case, Case | None]], list[str]]:
-    own, other = ({case.id: case for case in cohort if case.masks} for cohort in (reference, test))
-    if len(own) == len(other) == 1:
-        other = dict(zip(own, other.values(), strict=True))
-    if not own.keys() & other.keys():
-        raise InputError(
-            f"No test mask ({name_cases(list(other), 2) or 'there are none'}) is named for a "
-            f"reference case ({name_cases(list(own), 2) or 'there are none'}).",
-            "Give each test mask, or its folder, the name of its case.",
-            test.source,
-        )
-    notes = []
-    if extra := [case for case in other if case not in own]:
-        notes.append(f"Not scored, having no reference: {name_cases(extra)}.")
-    if reference.release and test.release and reference.release != test.release:
-        notes.append(f"The reference is {reference.release}, and the test is {test.release}.")
-    return [(case, other.get(case.id)) for case in own.values()], notes
 
 
 def _score_case(params: Params, pair: tuple[Case, Case | None]) -> _Scored:
@@ -98,7 +98,7 @@ def _score_case(params: Params, pair: tuple[Case, Case | None]) -> _Scored:
     except InputError as error:
         return _Scored([], [f"Not scored. {error}"], error)
     test, failure = Mask(reference.grid, {}), None
-    notes = [] if test_case else ["There is no test mask, so it is scored as empty."]
+    notes: list[str] = []
     try:
         if test_case:
             reference, test, fit = on_one_grid(reference, test_case.read_mask())
@@ -106,34 +106,10 @@ def _score_case(params: Params, pair: tuple[Case, Case | None]) -> _Scored:
     except InputError as error:
         failure = error
         notes.append(f"The test mask is scored as empty. {error}")
-    test = _with_labels_of(reference, test)
+    reference, test = match_labels(reference, test)
     notes += [*reference.notes, *test.notes]
-    if reference.labels.name:
-        notes.append(f"Labels are named as in {reference.labels.name}.")
     rows = [{"case": case.id, **row} for row in _score_regions(reference, test, params)]
-    return _Scored(rows, notes, failure)
-
-
-def _with_labels_of(reference: Mask, test: Mask) -> Mask:
-    """Programs number segments as they like, and some write a binary mask as 255."""
-    numbers = {value: reference.labels.find(test.labels[value].key) for value in test.regions}
-    if len(test.regions) == 1 and {*reference.regions, *test.regions} == {1, 255}:
-        numbers = dict(zip(test.regions, reference.regions, strict=False))
-    moved = {old: new for old, new in numbers.items() if new not in (None, old)}
-    kept = [value for value in test.regions if value not in moved]
-    spare = max([*reference.regions, *reference.labels.labels, *test.regions], default=0) + 1
-    clashing = [v for v in kept if v in moved.values() or _named_otherwise(v, reference, test)]
-    moved |= {old: spare + n for n, old in enumerate(clashing)}
-    regions = {moved.get(value) or value: region for value, region in test.regions.items()}
-    notes = [f"Label {old} of the test mask is scored as label {moved[old]}." for old in moved]
-    return replace(test, regions=regions, notes=(*test.notes, *notes))
-
-
-def _named_otherwise(value: int, reference: Mask, test: Mask) -> bool:
-    """Whether a number means two things. Names count only where the masks have one in common."""
-    ours, theirs = ({label.key for label in m.labels.labels.values()} for m in (reference, test))
-    both_named = value in reference.labels.labels and value in test.labels.labels
-    return bool(ours & theirs) and both_named and test.labels[value].key not in ours
+    return _Scored(rows, notes, failure, reference.labels.name)
 
 
 def _score_regions(reference: Mask, test: Mask, params: Params) -> list[dict[str, Any]]:
@@ -153,17 +129,20 @@ def _score_regions(reference: Mask, test: Mask, params: Params) -> list[dict[str
     return rows
 
 
-def _notes_on_empty_regions(rows: list[dict[str, Any]]) -> list[str]:
+def _notes_on_empty_regions(rows: list[dict[str, Any]], explained: set[str]) -> list[str]:
     consequences = {
-        1: "is empty in one mask, so its overlaps are 0 and it has no distances.",
-        2: "is empty in both masks, so its overlaps are 1 and its distances 0.",
+        1: "empty in one mask, so overlaps are 0 and there are no distances.",
+        2: "empty in both masks, so overlaps are 1 and distances 0.",
     }
-    notes: dict[str, list[str]] = {}
+    regions: dict[tuple[str, int], list[str]] = {}
     for row in rows:
-        if row["empty"]:
-            notes.setdefault(row["case"], []).append(
-                f"{row['region']} {consequences[row['empty']]}"
-            )
+        if row["empty"] and row["case"] not in explained:
+            title = f"“{Label(row['region']).title}”"
+            regions.setdefault((row["case"], row["empty"]), []).append(title)
+    notes: dict[str, list[str]] = {}
+    for (case, empty), titles in regions.items():
+        verb = "is" if len(titles) == 1 else "are"
+        notes.setdefault(case, []).append(f"{name_cases(titles)} {verb} {consequences[empty]}")
     return notes_by_case(notes)
 
 

@@ -3,7 +3,9 @@
 import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -12,14 +14,26 @@ from kitsview.cohort.demo.planted import PATIENTS, SEED
 from kitsview.cohort.demo.writing import MASK_FILE, RECORD_FILE, write_files
 from kitsview.core.atomic import atomic_path
 from kitsview.core.context import Context
-from kitsview.core.errors import reading
+from kitsview.core.errors import InputError, reading
 from kitsview.core.folders import result_cache
 from kitsview.core.version import __version__
 
 
 def cached_folder(context: Context) -> Path:
-    """The files' folder. They are made again unless they match the checksum, written last."""
-    folder = result_cache() / "demo" / generator_version()
+    """The files' folder: in the cache, or else one that lasts as long as this process."""
+    try:
+        return _filled(result_cache() / "demo" / generator_version(), context)
+    except InputError:
+        return _filled(Path(_scratch().name), context)
+
+
+@cache
+def _scratch() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="kitsview-demo-")
+
+
+def _filled(folder: Path, context: Context) -> Path:
+    """The files are made again unless they match the checksum, which is written last."""
     files = [folder / RECORD_FILE, *(folder / case_id(n) / MASK_FILE for n in range(PATIENTS))]
     checksum = folder / "checksum"
     with suppress(OSError):

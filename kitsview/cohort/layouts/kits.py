@@ -26,7 +26,9 @@ _MASKS = {
 }
 _INSTANCE_FOLDERS = ("instances", "segmentations")
 _DEMO_NAME = "Demo cohort (synthetic)"
-_DEMO_NOTE = "The data are synthetic, with planted effects. They say nothing about real patients."
+SYNTHETIC_NOTE = (
+    "The data are synthetic, with planted effects. They say nothing about real patients."
+)
 
 
 def find_kits(folder: Path) -> Path | None:
@@ -104,12 +106,12 @@ def _assemble(folder: Path, cases: list[Case], only: Collection[str] | None) -> 
         release,
         record,
         "case_id",
-        {case.id: _labelled(case, labels) for case in cases},
+        {case.id: replace(_labelled(case, labels), synthetic=synthetic) for case in cases},
         dictionary,
         _defaults(record.columns.tolist(), has_masks=any(case.masks for case in cases)),
         release=release,
         synthetic=synthetic,
-        notes=(mixed,) * relabelled + (_DEMO_NOTE,) * synthetic,
+        notes=(mixed,) * relabelled + (SYNTHETIC_NOTE,) * synthetic,
     )
 
 

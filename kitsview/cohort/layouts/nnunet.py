@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kitsview.cohort.case import Case
+from kitsview.cohort.case import Case, Source
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.layouts.listing import images_in
 from kitsview.cohort.measuring import name_cases
@@ -44,14 +44,14 @@ def open_nnunet(folder: Path) -> Cohort:
         cause = "Its labels, channels or lists of cases are not in a known form."
         raise InputError(cause, _REMEDY, path) from error
 
+    if not listed and not (folder / "imagesTr").is_dir() and (predictions := images_in(folder)):
+        # nnU-Net copies dataset.json into the folder of its predictions.
+        predicted = [Case(formats.image_stem(p), {}, {"mask": p}, labels) for p in predictions]
+        return Cohort.of_cases(predicted, folder.name, folder)
+
     cases, splits = {}, {}
     for case, split, images, mask in [*listed, *_found(folder, {case for case, *_ in listed})]:
-        phases = {
-            channels.get(number, f"channel {number}" if number else "image"): image
-            for position, image in enumerate(images)
-            if image.exists()
-            for number in [_channel(image, case, position)]
-        }
+        phases = _phases(case, images, channels)
         masks = {"mask": mask} if mask and mask.exists() else {}
         if case not in cases and (phases or masks):
             cases[case], splits[case] = Case(case, phases, masks, labels), split
@@ -122,6 +122,18 @@ def _found(folder: Path, listed: set[str]) -> Iterator[Listed]:
 
 def _files(folder: Path) -> list[Path]:
     return images_in(folder) if folder.is_dir() else []
+
+
+def _phases(case: str, images: list[Path], channels: dict[int, str]) -> dict[str, Source]:
+    """nnU-Net has a file for each channel; the Decathlon stacks them in one."""
+    if len(channels) > 1 and len(images) == 1 and formats.count_frames(images[0]) == len(channels):
+        return {name: formats.Frame(images[0], number) for number, name in channels.items()}
+    return {
+        channels.get(number, f"channel {number}" if number else "image"): image
+        for position, image in enumerate(images)
+        if image.exists()
+        for number in [_channel(image, case, position)]
+    }
 
 
 def _channel(image: Path, case: str, position: int) -> int:

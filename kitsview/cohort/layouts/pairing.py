@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
+from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.layouts.listing import (
     entries_of,
     images_in,
@@ -16,7 +17,7 @@ from kitsview.cohort.layouts.listing import (
     is_mask_name,
     without_screenshots,
 )
-from kitsview.cohort.layouts.manifest import LABELS_COLUMN, format_labels
+from kitsview.cohort.layouts.manifest import LABELS_COLUMN, format_labels, with_listed_files
 from kitsview.cohort.tables.naming import distinct_names, words_of
 from kitsview.cohort.tables.writing import write_tables
 from kitsview.core.context import Progress, no_progress
@@ -114,6 +115,18 @@ def pair_files(folder: Path, patterns: Patterns, files: Sequence[str] | None = N
                 duplicated[case] += [file for file in own if file not in duplicated[case]]
     table = pd.DataFrame(rows, columns=["case_id", *columns], dtype=object)
     return Pairing(folder, table, [file for file in files if not uses[file]], dict(duplicated))
+
+
+def open_paired(folder: Path) -> Cohort | None:
+    """The cohort that the suggested patterns give, if they leave no file in doubt."""
+    files = list_files(folder)
+    patterns = suggest_patterns(files)
+    found = pair_files(folder, patterns, files)
+    if len(patterns.masks) != 1 or found.unmatched or found.duplicated or found.incomplete:
+        return None
+    note = f"Files were paired as {' with '.join(patterns.by_column().values())}."
+    cohort = Cohort(folder.name, found.table, "case_id", source=folder, notes=(note,))
+    return with_listed_files(cohort, folder)
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

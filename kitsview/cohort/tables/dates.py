@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from kitsview.cohort.tables.options import DateOrder
 
@@ -25,6 +25,12 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:.*)?")
 _ORDERS: tuple[DateOrder, ...] = ("day-first", "month-first")
 _YEARS = range(1700, 2250)
 _LONGEST_TWO_DIGIT_SPAN = 50
+
+_DAY_COUNT = re.compile(r"\d{5}(?:\.\d+)?")
+_COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)")
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+# 1982 to 2064 in a spreadsheet. Counted as SAS, Stata or R do, these would lie after 2042.
+_SPREADSHEET_DAYS = range(30_000, 60_000)
 
 Readings = dict[DateOrder, datetime]
 
@@ -63,6 +69,18 @@ def _read(text: str, order: DateOrder) -> datetime | None:
 
 def _parts(text: str) -> dict[str, str] | None:
     return next((match.groupdict() for form in _FORMS if (match := form.fullmatch(text))), None)
+
+
+def dates_of_numbers(texts: Sequence[str]) -> dict[str, str]:
+    """In a column of dates: the ISO date for each 20240131, or each spreadsheet's day count."""
+    dates = {text: "-".join(m.groups()) for text in texts if (m := _COMPACT.fullmatch(text))}
+    days = {text: float(text) for text in texts if _DAY_COUNT.fullmatch(text)}
+    if int(max(days.values(), default=0)) in _SPREADSHEET_DAYS:
+        dates |= {
+            text: (_SPREADSHEET_EPOCH + timedelta(count)).isoformat(timespec="seconds")
+            for text, count in days.items()
+        }
+    return dates
 
 
 def century_is_unsure(texts: Sequence[str], values: Sequence[Readings]) -> bool:

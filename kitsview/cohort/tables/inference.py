@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from kitsview.cohort.tables import numerals
 from kitsview.cohort.tables.cells import MISSING, MISSING_NUMBERS, UNIT, Cells
-from kitsview.cohort.tables.dates import century_is_unsure, date_readings
+from kitsview.cohort.tables.dates import century_is_unsure, date_readings, dates_of_numbers
 from kitsview.cohort.tables.levels import common_spellings
-from kitsview.cohort.tables.naming import free_name, is_code_name, words_of
+from kitsview.cohort.tables.naming import free_name, is_code_name, is_date_name, words_of
 from kitsview.cohort.tables.options import DateOrder, Decimal, ReadOptions
 from kitsview.cohort.tables.special_values import (
     NOTE_SUFFIX,
@@ -62,6 +62,7 @@ class Typist:
             elif name in verbatim or is_code_name(name):
                 self.values[name] = _texts(cells)
             else:
+                self._spell_dates(name)
                 self._type(name)
         self._heard_all = True
         for name in self._undecided:
@@ -71,6 +72,15 @@ class Typist:
             for name in columns
             for own, values in {name: self.values[name], **self._beside.get(name, {})}.items()
         }
+
+    def _spell_dates(self, name: str) -> None:
+        """Numbers are dates where the column's name says so."""
+        cells = self.cells.columns[name]
+        if is_date_name(name) and (dates := dates_of_numbers(cells.drop_null().to_pylist())):
+            spelt = [dates.get(text, text) for text in cells.to_pylist()]
+            self.cells.columns[name] = pa.array(spelt, pa.string())
+            number, date = next(iter(dates.items()))
+            self.cells.notes.append(f"Numbers in “{name}” are dates: {number} is {date[:10]}.")
 
     def _type(self, name: str) -> None:
         cells = self.cells.columns[name]

@@ -36,6 +36,12 @@ def is_code_name(name: str) -> bool:
     return plain or (bool(words) and words[-1] in _ID_WORDS)
 
 
+def is_date_name(name: str) -> bool:
+    """`surgery_date` is one; `days_to_date` and `age_at_date` are lengths of time."""
+    words = set(words_of(name))
+    return bool(words & {"date", "dob", "datum"}) and not words & {"days", "age", "id", "to"}
+
+
 def free_name(name: str, taken: Collection[str]) -> str:
     free, copy = name, 1
     while free in taken:
@@ -56,7 +62,8 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 
 def require_column(name: str, names: Collection[str], owner: str = "The table") -> None:
     if name not in names:
-        close = difflib.get_close_matches(name, list(names), cutoff=0.5)
+        close = [other for other in names if words_of(other) == words_of(name)]
+        close = close or difflib.get_close_matches(name, list(names), cutoff=0.5)
         hint = "The closest are" if close else "Its first columns are"
         remedy = f"{hint}: {', '.join(close or list(names)[:12])}."
         raise InputError(f"{owner} has no column “{name}”.", remedy)

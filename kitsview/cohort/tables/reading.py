@@ -61,7 +61,8 @@ def read_table(
         elif suffix in _JSON_SUFFIXES:
             cells = read_records(path, options.sheet)
         else:
-            raise InputError("It is not a table that kitsview reads.", "Save it as .xlsx or .csv.")
+            remedy = "Open it in the program that wrote it, and save it as .xlsx or .csv."
+            raise InputError(f"kitsview does not read {suffix} tables.", remedy)
         return type_cells(cells, options, _part(progress, 0.5))
 
 
@@ -93,7 +94,7 @@ def tidy_frame(frame: pd.DataFrame, options: ReadOptions | None = None) -> Table
     elif types.infer_dtype(index) == "string" and "id" not in frame.columns:
         frame = frame.reset_index(names="id")
     names = distinct_names(
-        "_".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+        _writable("_".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name))
         for name in frame.columns
     )
     frame = frame.set_axis(names, axis="columns").reset_index(drop=True)
@@ -102,7 +103,7 @@ def tidy_frame(frame: pd.DataFrame, options: ReadOptions | None = None) -> Table
     for name in names:
         values = frame[name]
         if isinstance(values.dtype, pd.CategoricalDtype):
-            levels = [level_text(level) for level in values.cat.categories]
+            levels = as_text(values.cat.categories.to_series())
             dictionary[name] = Column(name, kind="category", levels={v: v for v in levels})
             columns[name] = as_text(values)
             continue
@@ -124,8 +125,16 @@ def as_text(values: pd.Series) -> pd.Series:
     if types.is_object_dtype(values) and types.infer_dtype(values) != "string":
         values = values.map(level_text, na_action="ignore")  # a list cannot be hashed
     codes, levels = pd.factorize(values)
+    if any(isinstance(level, str) and level != _writable(level) for level in levels):
+        # pandas hashes all texts that hold a surrogate as one.
+        return as_text(values.astype(object).map(level_text, "ignore").map(_writable, "ignore"))
     texts = np.array([*map(level_text, levels), None], dtype=object)
     return pd.Series(texts[codes], values.index, dtype=object)
+
+
+def _writable(text: str) -> str:
+    """A lone surrogate, left by a wrong decoding, cannot be stored or printed."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _plain_type(values: pd.Series) -> pd.Series:
@@ -142,7 +151,7 @@ def _plain_type(values: pd.Series) -> pd.Series:
         return values.astype("boolean") if values.hasnans else values.astype(bool)
     if types.is_integer_dtype(values) and not values.hasnans:
         return values.astype("int64")
-    if types.is_numeric_dtype(values):
+    if types.is_numeric_dtype(values) and not types.is_complex_dtype(values):
         return values.astype(float)
     if types.is_datetime64_any_dtype(values):
         return values.dt.tz_localize(None)

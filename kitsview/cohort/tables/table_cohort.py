@@ -10,7 +10,14 @@ import pandas as pd
 from pandas.api import types
 
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.tables.naming import free_name, id_rank, is_code_name, require_column, words_of
+from kitsview.cohort.tables.naming import (
+    free_name,
+    id_rank,
+    is_code_name,
+    is_date_name,
+    require_column,
+    words_of,
+)
 from kitsview.cohort.tables.reading import Table, as_text
 from kitsview.core.columns import Column, Role, describe
 from kitsview.core.errors import InputError
@@ -50,7 +57,7 @@ def cohort_of(table: Table, name: str, source: Path | None, id_column: str | Non
     notes += [
         f"“{column}” holds numbers, perhaps a spreadsheet's day counts. Format them as dates."
         for column in record.columns
-        if "date" in words_of(column) and record[column].dtype.kind in "if"
+        if is_date_name(column) and record[column].dtype.kind in "if"
         if (record[column] > _DAY_COUNTS_FROM).any()
     ]
     defaults: dict[str, Any] = {}

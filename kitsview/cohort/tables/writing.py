@@ -38,11 +38,10 @@ def write_tables(
     if not tables:
         raise InputError("There is no table to save.", "Choose another format.", path)
     typed = [_to_arrow(table) for table in tables.values()]
-    names = _safe_names(tables)
     if suffix == ".xlsx":
-        _write_workbook(dict(zip(names, typed, strict=True)), path, progress)
+        _write_workbook(dict(zip(_safe_names(tables), typed, strict=True)), path, progress)
         return [path]
-    paths = [path, *(path.with_stem(f"{path.stem}-{name}") for name in names[1:])]
+    paths = table_paths(tables, path)
     with ExitStack() as stack:  # no file is replaced until all are written
         for table, target in zip(typed, paths, strict=True):
             scratch = stack.enter_context(atomic_path(target))
@@ -54,6 +53,12 @@ def write_tables(
                 with scratch.open("wb") as stream:
                     _write_delimited(table, stream, _SEPARATORS[suffix], progress)
     return paths
+
+
+def table_paths(names: Iterable[str], path: Path) -> list[Path]:
+    """The files that `write_tables` makes."""
+    others = _safe_names(names)[1:] if path.suffix.lower() in (*_SEPARATORS, ".parquet") else []
+    return [path, *(path.with_stem(f"{path.stem}-{name}") for name in others)]
 
 
 def clipboard_text(table: pd.DataFrame) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -45,8 +46,8 @@ def read_volume(
     Where a folder holds several DICOM series, `series` picks one: by its entry in `list_series`,
     its series number or its description. `compact` holds a NIfTI as int16 if that loses nothing.
     """
-    path = Path(path)
-    with _opening(path) as name:
+    path = Path(path).expanduser()
+    with opening(path) as name:
         if name == "dicom":
             return _module(name).read_volume(path, progress, series)
         if name == "nifti":
@@ -54,9 +55,30 @@ def read_volume(
         return _module(name).read_volume(path, progress)
 
 
+@dataclass(frozen=True)
+class Frame:
+    """One volume of a 4D NIfTI, which is read when this is called."""
+
+    path: Path
+    number: int
+
+    def __call__(self) -> Volume:
+        with opening(self.path):
+            layout = _module("nifti").read_layout(self.path, self.number)
+            return replace(layout.read_volume(self.path, no_progress, compact=True), path=None)
+
+
+def count_frames(path: Path) -> int:
+    """How many volumes a NIfTI stacks. Anything else, or a broken file, counts as one."""
+    with suppress(InputError), opening(path) as name:
+        if name == "nifti":
+            return _module(name).count_frames(path)
+    return 1
+
+
 def read_mask(path: Path, *, image: Path | None = None, progress: Progress = no_progress) -> Mask:
     """Read labels. A format that has no grid of its own takes that of `image`."""
-    with _opening(path) as name:
+    with opening(path) as name:
         if name != "dicom":
             return _module(name).read_mask(path, progress)
         source = None
@@ -67,7 +89,7 @@ def read_mask(path: Path, *, image: Path | None = None, progress: Progress = no_
 
 def read_grid(path: Path) -> Grid | None:
     """An image's geometry, without its voxels. None for DICOM, where every file must be read."""
-    with _opening(path) as name:
+    with opening(path) as name:
         return None if name == "dicom" else _module(name).read_grid(path)
 
 
@@ -138,7 +160,7 @@ def files_of(path: Path) -> list[Path]:
     """Every file whose content `read_volume(path)` depends on."""
     if path.name.lower().endswith((".nii", ".nii.gz")):
         return [path]
-    with suppress(InputError), _opening(path) as name:  # reading it will say what is wrong
+    with suppress(InputError), opening(path) as name:  # reading it will say what is wrong
         if name != "dicom":
             return _module(name).files_of(path)
         path = dicom_files.unindexed(path)
@@ -195,7 +217,8 @@ def _format_of(path: Path) -> str:
 
 
 @contextmanager
-def _opening(path: Path) -> Iterator[str]:
+def opening(path: Path) -> Iterator[str]:
+    """Yield the format's name, and word whatever goes wrong while the file is read."""
     with reading(path):
         try:
             yield _format_of(path)

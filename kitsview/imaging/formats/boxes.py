@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from kitsview.core.context import Progress
-from kitsview.imaging.formats import _opening, nifti, read_volume
+from kitsview.imaging.formats import nifti, opening, read_volume
 from kitsview.imaging.formats.problems import cut_short
 from kitsview.imaging.formats.voxels import decoded
 from kitsview.imaging.grid import Grid
@@ -16,10 +16,10 @@ from kitsview.imaging.volume import Volume
 
 def read_box(path: Path, choose: Callable[[Grid], Box], progress: Progress) -> Volume:
     """`choose` is given the image's grid, and picks a box within it."""
-    with _opening(path) as name:
+    with opening(path) as name:
         if name != "nifti":
             return box_of(read_volume(path, progress=progress), choose)
-        layout = nifti._read_layout(path)
+        layout = nifti.read_layout(path)
         low, high = choose(layout.grid)
         slab = np.empty(layout.grid.shape[1::-1], layout.dtype)
         array = np.empty(high - low, np.float32)

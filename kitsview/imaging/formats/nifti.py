@@ -21,15 +21,21 @@ _SHEAR_OF_ROUNDING = 1e-5
 
 
 def read_grid(path: Path) -> Grid:
-    return _read_layout(path).grid
+    return read_layout(path).grid
 
 
 def read_volume(path: Path, progress: Progress, compact: bool = False) -> Volume:
-    return _read_layout(path).read_volume(path, progress, compact)
+    return read_layout(path).read_volume(path, progress, compact)
 
 
 def read_mask(path: Path, progress: Progress) -> Mask:
-    return _read_layout(path).read_mask(path, progress)
+    return read_layout(path).read_mask(path, progress)
+
+
+def count_frames(path: Path) -> int:
+    header = _read_header(_partner(path, ".img", ".hdr"))
+    with problems.parsing_header():
+        return math.prod(header.shape[3:])
 
 
 def files_of(path: Path) -> list[Path]:
@@ -84,17 +90,19 @@ def _forms_on(grid: Grid, sources: Sequence[Path]) -> dict[str, Any]:
     return {}
 
 
-def _read_layout(path: Path) -> Layout:
+def read_layout(path: Path, frame: int | None = None) -> Layout:
+    """`frame` picks one volume of a 4D file, which is otherwise refused."""
     header_path, data_path = _partner(path, ".img", ".hdr"), _partner(path, ".hdr", ".img")
     header = _read_header(header_path)
     with problems.parsing_header(), np.errstate(all="ignore"):
         shape, dtype = header.shape, header.dtype
-        if (frames := math.prod(shape[3:])) != 1:
+        if (frames := math.prod(shape[3:])) != 1 and frame not in range(frames):
             raise problems.several_frames(frames)
         affine, notes = header.placement()
         grid = Grid((*shape, 1, 1)[:3], affine)
         earliest = header.size + 4 if data_path == header_path else 0
         skip = max(int(header.fields["vox_offset"]), earliest)
+        skip += (frame or 0) * math.prod(grid.shape) * dtype.itemsize
     return Layout(grid, dtype, data_path, _encoding(data_path), 0, skip, header.scaling, notes)
 
 

@@ -1,0 +1,85 @@
+"""Which test mask, and which of its labels, answers to each of the reference's."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+from kitsview.cohort.case import Case
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.layouts.listing import is_mask_name
+from kitsview.cohort.measuring import name_cases
+from kitsview.cohort.tables.naming import words_of
+from kitsview.core.errors import InputError
+from kitsview.imaging.labels import shipped_labels
+from kitsview.imaging.mask import Mask
+
+_CYST = 3
+
+
+def pair_cases(reference: Cohort, test: Cohort) -> tuple[list[tuple[Case, Case | None]], list[str]]:
+    own, other = ({case.id: case for case in cohort if case.masks} for cohort in (reference, test))
+    partners = {name: name for name in own if name in other}
+    ours, theirs = (_by_bare_name(cases.keys() - partners.keys()) for cases in (own, other))
+    partners |= {name: theirs[bare] for bare, name in ours.items() if bare in theirs}
+    notes = []
+    if len(own) == len(other) == 1 and not partners:
+        partners = dict(zip(own, other, strict=True))
+        if all(any(map(str.isdigit, name)) for name in (*own, *other)):  # perhaps two patients
+            notes.append(f"{next(iter(other))} was scored against {next(iter(own))}.")
+    if not partners:
+        raise InputError(
+            f"No test mask ({name_cases(list(other), 2) or 'there are none'}) is named for a "
+            f"reference case ({name_cases(list(own), 2) or 'there are none'}).",
+            "Give each test mask, or its folder, the name of its case.",
+            test.source,
+        )
+    if extra := sorted(other.keys() - partners.values()):
+        notes.append(f"Not scored, having no reference: {name_cases(extra)}.")
+    if reference.release and test.release and reference.release != test.release:
+        notes.append(f"The reference is {reference.release}, and the test is {test.release}.")
+    return [(case, other.get(partners.get(name, ""))) for name, case in own.items()], notes
+
+
+def _by_bare_name(names: Iterable[str]) -> dict[tuple[str, ...], str]:
+    """`p1_seg` and `p1_pred` are both p1. Names that this would confuse are left out."""
+    bare = {name: tuple(w for w in words_of(name) if not is_mask_name(w)) for name in names}
+    uses = Counter(bare.values())
+    return {words: name for name, words in bare.items() if uses[words] == 1}
+
+
+def match_labels(reference: Mask, test: Mask) -> tuple[Mask, Mask]:
+    test = _renumbered(test, reference)
+    if reference.labels != shipped_labels("kits19") or _CYST not in test.regions:
+        return reference, test
+    later, own = shipped_labels("kits23"), reference.labels
+    if test.labels.labels and test.labels.find("cyst") != _CYST:
+        return reference, test
+    unions = {name: later.unions[name] for name in own.unions}
+    note = (
+        "Label 3 of the test is read as a cyst, as in KiTS23. KiTS19 draws cysts as kidney, so "
+        "only the tumour and “kidney and masses” compare like with like."
+    )
+    labels = replace(own, labels=later.labels, unions=unions)
+    return replace(reference, labels=labels, notes=(*reference.notes, note)), test
+
+
+def _renumbered(test: Mask, reference: Mask) -> Mask:
+    """Programs number segments as they like, and some write a binary mask as 255."""
+    numbers = {value: reference.labels.find(test.labels[value].key) for value in test.regions}
+    if len(test.regions) == 1 and {*reference.regions, *test.regions} == {1, 255}:
+        numbers = dict(zip(test.regions, reference.regions, strict=False))
+    moved = {old: new for old, new in numbers.items() if new not in (None, old)}
+    kept = [value for value in test.regions if value not in moved]
+    spare = max([*reference.regions, *reference.labels.labels, *test.regions], default=0) + 1
+    clashing = [v for v in kept if v in moved.values() or _named_otherwise(v, reference, test)]
+    moved |= {old: spare + n for n, old in enumerate(clashing)}
+    regions = {moved.get(value) or value: region for value, region in test.regions.items()}
+    notes = [f"Label {old} of the test mask is scored as label {moved[old]}." for old in moved]
+    return replace(test, regions=regions, notes=(*test.notes, *notes))
+
+
+def _named_otherwise(value: int, reference: Mask, test: Mask) -> bool:
+    """Whether a number means two things. Names count only where the masks have one in common."""
+    ours, theirs = ({label.key for label in m.labels.labels.values()} for m in (reference, test))
+    both_named = value in reference.labels.labels and value in test.labels.labels
+    return bool(ours & theirs) and both_named and test.labels[value].key not in ours

@@ -1,0 +1,29 @@
+"""Keeps an output from replacing any file that a cohort is read from."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.layouts import kits, nnunet
+from kitsview.core.atomic import refuse_overwriting
+from kitsview.imaging import formats
+
+
+def protect_inputs(output: Path, *cohorts: Cohort) -> None:
+    for cohort in cohorts if output.exists() else ():
+        whole = cohort if cohort.original is None else cohort.original
+        joins = cohort.additions.joins if cohort.additions else ()
+        refuse_overwriting(output, (Path(join.path) for join in joins))
+        for source in {*cohort.files(), *whole.files()}:
+            refuse_overwriting(output, _files_behind(source, output.resolve()))
+
+
+def _files_behind(source: Path, output: Path) -> Iterator[Path]:
+    """A folder stands for its record, and an image for its slices or its other half."""
+    yield source
+    folder = source if source.is_dir() else source.parent
+    if source == folder:
+        names = (*kits.RECORD_NAMES, nnunet.DESCRIPTION_FILE)
+        yield from (home / name for home in (folder, folder.parent) for name in names)
+    if output.is_relative_to(folder.resolve()) and formats.is_image(source):
+        yield from formats.files_of(source)
