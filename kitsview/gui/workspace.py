@@ -128,6 +128,7 @@ class Workspace(QObject):
         if not (loaded := self.loaded):
             return
         loaded.mask = loaded.shown_mask = mask
+        self.jobs.give_way()
         self.mask_changed.emit()
         done = partial(self._take_measurements, loaded, mask)
         self.jobs.start("case measurements", "", partial(_measure, mask), done, interrupt=False)
