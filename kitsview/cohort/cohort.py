@@ -101,13 +101,15 @@ class Cohort:
 
     def measure(self, context: Context) -> Measurements:
         """Measure the masks, and take such kept features as the cache has. No image is read."""
+        if self.measurements is None:
+            self.features.forget_changed(self)
         measured = self.measure_shapes(context)
         self.features.recall(self, measured)
         return measured
 
     def refresh_features(self, context: Context) -> None:
         """Extract the kept features again wherever a file or the code has changed."""
-        if self.features.files_changed(self):
+        if self.features.forget_changed(self):
             self.measurements = self._measure_cases(context)
         self.features.complete(self, self.measure(context), context)
 

@@ -1,6 +1,8 @@
 """Extracts a cohort's radiomic features, one scan a core. No case can stop the rest."""
 
+import threading
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from kitsview.cohort import feature_cache
@@ -19,6 +21,8 @@ from kitsview.imaging.volume import Volume
 LISTED_LESIONS = 10
 WHOLE = 0
 """The rank that stands for all parts of a label together."""
+_WHOLE_IMAGE = threading.Lock()
+"""A filter that needs the whole image takes gigabytes, so such cases take turns."""
 
 
 @dataclass(frozen=True)
@@ -203,7 +207,11 @@ class _CaseJob:
         from kitsview.imaging.radiomics.lesion import kidney_features
 
         label, rank = part
-        found = extract(image, region, self._preset.settings, lambda _: self._progress(fraction))
+        settings = self._preset.settings
+        unbounded = settings.filter and settings.filter.margin(region.grid.spacing) is None
+        with _WHOLE_IMAGE if unbounded else nullcontext():
+            self._progress(fraction)
+            found = extract(image, region, settings, lambda _: self._progress(fraction))
         own = {}
         if rank != WHOLE and "kidney" in self._preset.lesion_families:
             own = kidney_features(image, mask, label, region)

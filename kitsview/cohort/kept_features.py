@@ -75,7 +75,7 @@ class KeptFeatures:
     def outdated(self, measured: Measurements) -> list[str]:
         return _outdated(self._kept, measured) if self._kept else []
 
-    def files_changed(self, cohort: Cohort) -> bool:
+    def forget_changed(self, cohort: Cohort) -> bool:
         """Forget the cases whose files have changed, and say whether there were any."""
         if (kept := self._kept) is None:
             return False

@@ -137,12 +137,19 @@ def test_a_cohort_is_extracted_and_keeps_up_with_its_masks(app, folder):
     assert means() == [100, 101, 102, 103, 104, 0]
     assert dialog.failures.toPlainText().startswith("case_00005: ")
 
+    save(folder / "case_00005" / "imaging.nii.gz", scan(5)[0])
+    app.workspace.cohort.measurements = None  # as saving a mask or fetching an image does
+    app.workspace.measure()
+    app.settle()
+    assert means() == [100, 101, 102, 103, 104, 105]
+    assert not dialog.failures.isVisible()
+
     mask = scan(2)[1]
     mask[6:12] = 0
     save(folder / "case_00002" / "segmentation.nii.gz", mask)
     app.restart()
     app.open(folder)
-    assert means() == [100, 101, 7, 103, 104, 0]
+    assert means() == [100, 101, 7, 103, 104, 105]
 
     app.command(EXTRACT)
     app.click(app.window.findChild(ExtractionDialog).remove)
