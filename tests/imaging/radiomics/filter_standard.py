@@ -1,16 +1,31 @@
 """IBSI 2's response maps and feature values, against ours."""
 
 import csv
+from dataclasses import replace
 
 import numpy as np
 
 import kitsview
 from kitsview.imaging.radiomics.extraction import extract
-from kitsview.imaging.radiomics.filters.reference import map_tests, value_tests
 from kitsview.imaging.radiomics.settings import Settings
+from tests.imaging.radiomics.filter_settings import map_tests, value_tests
 from tests.imaging.radiomics.standard import Check, phantom
 
 MAP_TOLERANCE = 0.01
+
+
+def second_standard(data):
+    """The rows of the compliance table: a name, and its checks."""
+    maps = [Check(name, map_error(data, name), 0, MAP_TOLERANCE) for name in maps_at_hand(data)]
+    yield "IBSI 2, response maps", maps
+    for letter in "AB":
+        checks = [
+            replace(check, tag=f"{name} {check.tag}")
+            for name in value_tests()
+            if name.endswith(letter)
+            for check in value_checks(data, name)
+        ]
+        yield f"IBSI 2, CT phantom, configuration {letter}", checks
 
 
 def maps_at_hand(data):

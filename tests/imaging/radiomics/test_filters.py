@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from kitsview.core.errors import InputError
 from kitsview.imaging.grid import Grid
 from kitsview.imaging.radiomics.filters import Filter
-from kitsview.imaging.radiomics.filters.reference import value_tests
 from tests.imaging.radiomics import filter_standard
+from tests.imaging.radiomics.filter_settings import value_tests
 from tests.masks import diagonal
 
 LOCAL = [
