@@ -51,6 +51,13 @@ def with_additions(original: Cohort, additions: Additions) -> Cohort:
         except InputError as error:
             cohort = skip("A joined table", error)
     cohort = _with_marks(cohort, additions)
+    for name, kept in additions.kept.items():
+        if name not in cohort.record:
+            values = cohort.record[cohort.id_column].map(kept.values).astype(object)
+            record = _with_columns(cohort.record, {name: values})
+            cohort = replace(
+                cohort, record=record, dictionary={**cohort.dictionary, name: kept.entry}
+            )
     made = {derived.name for derived in additions.derived}
     declare([name for name in additions.dictionary if name not in made])
     for derived in additions.derived:

@@ -11,7 +11,7 @@ from kitsview.cohort import additions, saved
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.derived import Derived
 from kitsview.cohort.filters import Step, apply_steps, count_steps
-from kitsview.cohort.saved import Additions, Join
+from kitsview.cohort.saved import Additions, Join, Kept
 from kitsview.cohort.tables.joining import Joined
 from kitsview.cohort.tables.options import ReadOptions
 from kitsview.core.columns import Column
@@ -55,6 +55,42 @@ def remove_derived(cohort: Cohort, name: str) -> Cohort:
         return replace(now, derived=kept, dictionary=_set(now.dictionary, name, None))
 
     return apply_edit(cohort, change)
+
+
+def keep_column(cohort: Cohort, name: str, kept: Kept) -> Cohort:
+    """Save a column that an analysis made, in place of an unlocked one of that name."""
+    whole = _whole(cohort)
+
+    def change(now: Additions) -> Additions:
+        if now.kept.get(name) == kept:
+            return now
+        _check_unlocked(now, name)
+        if not name.strip() or (name in whole.known_table() and name not in now.kept):
+            raise InputError(f"“{name}” cannot name a new column.", "Choose another name.")
+        return replace(now, kept={**now.kept, name: kept})
+
+    return apply_edit(whole, change)
+
+
+def remove_kept(cohort: Cohort, name: str) -> Cohort:
+    def change(now: Additions) -> Additions:
+        _check_unlocked(now, name)
+        _check_unused(now, [name])
+        return replace(now, kept=_set(now.kept, name, None))
+
+    return apply_edit(cohort, change)
+
+
+def reloaded(cohort: Cohort) -> Cohort:
+    """With the additions as they are saved now, as after an analysis has kept a column."""
+    if not cohort.origin:
+        return cohort
+    return additions.with_additions(original_of(cohort), saved.load(cohort.origin))
+
+
+def _check_unlocked(now: Additions, name: str) -> None:
+    if name in now.kept and now.kept[name].locked:
+        raise InputError(f"“{name}” is locked, so it stays as it is.", "Save under another name.")
 
 
 def preview_join(

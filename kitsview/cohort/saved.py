@@ -45,6 +45,17 @@ class Mark:
 
 
 @dataclass(frozen=True)
+class Kept:
+    """A column of categories that an analysis made, such as a partition or cluster labels."""
+
+    entry: Column
+    values: dict[str, str]
+    """By case id."""
+    locked: bool = False
+    """It can be neither replaced nor removed."""
+
+
+@dataclass(frozen=True)
 class Additions:
     __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
 
@@ -55,10 +66,12 @@ class Additions:
     subsets: dict[str, tuple[Step, ...]] = field(default_factory=dict)
     marks: dict[str, Mark] = field(default_factory=dict)
     """By case id."""
+    kept: dict[str, Kept] = field(default_factory=dict)
 
     def applied(self) -> dict[str, Any]:
         """What shapes the table, for a result's provenance."""
-        fields = asdict(replace(self, marks={}))
+        fields = asdict(replace(self, marks={}, kept={}))
+        fields["kept"] = {name: kept.entry.description for name, kept in self.kept.items()}
         fields["marks"] = dict(Counter(mark.verdict for mark in self.marks.values()))
         fields["reading"] = {name: value for name, value in fields["reading"].items() if value}
         return {name: value for name, value in fields.items() if value and name != "subsets"}

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 
@@ -32,6 +33,54 @@ class Line(Mark):
     y: ArrayLike
     steps: bool = False
     """Hold each y until the next x."""
+    style: Literal["solid", "dashed", "thin"] = "solid"
+    """A NaN breaks a line, so one thin Line draws a whole dendrogram, or many paths."""
+
+
+@dataclass(frozen=True)
+class Bars(Mark):
+    """Each is centred on its position, and runs from `base` to its value."""
+
+    positions: ArrayLike
+    values: ArrayLike
+    width: ArrayLike = 0.8
+    base: ArrayLike = 0.0
+    horizontal: bool = False
+    cases: Sequence[Sequence[str]] = ()
+    """The patients behind each bar, whom a click selects."""
+
+
+@dataclass(frozen=True)
+class HeatMap(Mark):
+    """Row r and column c lie at y = −r and x = c. NaN is left clear."""
+
+    values: ArrayLike
+    title: str
+    """Of the colour bar. With none, there is no bar."""
+    limits: tuple[float, float]
+    diverging: bool = False
+    rows: Sequence[str] = ()
+    columns: Sequence[str] = ()
+    """Names, for the details under the pointer."""
+    cases: Literal["rows", "columns"] | None = None
+    """Which of the two are case ids."""
+    extent: tuple[float, float, float, float] | None = None
+    """Left, right, bottom and top, where the cells are not at whole numbers."""
+
+    @property
+    def edges(self) -> tuple[float, float, float, float]:
+        rows, columns = np.shape(self.values)
+        return self.extent or (-0.5, columns - 0.5, 0.5 - rows, 0.5)
+
+
+@dataclass(frozen=True)
+class Pictures(Mark):
+    """Patients' thumbnails, as rows × columns × RGB bytes, each just under one unit square."""
+
+    x: ArrayLike
+    y: ArrayLike
+    images: Sequence[ArrayLike]
+    cases: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -62,11 +111,13 @@ class Rule(Mark):
 
 @dataclass(frozen=True)
 class Texts(Mark):
-    """Words centred on their positions."""
+    """Words at their positions. A text may have several lines."""
 
     x: ArrayLike
     y: ArrayLike
     texts: Sequence[str]
+    align: Literal["centre", "left", "right"] = "centre"
+    boxed: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,7 +127,9 @@ class Axis:
     log: bool = False
     limits: tuple[float, float] | None = None
     ticks: Mapping[float, str] = field(default_factory=dict)
-    """Fixed ticks, such as the names of rows. Empty leaves the choice to the plot."""
+    """Fixed ticks, such as the names of rows. Empty leaves the choice to the plot.
+    Long names on an x axis are turned, and those that do not fit are thinned."""
+    hidden: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,12 +142,15 @@ class Panel:
     """Makes the panel a strip just tall enough for so many rows of Texts, as a risk table is."""
     margin: Mapping[float, str] = field(default_factory=dict)
     """Words at the right edge, by y, such as a forest plot's estimates."""
+    square: bool = False
+    """A unit is as long across as it is high."""
 
 
 @dataclass(frozen=True)
 class Figure:
-    """Panels from top to bottom, on one shared x range."""
+    """Panels in reading order. A strip of `text_rows` shares the x range of the panel above."""
 
     name: str
     title: str
     panels: Sequence[Panel]
+    columns: int = 1
