@@ -38,3 +38,8 @@ def test_a_column_named_in_other_case_is_suggested():
     frame = pd.DataFrame({"LAST_SEEN": [1, 2], "size": [3, 4]})
     with pytest.raises(kitsview.InputError, match="closest are: LAST_SEEN"):
         kitsview.run("scatter", frame, x="last_seen", y="size")
+
+
+def test_a_total_whose_formulas_were_never_computed_is_no_patient(tmp_path):
+    (path := tmp_path / "t.csv").write_text("MRN,size\n100,3\n101,4\nTotal,\n")
+    assert kitsview.open_cohort(path).record["MRN"].tolist() == ["100", "101"]

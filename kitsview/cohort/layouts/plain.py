@@ -1,6 +1,6 @@
 """Files and folders that follow no convention: told apart by their names."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -55,7 +55,8 @@ def open_plain(folder: Path, *, as_masks: bool) -> Cohort:
         raise UnknownLayoutError("It holds no images or masks that can be paired.", _REMEDY, folder)
     stems = [formats.image_stem(path) for path in paths]
     named = dict(zip(distinct_names(stems), paths, strict=True))
-    images = {name: path for name, path in named.items() if _is_scan(path, stems)}
+    drawn_on = _drawn_on(stems)
+    images = {name: path for name, path in named.items() if _is_scan(path, drawn_on)}
     if not images and not as_masks and _are_unnamed_images(paths):
         images = named
     masks = {name: path for name, path in named.items() if name not in images}
@@ -90,18 +91,24 @@ def _are_unnamed_images(paths: Sequence[Path]) -> bool:
         return False
 
 
-def _is_scan(path: Path, stems: Sequence[str]) -> bool:
+def _is_scan(path: Path, drawn_on: Collection[str]) -> bool:
     """A DICOM folder, a file named as an image, or one that a mask is named after."""
     stem = formats.image_stem(path)
     if (path.is_dir() and not is_mask_name(stem)) or is_image_name(stem):
         return True
-    if is_mask_name(path.name):
-        return False
-    rests = (other[len(stem) :] for other in stems if other.startswith(stem))
-    if any(not rest[:1].isalnum() and is_mask_name(rest) for rest in rests):
-        return True
-    others = [other for other in stems if other != stem]
-    return bool(others) and all(is_mask_name(other) and not _digits(other) for other in others)
+    return not is_mask_name(path.name) and stem in drawn_on
+
+
+def _drawn_on(stems: Sequence[str]) -> set[str]:
+    """p1 beside p1_mask, or the one file beside masks that name no case."""
+    named_after = {
+        stem[:end]
+        for stem in filter(is_mask_name, stems)
+        for end, character in enumerate(stem)
+        if not character.isalnum() and is_mask_name(stem[end:])
+    }
+    others = {stem for stem in stems if not is_mask_name(stem) or _digits(stem)}
+    return named_after | (others if len(others) == 1 < len(set(stems)) else set())
 
 
 def _are_other_patients(image: str, masks: Sequence[str]) -> bool:

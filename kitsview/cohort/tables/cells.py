@@ -190,7 +190,7 @@ def _is_units_row(row: dict[str, str], below: dict[str, str]) -> bool:
 def _is_total(columns: dict[str, pa.Array], name: str, row: dict[str, str]) -> bool:
     """Tells a row of totals from a patient whose nephrectomy was “total”."""
     numbers = {other: text for other, text in row.items() if other != name}
-    if not numbers or not all(map(_VALUE.fullmatch, numbers.values())):
+    if not all(map(_VALUE.fullmatch, numbers.values())):
         return False
     labels = [text for text in columns[name].to_pylist() if text and not _FOOTER.fullmatch(text)]
     if id_rank(name) is not None or (labels and all(re.search(r"\d", text) for text in labels)):
