@@ -28,7 +28,7 @@ class Bins:
         count = max(np.floor((highest - start) / width + _ON_THE_EDGE) + 1, 1)
         if count > limit:
             raise InputError(
-                f"Bins of width {width:g} from {start:g} to {highest:g} would make {count:,.0f} "
+                f"Bins of width {width:g} from {start:g} to {highest:g} would make {count:,.10g} "
                 f"grey levels, past the limit of {limit:,}.",
                 "Choose wider bins, a bin count or a narrower range.",
             )

@@ -25,7 +25,7 @@ class Distribution:
             counts = np.zeros(int(sample.max()) - lowest + 1, np.int64)
             _tally(sample, lowest, counts)
             present = counts.nonzero()[0]
-            return cls(present + float(lowest), counts[present])
+            return cls((present + lowest).astype(np.float64), counts[present])
         values, counts = np.unique(sample, return_counts=True)
         return cls(values.astype(np.float64), counts)
 
@@ -33,12 +33,12 @@ class Distribution:
     def cumulative(self) -> NDArray[np.int64]:
         return self.counts.cumsum()
 
-    @property
+    @cached_property
     def total(self) -> int:
         return int(self.cumulative[-1])
 
     def average(self, terms: Floats) -> float:
-        return float(np.einsum("i,i", terms, self.counts) / self.total)
+        return float(np.add.reduce(terms * self.counts)) / self.total
 
     @cached_property
     def mean(self) -> float:

@@ -103,12 +103,10 @@ def _notes(prepared: Prepared, values: dict[str, float]) -> tuple[str, ...]:
             blank = [tag for tag in blank if tags[tag].family != "texture"]
         elif np.count_nonzero(prepared.histogram) == 1:
             notes.append("The region has one grey level, so its texture features say little.")
-        if below := prepared.distribution.between(
-            -math.inf, prepared.bins.start - 1e-9
-        ).counts.sum():
-            notes.append(
-                f"Below the lower bin edge, and so in the first bin: {count_of(int(below), 'voxel')}."
-            )
+        below = prepared.distribution.between(-math.inf, prepared.bins.start - 1e-9).counts
+        if len(below):
+            count = count_of(int(below.sum()), "voxel")
+            notes.append(f"Below the lower bin edge, and so in the first bin: {count}.")
     if blank and (voxels or not prepared.notes):
         named = ", ".join(blank[:4]) + (f" and {len(blank) - 4} more" if blank[4:] else "")
         notes.append(f"Blank, since this region makes them divide by zero: {named}.")

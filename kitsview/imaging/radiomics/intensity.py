@@ -18,10 +18,10 @@ def statistics(prepared: Prepared) -> dict[str, float]:
 def histogram_features(prepared: Prepared) -> dict[str, float]:
     counts = prepared.histogram
     present = np.flatnonzero(counts)
-    levels = Distribution(present + 1.0, counts[present])
+    levels = Distribution((present + 1).astype(np.float64), counts[present])
     shares = levels.counts / levels.total
     modes = levels.values[shares == shares.max()]
-    gradient = np.gradient(counts) if len(counts) > 1 else np.zeros(1)
+    gradient = np.asarray(np.gradient(counts) if len(counts) > 1 else [0.0])
     values = levels.statistics() | {
         "mode": modes[np.abs(modes - levels.mean).argmin()],
         "entropy": shares @ np.log2(1 / shares),
@@ -32,7 +32,7 @@ def histogram_features(prepared: Prepared) -> dict[str, float]:
         "min_grad_g": gradient.argmin() + 1.0,
     }
     del values["energy"], values["rms"]
-    return {f"ih_{name}": value for name, value in values.items()}
+    return {f"ih_{name}": float(value) for name, value in values.items()}
 
 
 def ivh_features(prepared: Prepared) -> dict[str, float]:

@@ -14,7 +14,7 @@ from kitsview.imaging.radiomics.bins import Bins
 from kitsview.imaging.radiomics.distribution import Distribution
 from kitsview.imaging.radiomics.resampling import Lattice
 from kitsview.imaging.radiomics.settings import MAX_GREY_LEVELS, Settings
-from kitsview.imaging.radiomics.voxels import painted, region_of, subset, values_in
+from kitsview.imaging.radiomics.voxels import painted, region_of, shifted, subset, values_in
 from kitsview.imaging.region import Region
 from kitsview.imaging.volume import Volume
 
@@ -93,12 +93,15 @@ def prepare(image: Volume | None, region: Region, settings: Settings) -> Prepare
     lattice = Lattice(region.grid, settings)
     no_margin = np.zeros(3, np.int64)
     box = lattice.box_around(region, no_margin if image is None else _margin(lattice))
+    if image is not None and settings.filter and settings.filter.boundary == "periodic":
+        wraps = (box[0] == 0) | (box[1] == lattice.shape)  # to the image's far side, not the box's
+        box = np.where(wraps, 0, box[0]), np.where(wraps, lattice.shape, box[1])
     grid = lattice.grid(box)
     if lattice.is_new:
         tight = lattice.box_around(region, no_margin)
-        shape = region_of(lattice.mask(region, tight), grid).moved(tight[0] - box[0])
+        shape = shifted(region_of(lattice.mask(region, tight), grid), tight[0] - box[0], grid)
     else:
-        shape = region.moved(-box[0], grid)
+        shape = shifted(region, -box[0], grid)
     lost = () if shape.voxels else ("Resampling leaves no voxel, so the features are blank.",)
     if image is None:
         return Prepared(settings, grid, None, shape, Region.empty(grid), np.empty(0), lost)
@@ -106,9 +109,8 @@ def prepare(image: Volume | None, region: Region, settings: Settings) -> Prepare
     intensities = lattice.image(image.array, box)
     kept, values, dropped = _resegment(intensities, shape, settings)
     if settings.filter is not None and kept.voxels:
-        known = np.isfinite(intensities)
-        filled = np.where(known, intensities, values.mean())
-        intensities = np.asfortranarray(settings.filter.apply(filled, grid), np.float64)
+        response = settings.filter.apply(intensities.astype(np.float64), grid)
+        intensities = np.asfortranarray(response, np.float64)
         values = values_in(intensities, kept)
     return Prepared(settings, grid, intensities, shape, kept, values, lost + dropped)
 

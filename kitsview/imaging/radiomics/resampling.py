@@ -90,14 +90,15 @@ class Lattice:
         inside.paint(old, 2)  # between 1 and 2, rounding takes a half up
         rows = np.zeros(old.shape[:0:-1], bool)
         rows[inside.runs[:, 3], inside.runs[:, 2]] = True
-        return (
-            _mixed(old, taps, True, rows[taps[2][0]].any(axis=0).T[taps[1][0]].any(axis=0).T) == 2
-        )
+        rows = np.logical_or.reduce(rows[taps[2][0]])
+        return _mixed(old, taps, True, np.logical_or.reduce(rows.T[taps[1][0]]).T) == 2
 
     def image(self, array: NDArray[Any], box: Box) -> NDArray[Any]:
         """The intensities of a box, as int16 or float64."""
-        if not self.is_new:
-            return cut(array, box)
+        if not self.is_new:  # a scan that has the wanted voxels is still rounded like the others
+            old = cut(array, box)
+            wanted = self.settings.resample_mm and self.settings.rounding and old.dtype.kind == "f"
+            return np.rint(old, order="F") if wanted and _could_be_hounsfield(old) else old
         interpolator = self.settings.interpolator
         sigmas = np.maximum(self.steps - 1, 0) / 2 * self.settings.anti_aliasing
         sigmas = np.minimum(sigmas, self.source.shape)
@@ -145,7 +146,7 @@ class Lattice:
         if not fits:
             raise InputError(
                 f"Voxels of {self.settings.resample_mm:g} mm would make a grid of "
-                f"{' × '.join(f'{side:,.0f}' for side in sides)}, past the limit of "
+                f"{' × '.join(f'{side:,.10g}' for side in sides)}, past the limit of "
                 f"{MAX_RESAMPLED_VOXELS:,} voxels.",
                 "Choose a larger voxel size.",
             )

@@ -53,6 +53,11 @@ def region_of(mask: NDArray[np.bool_], grid: Grid | None = None) -> Region:
     return Region(grid or Grid(mask.shape, np.eye(4)), runs)
 
 
+def shifted(region: Region, offset: NDArray[np.int64], grid: Grid) -> Region:
+    """Like `Region.moved`, but quicker, since the region must fit the grid."""
+    return Region(grid, region.runs + offset[[0, 0, 1, 2]])
+
+
 def subset(region: Region, keep: NDArray[np.bool_]) -> Region:
     """The voxels to keep, which are given in the order of the runs."""
     lengths = region.runs[:, 1] - region.runs[:, 0]

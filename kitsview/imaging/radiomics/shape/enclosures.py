@@ -5,34 +5,38 @@ import numpy as np
 from kitsview.core.jit import kernel
 from kitsview.imaging.radiomics.shape.hull import Floats, Hull, Indices
 
-_ELLIPSOID_TOLERANCE = 1e-4
+_ELLIPSOID_TOLERANCE = 1e-8
 _MAX_ELLIPSOID_STEPS = 100_000
 _MAX_BOX_TURNS = 6
+_TIE = 1e-8
+_EDGE_ON = 1e-6  # mm² of a face that show along an axis
+_FIRST_WEIGHTS = ((0.151, 0.157), (0.163, 0.169), (0.177, 0.183))
 _ASKEW = np.array([[0.8147, 0.1269, 0.5658], [-0.2785, 0.9134, 0.0975], [0.3171, -0.1576, 0.9572]])
 """Directions in which no two points of a lattice are equally far."""
 
 
 def smallest_box(hull: Hull, first_axes: Floats) -> Floats:
     """The sides of the best box found by turning it about one axis after another."""
-    sides = np.full(3, np.inf)
+    sides = np.empty(3)
     scratch = np.empty((5, 3 * len(hull.corners)))
     _turn_box(hull.points, hull.corners, hull.across, hull.area_vectors, first_axes, scratch, sides)
     return sides
 
 
 def smallest_ellipsoid(points: Floats) -> Floats:
-    """Its semi-axes, from the weights of the points that touch it (Todd and Yıldırım, 2007)."""
+    """Its semi-axes, from the weights of the points that touch it (Todd and Yildirim, 2007)."""
     weights, rest = np.zeros(len(points)), points
-    for direction in _ASKEW:  # three independent chords give a start that is not flat
+    # Three independent chords give a start that is not flat, and uneven weights one with no ties.
+    for direction, (first, second) in zip(_ASKEW, _FIRST_WEIGHTS, strict=True):
         along = rest @ direction
         a, b = along.argmax(), along.argmin()
-        weights[a] += 1 / 6
-        weights[b] += 1 / 6
+        weights[a] += first
+        weights[b] += second
         chord = rest[a] - rest[b]
         rest = rest - (rest @ chord)[:, None] * (chord / (chord @ chord))
     lifted = np.ones((6, len(points)))
     lifted[:3], lifted[5] = points.T, weights
-    inverse = np.linalg.inv(lifted[:4] * weights @ lifted[:4].T)
+    inverse = np.linalg.inv(lifted[:4] * weights @ lifted[:4].T).astype(np.float64)
     lifted[4] = (inverse @ lifted[:4] * lifted[:4]).sum(axis=0)
     farthest = _reweigh(lifted, inverse, np.empty(4))
     return np.sqrt((farthest - 1) / np.linalg.eigvalsh(inverse[:3, :3]))
@@ -112,6 +116,7 @@ def _turn_box(
     """Seen along one axis, the best box lies flush with an edge of the hull's outline. The
     normal of that edge is the next axis."""
     facing, us, vs, dus, dvs = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    best = np.inf
     for first in range(len(first_axes)):
         wx, wy, wz = first_axes[first, 0], first_axes[first, 1], first_axes[first, 2]
         volume = np.inf
@@ -128,10 +133,10 @@ def _turn_box(
                 facing[n] = normals[n, 0] * wx + normals[n, 1] * wy + normals[n, 2] * wz
             count = 0
             for n in range(len(normals)):
-                if facing[n] <= 1e-9:
+                if facing[n] <= _EDGE_ON:
                     continue
                 for edge in range(3):
-                    if facing[np.uint64(across[n, edge])] <= 1e-9:
+                    if facing[np.uint64(across[n, edge])] <= _EDGE_ON:
                         a, b = corners[n, edge], corners[n, (edge + 1) % 3]
                         us[count] = points[a, 0] * ux + points[a, 1] * uy + points[a, 2] * uz
                         vs[count] = points[a, 0] * vx + points[a, 1] * vy + points[a, 2] * vz
@@ -140,7 +145,9 @@ def _turn_box(
                         norm = (du * du + dv * dv) ** 0.5
                         dus[count], dvs[count] = du / norm, dv / norm
                         count += 1
-            length = breadth = np.inf
+            length = breadth = least = np.inf
+            askew_u = ux * _ASKEW[0, 0] + uy * _ASKEW[0, 1] + uz * _ASKEW[0, 2]
+            askew_v = vx * _ASKEW[0, 0] + vy * _ASKEW[0, 1] + vz * _ASKEW[0, 2]
             flush = 0
             for edge in range(count):
                 left, right, depth = np.inf, -np.inf, 0.0
@@ -149,12 +156,17 @@ def _turn_box(
                     along = du * dus[edge] + dv * dvs[edge]
                     left, right = min(left, along), max(right, along)
                     depth = max(depth, abs(dv * dus[edge] - du * dvs[edge]))
-                if (right - left) * depth < length * breadth:
+                # Equal boxes are common, and the order of the edges must not choose between them.
+                lean = 1 + _TIE * abs(dus[edge] * askew_u + dvs[edge] * askew_v)
+                if (right - left) * depth * lean < least:
                     length, breadth, flush = right - left, depth, edge
+                    least = length * breadth * lean
             if length * breadth * (top - bottom) > volume * (1 - 1e-3):
                 break
             volume = length * breadth * (top - bottom)
-            if volume < sides[0] * sides[1] * sides[2]:
+            score = volume * (length + breadth + top - bottom) ** _TIE
+            if score < best:
+                best = score
                 sides[0], sides[1], sides[2] = length, breadth, top - bottom
             du, dv = -dvs[flush], dus[flush]
             wx, wy, wz = du * ux + dv * vx, du * uy + dv * vy, du * uz + dv * vz

@@ -1,6 +1,7 @@
 """The morphology family. Volumes and areas are those of the marching-cubes mesh."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from kitsview.core.jit import kernel
 from kitsview.imaging import cubes
 from kitsview.imaging.diameter import _farthest_pairs
+from kitsview.imaging.grid import Grid
 from kitsview.imaging.parts import Parts
 from kitsview.imaging.radiomics.preparation import Prepared
 from kitsview.imaging.radiomics.shape.enclosures import smallest_box, smallest_ellipsoid
@@ -19,8 +21,9 @@ from kitsview.imaging.region import Runs
 def morphology_features(prepared: Prepared) -> dict[str, float]:
     region, grid = prepared.morphological_region, prepared.grid
     parts = Parts.whole(region)
-    by_code = np.column_stack([cubes.mesh_areas(grid), cubes.mesh_volume_excess(grid)])
-    area, excess = parts.sum_over_blocks(by_code)[0].tolist()
+    area, excess = parts.sum_over_blocks(_mesh_table(grid.steps.astype(float).tobytes()))[
+        0
+    ].tolist()
     counted = region.voxels * grid.voxel_volume
     volume = counted + excess
     sphericity = math.cbrt(36 * math.pi * volume**2) / area
@@ -28,7 +31,7 @@ def morphology_features(prepared: Prepared) -> dict[str, float]:
 
     covariance = parts.covariances[0] * (region.voxels / max(region.voxels - 1, 1))
     # Where two axes are equally long, rounding error must not choose their directions.
-    _, directions = np.linalg.eigh((covariance / (covariance.max() or 1)).round(9))
+    _, directions = np.linalg.eigh((covariance / (covariance.max() or 1)).round(9) + 0.0)
     variances = np.linalg.eigvalsh(covariance)
     least, minor, major = (4 * np.sqrt(variances * (variances > variances[2] * 1e-12))).tolist()
     values = {
@@ -72,6 +75,14 @@ def morphology_features(prepared: Prepared) -> dict[str, float]:
             values["com"] = math.dist(grid.to_world(moments[:3] / moments[3]), parts.centroids[0])
         values["integ_int"] = volume * moments[3] / len(prepared.values)
     return {f"morph_{name}": value for name, value in values.items()}
+
+
+@lru_cache(maxsize=8)
+def _mesh_table(steps: bytes) -> Floats:
+    affine = np.eye(4)
+    affine[:3, :3] = np.frombuffer(steps).reshape(3, 3)
+    grid = Grid((1, 1, 1), affine)
+    return np.column_stack([cubes.mesh_areas(grid), cubes.mesh_volume_excess(grid)])
 
 
 def _box(a: float, b: float, c: float) -> tuple[float, float]:

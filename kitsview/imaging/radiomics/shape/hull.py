@@ -4,6 +4,8 @@ The mesh's vertices lie half a step from voxel centres, so twice their indices a
 those, the many coplanar points of a lattice need no tolerance.
 """
 
+import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,9 +17,11 @@ from kitsview.imaging.region import Region, Runs
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
-_MARGIN = 3
+_MARGIN = 2
 _NONE = -(2**40)
-_PAIRS = np.array([(0, 1), (1, 0), (1, 1), (1, -1), (0, 2), (2, 0), (2, 1), (1, 2), (2, -1), (1, -2), (0, 3), (3, 0)])  # fmt: skip
+_PAIRS = np.array(sorted(itertools.product(range(3), range(-2, 3)), key=lambda p: math.hypot(*p)))
+_PAIRS = _PAIRS[[pair > [0, 0] for pair in _PAIRS.tolist()]]
+"""Steps (dk, dj), shortest first, to the two rows on opposite sides that may hide a row's end."""
 # The columns of a face: corners, the faces across from edge 0-1, 1-2 and 2-0, and its plane.
 _ACROSS, _NORMAL, _OFFSET, _OUTSIDE, _HEIGHT, _STATE = 3, 6, 9, 10, 11, 12
 _SEED = np.array([(1, 0, 0), (0, 1, 0), (0, 0, 1), (-1, 0, 0)])

@@ -1,16 +1,17 @@
 """Which matrices are merged, and over which the features are then averaged."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kitsview.imaging.radiomics.dictionary import DIRECTED, scope
 from kitsview.imaging.radiomics.preparation import Prepared
-from kitsview.imaging.radiomics.texture import formulas
+from kitsview.imaging.radiomics.texture.formulas import STEMS, features
 from kitsview.imaging.radiomics.texture.levels import Levels
 from kitsview.imaging.radiomics.texture.lines import line_matrices
-from kitsview.imaging.radiomics.texture.matrices import Floats, Indices, Matrices
+from kitsview.imaging.radiomics.texture.matrices import Indices, Matrices
 from kitsview.imaging.radiomics.texture.neighbourhoods import neighbourhood_matrices
 from kitsview.imaging.radiomics.texture.zones import zone_matrices
 
@@ -30,24 +31,18 @@ def texture_features(
     flat = pieces[0].flat
     wanted = [name for name in prepared.settings.aggregations if (scope(name) != "3D") == flat]
     voxels = _voxels_by_slice(prepared) if flat else np.array([len(prepared.values)])
-    found = {}
-    for family, stacks in zip(
-        BUILDERS[builder], zip(*map(builder, pieces), strict=True), strict=True
-    ):
-        names = wanted if family in DIRECTED else list(dict.fromkeys(map(scope, wanted)))
+    by_family = zip(*map(builder, pieces), strict=True)
+    found: dict[str, float] = {}
+    for family, stacks in zip(BUILDERS[builder], by_family, strict=True):
         matrices = Matrices.stacked(stacks)
         piece, direction = np.divmod(np.arange(matrices.pages), stacks[0].pages)
-        targets = [_merged_into(name, piece, direction) for name in names]
-        merged = Matrices.stacked([matrices.merged(into) for into in targets])
-        if not len(merged.amount):
-            continue
-        by_name = [np.bincount(into, voxels[piece]) for into in targets]
-        values = _formulas(prepared, family, merged, np.concatenate(by_name)[merged.used])
-        owner = np.arange(len(names)).repeat([len(sizes) for sizes in by_name])[merged.used]
-        table = np.array(list(values.values()))
-        for index, name in enumerate(names):
-            means = table[:, owner == index].mean(axis=1).tolist()
-            found |= {f"{family}_{stem}_{name}": v for stem, v in zip(values, means, strict=True)}
+        for name in wanted if family in DIRECTED else dict.fromkeys(map(scope, wanted)):
+            into = _merged_into(name, piece, direction)
+            merged_voxels = np.bincount(into, voxels[piece]).astype(np.float64)
+            rows = features(family, matrices.merged(into), merged_voxels, prepared.bins.count)
+            if len(rows):
+                means = (rows.sum(axis=0) / len(rows)).tolist()
+                found.update(zip(_tags(family, name), means, strict=True))
     return found
 
 
@@ -65,7 +60,7 @@ def _merged_into(name: str, piece: Indices, direction: Indices) -> Indices:
         return np.arange(len(piece))
     if name == "2_5D_avg":
         return direction
-    return np.zeros_like(piece) if name.startswith("2_5D") else piece
+    return 0 * piece if name.startswith("2_5D") else piece
 
 
 def _voxels_by_slice(prepared: Prepared) -> Indices:
@@ -74,11 +69,6 @@ def _voxels_by_slice(prepared: Prepared) -> Indices:
     return counts[counts > 0]
 
 
-def _formulas(
-    prepared: Prepared, family: str, matrices: Matrices, voxels: Floats
-) -> formulas.Values:
-    if family == "cm":
-        return formulas.co_occurrence_features(matrices, prepared.bins.count)
-    if family == "ngt":
-        return formulas.grey_tone_features(matrices)
-    return formulas.emphasis_features(family, matrices, voxels)
+@cache
+def _tags(family: str, aggregation: str) -> list[str]:
+    return [f"{stem}_{aggregation}" for stem in STEMS[family]]

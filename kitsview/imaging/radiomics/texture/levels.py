@@ -24,7 +24,7 @@ class Levels:
     cells: NDArray[np.uint16] = field(repr=False)
     """Row after row, each just long enough to flank its neighbours. 0 is no grey level."""
     near: Indices = field(repr=False)
-    """For each run, the cell beside its first voxel in 9 rows: 3·(dk + 1) + dj + 1. 4 is its own."""
+    """For each run, the cell beside its first voxel in row 3·dk + dj + 4. Row 4 is its own."""
     lengths: Indices = field(repr=False)
     shift: int
     """Add this to a cell to get its grey level."""

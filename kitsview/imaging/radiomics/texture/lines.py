@@ -29,9 +29,9 @@ def line_matrices(levels: Levels) -> tuple[Matrices, Matrices]:
     pairs, runs = [], []
     for first in range(0, len(directions), at_once):
         some = directions[first : first + at_once]
-        tables = np.zeros((len(some), side * width), np.uint32)
-        _count(cells, levels.near, levels.lengths, some, side, width, reached, places, tables)
-        tables = tables.reshape(-1, side, width)
+        tables = np.zeros((len(some), side, width), np.uint32)
+        lines = tables.reshape(len(some), -1)
+        _count(cells, levels.near, levels.lengths, some, side, width, reached, places, lines)
         longest = _separate(tables)
         pairs.append(Matrices.from_dense(tables[:, 1:, 1:side], levels.shift + 1, levels.shift + 1))
         by_length = tables[:, 1:, side + 1 : side + 1 + longest]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +14,7 @@ _DENSE_PER_ENTRY = 32
 
 @dataclass(frozen=True, eq=False)
 class Matrices:
-    """Entries are distinct and in order of page. A page may have none."""
+    """Entries are distinct and in order of page, level and column. A page may have none."""
 
     pages: int
     page: Indices
@@ -67,25 +66,3 @@ class Matrices:
         if pages == self.pages:
             return self
         return self.summed(pages, into[self.page], self.level, self.column, self.amount)
-
-    @cached_property
-    def _sizes(self) -> Indices:
-        return np.bincount(self.page, minlength=self.pages)
-
-    @cached_property
-    def used(self) -> NDArray[np.bool_]:
-        return self._sizes > 0
-
-    def reduce(self, terms: Floats, operation: np.ufunc = np.add) -> Floats:
-        """Over each page that is used, along the last axis, which has a term for each entry."""
-        return operation.reduceat(terms, (self._sizes.cumsum() - self._sizes)[self.used], axis=-1)
-
-    def spread(self, by_page: Floats) -> Floats:
-        """From a value for each page that is used to one for each entry."""
-        return by_page.repeat(self._sizes[self.used])
-
-    def margin(self, index: Indices, terms: Floats) -> Floats:
-        """Sums of the terms by used page and index."""
-        width = int(index.max()) + 1
-        sums = np.bincount(self.page * width + index, terms, self.pages * width)
-        return sums.reshape(self.pages, width)[self.used]

@@ -132,12 +132,12 @@ def _find_zones(
             bridging += np.uint64(groups & (groups - one) != 0)
 
         for bridge in range(bridging):
-            i = np.uint64(bridges[bridge])
-            groups = np.uint64(apart[equals[i]])
+            at = np.uint64(bridges[bridge])
+            groups = np.uint64(apart[equals[at]])
             groups &= groups - one
-            own = parent[labels[here + i]]
+            own = parent[labels[here + at]]
             while groups:
-                other = parent[labels[starts[np.uint64(trailing_zeros(groups))] + i]]
+                other = parent[labels[starts[np.uint64(trailing_zeros(groups))] + at]]
                 groups &= groups - one
                 while parent[own] != parent[other]:  # Rem's splicing
                     own, other = max(own, other), min(own, other)
