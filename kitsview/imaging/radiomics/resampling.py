@@ -98,7 +98,9 @@ class Lattice:
         if not self.is_new:  # a scan that has the wanted voxels is still rounded like the others
             old = cut(array, box)
             wanted = self.settings.resample_mm and self.settings.rounding and old.dtype.kind == "f"
-            return np.rint(old, order="F") if wanted and _could_be_hounsfield(old) else old
+            return (
+                _compact(np.rint(old, order="F")) if wanted and _could_be_hounsfield(old) else old
+            )
         interpolator = self.settings.interpolator
         sigmas = np.maximum(self.steps - 1, 0) / 2 * self.settings.anti_aliasing
         sigmas = np.minimum(sigmas, self.source.shape)
@@ -107,7 +109,8 @@ class Lattice:
         old = cut(array, old_box)
         rounding = self.settings.rounding and _could_be_hounsfield(old)
         if not reach.any():
-            return _mixed(old, taps, rounding)
+            new = _mixed(old, taps, rounding)
+            return _compact(new) if rounding else new
 
         from scipy import ndimage
 
@@ -126,7 +129,7 @@ class Lattice:
         if not known.all():
             taps, old_box = self._taps(box, "linear", np.zeros(3, np.int64))
             new[~np.isfinite(_mixed(cut(array, old_box), taps, False))] = np.nan
-        return new
+        return _compact(new) if rounding else new
 
     def _taps(
         self, box: Box, interpolator: Interpolator, reach: NDArray[np.int64]
@@ -171,8 +174,17 @@ def _could_be_hounsfield(array: NDArray[Any]) -> bool:
     """Rounding would wipe out an image of small fractions, such as a normalised one."""
     if array.dtype.kind == "i":
         return True
-    span = np.fmax.reduce(array, axis=None) - np.fmin.reduce(array, axis=None)
-    return bool(span >= _LEAST_HU_SPAN or np.array_equal(array, np.rint(array), equal_nan=True))
+    sample = array[::4, ::4, ::4]  # settles it for nearly any scan
+    if np.isfinite(sample).all() and np.ptp(sample) >= _LEAST_HU_SPAN:
+        return True
+    known = array[np.isfinite(array)]
+    return bool(np.array_equal(known, np.rint(known)) or np.ptp(known) >= _LEAST_HU_SPAN)
+
+
+def _compact(whole: NDArray[Any]) -> NDArray[Any]:
+    """Rounded values as int16 if they fit, which makes every later step quicker."""
+    fits = whole.dtype.kind == "f" and whole.min() >= -(2**15) and whole.max() < 2**15
+    return whole.astype(np.int16, order="F") if fits else whole
 
 
 def _mixed(

@@ -5,7 +5,8 @@ import numpy as np
 from kitsview.core.jit import kernel
 from kitsview.imaging.radiomics.shape.hull import Floats, Hull, Indices
 
-_ELLIPSOID_TOLERANCE = 1e-8
+_FINE_TOLERANCE, _COARSE_TOLERANCE, _FINE_VISITS = 1e-8, 3e-4, 250_000
+"""Around a near-perfect ellipsoid every point almost touches, and the fine one is out of reach."""
 _MAX_ELLIPSOID_STEPS = 100_000
 _MAX_BOX_TURNS = 6
 _TIE = 1e-8
@@ -49,7 +50,7 @@ def _reweigh(lifted: Floats, inverse: Floats, pull: Floats) -> float:
     A point's rows are x, y, z, 1, its squared distance under `inverse`, and its weight.
     """
     x, y, z, distance, weight = lifted[0], lifted[1], lifted[2], lifted[4], lifted[5]
-    count, gap_at_last_cull, most = len(x), np.inf, 0.0
+    count, gap_at_last_cull, most, visits = len(x), np.inf, 0.0, 0
     for _ in range(_MAX_ELLIPSOID_STEPS):
         near = far = 0
         most, least = 0.0, np.inf
@@ -59,7 +60,10 @@ def _reweigh(lifted: Floats, inverse: Floats, pull: Floats) -> float:
             if weight[n] > 0 and distance[n] < least:
                 near, least = n, distance[n]
         gap = most - 4
-        if max(gap, 4 - least) < 4 * _ELLIPSOID_TOLERANCE:
+        visits += count
+        if max(gap, 4 - least) < 4 * (
+            _FINE_TOLERANCE if visits < _FINE_VISITS else _COARSE_TOLERANCE
+        ):
             if count == len(x):
                 break
             count, gap_at_last_cull = len(x), np.inf
