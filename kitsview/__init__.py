@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from kitsview.core.version import __version__
 
 if TYPE_CHECKING:
-    from kitsview.api import compare, measure, perturb, run
+    from kitsview.api import compare, measure, perturb, run, save
     from kitsview.cohort.cohort import Cohort
     from kitsview.cohort.opening import open_cohort
     from kitsview.core.errors import InputError
@@ -26,6 +26,7 @@ __all__ = [
     "perturb",
     "read_volume",
     "run",
+    "save",
 ]
 
 _HOMES = {

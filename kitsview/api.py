@@ -111,6 +111,13 @@ def perturb(
     return result
 
 
+def save(result: Result, path: FilePath) -> list[Path]:
+    """Write its tables (.csv, .tsv, .xlsx, .parquet, .json) or its figures (.png, .svg, .pdf)."""
+    from kitsview.report.export import write_result
+
+    return write_result(result, Path(path))
+
+
 def _as_volume(source: Any, spacing: Spacing) -> Any:
     """A Volume for an array, whose axes then count as right, anterior and superior."""
     if not isinstance(source, np.ndarray):

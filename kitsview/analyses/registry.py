@@ -60,5 +60,5 @@ def run_analysis(
     result.analysis = name
     result.params = params.model_dump(mode="json")
     result.notes = list(dict.fromkeys([*cohort.notes, *result.notes]))
-    result.provenance = provenance(cohort.identity())
+    result.provenance = provenance(cohort.identity()) | result.provenance
     return result

@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Callable
-from pathlib import Path
 
 import pandas as pd
 
@@ -17,13 +16,12 @@ from kitsview.cli.options import (
 )
 from kitsview.cli.terminal import print_result, terminal_context
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.inputs import protect_inputs
 from kitsview.cohort.opening import open_cohort, open_masks
 from kitsview.cohort.tables.options import ReadOptions
 from kitsview.core.columns import Column
 from kitsview.core.context import Context
 from kitsview.core.result import Result
-from kitsview.study.export import check_output, write_result
+from kitsview.report.export import check_output, write_result
 
 
 def run_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -132,20 +130,11 @@ def _deliver(
     options: argparse.Namespace, inputs: list[Cohort], compute: Callable[[Context], Result]
 ) -> None:
     if options.output:
-        check_output(options.output)
-        protect_inputs(options.output, *inputs)
+        check_output(options.output, inputs)
     with terminal_context() as context:
         result = compute(context)
-    written = _write(result, options.output, inputs) if options.output else []
+    written = write_result(result, options.output, inputs) if options.output else []
     if options.json:
         print(result.to_json())
     else:
         print_result(result, written)
-
-
-def _write(result: Result, output: Path, inputs: list[Cohort]) -> list[Path]:
-    from kitsview.cohort.tables.writing import table_paths
-
-    for further in table_paths(result.tables, output)[1:]:
-        protect_inputs(further, *inputs)
-    return write_result(result, output)

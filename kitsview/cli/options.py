@@ -48,7 +48,10 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
     group.add_argument("--json", action="store_true", help="print JSON at full precision")
     group.add_argument(
-        "--output", type=Path, metavar="FILE", help="write .csv, .tsv, .xlsx, .parquet or .json"
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="write tables (.csv, .tsv, .xlsx, .parquet, .json) or figures (.png, .svg, .pdf)",
     )
 
 

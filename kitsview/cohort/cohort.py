@@ -74,6 +74,9 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.record)
 
+    def __contains__(self, case_id: object) -> bool:
+        return case_id in self.cases
+
     def __iter__(self) -> Iterator[Case]:
         return iter(self.cases.values())
 

@@ -13,8 +13,8 @@ from pandas.api import types
 from kitsview.cohort.browsing import Search
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.filters import Levels, Step, apply_steps, count_steps
+from kitsview.cohort.inputs import protect_inputs
 from kitsview.cohort.tables.special_values import note_columns
-from kitsview.core.atomic import refuse_overwriting
 from kitsview.core.columns import Column, level_text
 from kitsview.core.context import Progress, no_progress
 from kitsview.core.errors import InputError
@@ -98,9 +98,7 @@ class Selection:
     def export(self, names: Sequence[str], path: Path, progress: Progress = no_progress) -> None:
         from kitsview.cohort.tables.writing import write_tables
 
-        cohort = self.sheet.cohort
-        joined = [Path(join.path) for join in cohort.additions.joins] if cohort.additions else []
-        refuse_overwriting(path, [*cohort.files(), *joined])
+        protect_inputs(path, self.sheet.cohort)
         write_tables({"cohort": self.sheet.part(self.rows, names)}, path, progress)
 
 

@@ -16,6 +16,8 @@ from numpy.typing import ArrayLike
 class Mark:
     name: str = ""
     series: int | None = 0
+    color: str = ""
+    """As #rrggbb, in place of the series' colour."""
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,8 @@ class Panel:
     """Makes the panel a strip just tall enough for so many rows of Texts, as a risk table is."""
     margin: Mapping[float, str] = field(default_factory=dict)
     """Words at the right edge, by y, such as a forest plot's estimates."""
+    legend: str = ""
+    """The heading of the legend."""
     square: bool = False
     """A unit is as long across as it is high."""
 

@@ -2,13 +2,13 @@
 
 import os
 import stat
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.inputs import protect_inputs
 from kitsview.core.atomic import refuse_overwriting
 from kitsview.core.errors import InputError, reading
 from kitsview.core.folders import result_cache
@@ -62,7 +62,7 @@ def save_copy(
     if cohort is not None and path.exists():
         refuse_overwriting(path, cohort.files())
         if not (earlier and earlier.path == path and earlier.untouched):
-            refuse_overwriting(path, _files_beside(path, cohort))
+            protect_inputs(path, cohort)
     return _write(edited, source, path, case)
 
 
@@ -117,15 +117,6 @@ def _write(edited: Mask, source: Mask | None, path: Path, case: Case | None) -> 
     if edited.labels != known and edited.labels.labels and ".nii" in path.name.lower():
         notes.append("NIfTI does not store label names; .seg.nrrd does.")
     return Saved(SavedFile.at(path), mask, shown, notes)
-
-
-def _files_beside(path: Path, cohort: Cohort) -> Iterator[Path]:
-    """The slices and other halves of the inputs near `path`."""
-    path = path.resolve()
-    for source in cohort.files():
-        folder = source if source.is_dir() else source.parent
-        if path.is_relative_to(folder.resolve()) and formats.is_image(source):
-            yield from formats.files_of(source)
 
 
 def _in_cache(path: Path) -> bool:

@@ -47,7 +47,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     from kitsview.imaging.perturbation import Perturbation
 
     mask = cohort[params.case].read_mask(progress=context.report)
-    label = _choose_label(mask, params.label)
+    label = choose_label(mask, params.label)
     notes = list(mask.notes)
     sizes = params.model_dump(include={"dilate", "erode", "noise", "shift"}, exclude_none=True)
     if not sizes:
@@ -70,7 +70,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     )
 
 
-def _choose_label(mask: Mask, wanted: int | None) -> int:
+def choose_label(mask: Mask, wanted: int | None) -> int:
     present = [str(label) for label in mask.regions]
     if not present:
         raise InputError("The mask is empty.", "Choose one that has a label.", mask.path)

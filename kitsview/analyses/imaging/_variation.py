@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from kitsview.analyses.contour.perturb import _choose_label
+from kitsview.analyses.contour.perturb import choose_label
 from kitsview.analyses.contract import Advanced, BaseParams, CaseChoice
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.kept_features import SETTINGS_FIELD
@@ -128,7 +128,7 @@ def vary(
     drawn = _drawn(params.features, features)
     case = cohort[params.case]
     mask = case.read_mask()
-    label = _choose_label(mask, params.label)
+    label = choose_label(mask, params.label)
     image = case.read_image(progress=context.report)
     notes += [*mask.notes, *image.notes, *check_fit(mask, image.grid)]
     (part,) = largest_parts(mask.regions[label], 1)

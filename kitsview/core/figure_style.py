@@ -1,0 +1,71 @@
+"""Choices that a figure makes alike on screen and in a file."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kitsview.core.figures import Axis, Bars, Line, Panel, Points
+from kitsview.core.folders import resource
+
+SEQUENTIAL = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
+"""Viridis, whose lightness rises evenly."""
+DIVERGING = ("#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b")
+"""ColorBrewer's blue to red, which stays readable with colour blindness."""
+
+CROWDED_POINTS = 2000
+_UPRIGHT_CHARACTERS = 64
+
+
+@cache
+def themes() -> Mapping[str, Mapping[str, Any]]:
+    return tomllib.loads(resource("themes", "themes.toml").read_text())
+
+
+def shades(anchors: Sequence[str], fractions: ArrayLike) -> NDArray[np.uint8]:
+    """RGB for each fraction of the way along a colour scale."""
+    colors = np.array([list(bytes.fromhex(color[1:])) for color in anchors])
+    places = np.linspace(0, 1, len(anchors))
+    channels = [np.interp(np.asarray(fractions, float), places, values) for values in colors.T]
+    return np.stack(channels, axis=-1).round().astype(np.uint8)
+
+
+def log_ticks(low: float, high: float) -> list[float]:
+    """Round numbers between two logarithms."""
+    decades = np.arange(np.floor(max(low, -300)), np.ceil(min(high, 300)) + 1)
+    span = high - low
+    steps = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9) if span < 0.6 else (1, 1.5, 2, 3, 5, 7)
+    values = np.outer(10**decades, steps if span < 1.3 else (1, 2, 5) if span < 3 else (1,)).ravel()
+    return [float(v) for v in values[:: len(decades) // 10 + 1] if low <= np.log10(v) <= high]
+
+
+def is_turned(axis: Axis, columns: int) -> bool:
+    """Whether the names along an x axis are too long to stand upright."""
+    longest = max(map(len, axis.ticks.values()), default=0)
+    return longest > 4 and (longest + 1) * len(axis.ticks) * columns > _UPRIGHT_CHARACTERS
+
+
+def emptiest_corner(panel: Panel) -> tuple[bool, bool]:
+    """Where a legend hides the least: whether at the right, and whether at the top."""
+    places = [np.zeros((2, 0))]
+    for mark in panel.marks:
+        if isinstance(mark, Points | Line):
+            places.append(np.array([mark.x, mark.y], float))
+        elif isinstance(mark, Bars):
+            ends = np.array([mark.positions, mark.values], float)
+            places.append(ends[::-1] if mark.horizontal else ends)
+    fractions = []
+    for axis, values in zip((panel.x, panel.y), np.hstack(places), strict=True):
+        ends = np.array(axis.limits or (), float)
+        with np.errstate(all="ignore"):
+            values, ends = (np.log(each) if axis.log else each for each in (values, ends))
+        span = ends if len(ends) else values[np.isfinite(values)]
+        fractions.append(
+            (values - span.min(initial=np.inf)) / (np.ptp(span) or 1) if len(span) else values
+        )
+    x, y = fractions
+    corners = [(True, True), (False, True), (False, False), (True, False)]
+    return min(corners, key=lambda c: ((abs(x - c[0]) < 0.4) & (abs(y - c[1]) < 0.3)).sum())

@@ -1,0 +1,168 @@
+"""A figure drawn with matplotlib, at the size and type of a journal's page."""
+
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib import ticker
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure as Page
+
+from kitsview.core import figure_style, figures
+from kitsview.core.columns import format_number
+from kitsview.core.figures import Axis, Figure, Panel
+
+_WIDTH_INCHES, _LINE_INCHES, _DOTS_PER_INCH = 6.7, 0.16, 300
+_MOST_NAMES = 60
+_STYLE: Any = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a user's dollar signs stay text
+    "svg.fonttype": "none",  # journals ask for text that can be edited
+    "pdf.fonttype": 42,
+}
+
+
+def draw_figure(figure: Figure, path: Path) -> None:
+    """Write PNG, SVG or PDF, as the extension says."""
+    panels, columns = figure.panels, figure.columns
+    rows = [panels[first : first + columns] for first in range(0, len(panels), columns)]
+    heights = [max(_height(panel, columns, len(rows)) for panel in row) for row in rows]
+    with mpl.rc_context(_STYLE):
+        page = Page((_WIDTH_INCHES, sum(heights) + 0.7), layout="constrained")
+        page.suptitle(textwrap.fill(figure.title, 100), fontsize=9, fontweight="bold")
+        grid = page.add_gridspec(len(rows), columns, height_ratios=heights)
+        for place, panel in enumerate(panels):
+            above = page.axes[-1] if panel.text_rows and place else None
+            _draw_panel(page.add_subplot(grid[place], sharex=above), panel, columns)
+        page.savefig(path, dpi=_DOTS_PER_INCH)
+
+
+def _height(panel: Panel, columns: int, rows: int) -> float:
+    if panel.text_rows:
+        return _LINE_INCHES * (panel.text_rows + 1)
+    named = _LINE_INCHES * min(len(panel.y.ticks), _MOST_NAMES)
+    turned = 0.9 * figure_style.is_turned(panel.x, columns)
+    usual = 1.4 if panel.margin else 3.6 if columns == 1 and rows < 3 else 4.4 / max(columns, 2)
+    return max(usual, named) + turned
+
+
+def _draw_panel(axes: Any, panel: Panel, columns: int) -> None:
+    legend = {}
+    for mark in panel.marks:
+        drawn = _draw_mark(axes, mark)
+        if mark.name and drawn is not None:
+            legend[mark.name] = drawn
+    _dress(axes, "x", panel.x, _MOST_NAMES // columns)
+    _dress(axes, "y", panel.y, _MOST_NAMES)
+    if figure_style.is_turned(panel.x, columns):
+        for name in axes.get_xticklabels():
+            name.set(rotation=45, horizontalalignment="right", rotation_mode="anchor")
+    axes.set_title(textwrap.fill(panel.title, 100 // columns), loc="left")
+    if panel.square:
+        axes.set_aspect("equal")
+    for y, text in panel.margin.items():
+        axes.annotate(text, (1.02, y), xycoords=("axes fraction", "data"), va="center")
+    if panel.text_rows:
+        axes.spines[:].set_visible(False)
+        axes.set_xlabel("")
+        axes.tick_params(length=0, labelbottom=False)
+    if legend:
+        right, top = figure_style.emptiest_corner(panel)
+        corner = f"{'upper' if top else 'lower'} {'right' if right else 'left'}"
+        axes.legend(legend.values(), legend.keys(), loc=corner, title=panel.legend or None)
+
+
+def _dress(axes: Any, which: str, axis: Axis, most_names: int) -> None:
+    ruler = getattr(axes, f"{which}axis")
+    axes.set(**{f"{which}label": axis.label}, **({f"{which}scale": "log"} if axis.log else {}))
+    limits = axis.limits or tuple(ruler.get_view_interval())
+    if axis.ticks:
+        step = -(-len(axis.ticks) // most_names)
+        ruler.set_ticks(list(axis.ticks)[::step], list(axis.ticks.values())[::step])
+    elif axis.log:
+        ruler.set_ticks(figure_style.log_ticks(*np.log10(limits)))
+    if not axis.ticks:
+        ruler.set_major_formatter(lambda value, _: format_number(value))
+    ruler.set_minor_locator(ticker.NullLocator())
+    axes.set(**{f"{which}lim": limits})
+    if axis.hidden:
+        ruler.set_ticks([])
+        axes.spines["bottom" if which == "x" else "left"].set_visible(False)
+
+
+def _draw_mark(axes: Any, mark: figures.Mark) -> Any:
+    """Returns what stands for it in the legend."""
+    theme = figure_style.themes()["light"]
+    series = (
+        theme["muted"]
+        if mark.series is None
+        else theme["series"][mark.series % len(theme["series"])]
+    )
+    color = mark.color or series
+    match mark:
+        case figures.Points(symbol="tick"):
+            return axes.scatter(mark.x, mark.y, 24, color, marker="|", linewidths=0.8)
+        case figures.Points():
+            crowded = np.size(mark.x) > figure_style.CROWDED_POINTS
+            size, alpha = (4, 0.5) if crowded else (16, 0.8)
+            return axes.scatter(mark.x, mark.y, size, color, alpha=alpha, lw=0, rasterized=crowded)
+        case figures.Line():
+            (line,) = axes.plot(mark.x, mark.y, "--" if mark.style == "dashed" else "-", c=color)
+            line.set(
+                drawstyle="steps-post" if mark.steps else "default",
+                lw=1.4 if mark.style == "solid" else 0.7,
+            )
+            return line
+        case figures.Band():
+            step = "post" if mark.steps else None
+            return axes.fill_between(
+                mark.x, mark.lower, mark.upper, step=step, fc=color, alpha=0.18
+            )
+        case figures.Bars():
+            lengths = np.subtract(mark.values, mark.base)
+            draw = axes.barh if mark.horizontal else axes.bar
+            return draw(mark.positions, lengths, mark.width, mark.base, color=color, alpha=0.8)
+        case figures.Intervals():
+            axes.hlines(mark.y, mark.lower, mark.upper, color, lw=1.2)
+            return axes.scatter(mark.estimate, mark.y, 18, color, marker="s")
+        case figures.Rule():
+            draw, at = (axes.axhline, mark.y) if mark.x is None else (axes.axvline, mark.x)
+            return draw(at, color=color, linestyle="--", linewidth=0.7)
+        case figures.Texts():
+            box = {"boxstyle": "square,pad=0.5", "fc": "white", "ec": color} if mark.boxed else None
+            align = mark.align.replace("centre", "center")
+            ink = theme["text"] if mark.boxed else color
+            axes.update_datalim(np.column_stack([mark.x, mark.y]))
+            for x, y, text in zip(np.ravel(mark.x), np.ravel(mark.y), mark.texts, strict=True):
+                axes.text(x, y, text, color=ink, ha=align, va="center", bbox=box)
+        case figures.HeatMap():
+            _draw_heat_map(axes, mark)
+        case figures.Pictures():
+            for x, y, image in zip(np.ravel(mark.x), np.ravel(mark.y), mark.images, strict=True):
+                axes.imshow(image, extent=(x - 0.47, x + 0.47, y - 0.47, y + 0.47))
+            axes.autoscale()
+    return None
+
+
+def _draw_heat_map(axes: Any, mark: figures.HeatMap) -> None:
+    anchors = figure_style.DIVERGING if mark.diverging else figure_style.SEQUENTIAL
+    colors, (low, high) = LinearSegmentedColormap.from_list("scale", anchors), mark.limits
+    values = np.asarray(mark.values, float)
+    image = axes.imshow(
+        values,
+        colors,
+        vmin=low,
+        vmax=high,
+        extent=mark.edges,
+        aspect="auto",
+        interpolation="nearest",
+    )
+    axes.autoscale()
+    if mark.title:
+        axes.figure.colorbar(image, ax=axes, label=mark.title, shrink=0.7, aspect=30, pad=0.02)
