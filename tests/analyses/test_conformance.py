@@ -10,13 +10,16 @@ import pytest
 
 import kitsview
 from kitsview.analyses import registry
+from kitsview.analyses.colouring import coloured_by
 from kitsview.analyses.contract import ColumnChoice
 from kitsview.analyses.parameters import parameters_of
 from kitsview.cli.main import main
+from kitsview.core.columns import describe
 from kitsview.core.context import LocalContext
 from kitsview.core.errors import CancelledError, ChoiceNeededError, InputError
 from kitsview.gui.panels.form import Form
-from kitsview.gui.panels.result_view import ResultView
+from kitsview.gui.panels.table_view import TableView
+from kitsview.gui.plots.figure_view import FigureView
 from tests.gui.driver import pixels
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning")
@@ -184,13 +187,29 @@ def test_its_form_gives_back_the_parameters_that_it_was_opened_with(
     assert kitsview.run(name, cohort, **form.values() | in_memory).params == result.params
 
 
-def test_its_figures_and_tables_draw(qtbot, result):
-    view = ResultView(result)
-    qtbot.addWidget(view)
-    view.resize(1000, 450)
-    view.show()
-    for figure, plot in zip(result.figures, view.figures, strict=True):
-        assert all(panel.x.label or panel.x.ticks or panel.text_rows for panel in figure.panels)
-        plot.resize(600, 400)
-        assert (np.ptp(pixels(plot), axis=2) > 60).sum() > 30  # some marks, in colour
-    assert all(table.model().rowCount() for table in view.tables.values())
+def test_its_figures_draw_plain_coloured_and_with_a_selection(qtbot, cohort, result):
+    for figure in result.figures:
+        assert all(p.x.label or p.x.ticks or p.x.hidden or p.text_rows for p in figure.panels)
+        for shown in (figure, coloured_by(figure, cohort, "gender", LocalContext())):
+            view = FigureView(shown)
+            qtbot.addWidget(view)
+            view.resize(620, 400)
+            view.show_selection(frozenset(["case_00001"]), "case_00000")
+            drawn = pixels(view)
+            assert (drawn != drawn[0, 0]).any(axis=2).mean() > 0.005
+
+
+def test_its_figures_export(result, tmp_path):
+    if result.figures:
+        written = kitsview.save(result, tmp_path / "figure.svg")
+        assert len(set(written)) == len(result.figures)
+        assert all("<text" in path.read_text("utf-8") for path in written)
+
+
+def test_its_tables_draw(qtbot, result):
+    for table in result.tables.values():
+        view = TableView()
+        qtbot.addWidget(view)
+        view.show_table(table, [describe(result.columns, field) for field in table.columns])
+        assert view.model().rowCount() == len(table)
+        assert pixels(view).any()

@@ -86,7 +86,10 @@ class Driver:
         turn, no_button = QPoint(0, 120 * notches), Qt.MouseButton.NoButton
         phase = Qt.ScrollPhase.NoScrollPhase
         QApplication.sendEvent(
-            widget, QWheelEvent(at, at, QPoint(), turn, no_button, modifier, phase, False)
+            widget,
+            QWheelEvent(
+                at, widget.mapToGlobal(at), QPoint(), turn, no_button, modifier, phase, False
+            ),
         )
 
 

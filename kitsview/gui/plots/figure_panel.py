@@ -1,0 +1,114 @@
+"""A result's figures, one at a time, coloured by any column and linked to the selection."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from kitsview.analyses.colouring import coloured_by, has_patients
+from kitsview.core.context import Context
+from kitsview.core.figures import Figure
+from kitsview.gui.file_choosers import choose_output
+from kitsview.gui.plots.figure_view import FigureView
+from kitsview.gui.widgets import Notice, button, column, combo, fill_combo, row, tip
+from kitsview.gui.workspace import Workspace
+from kitsview.report.export import write_figures
+
+_FORMATS = {"PNG": ".png", "SVG": ".svg", "PDF": ".pdf"}
+_HOW = (
+    "Click a patient to open them. Drag a lasso to select; with Shift it adds. "
+    "The wheel zooms, the middle button pans, and a double click resets."
+)
+
+
+class FigurePanel(QWidget):
+    case_chosen = Signal()
+
+    def __init__(self, figures: Sequence[Figure], workspace: Workspace) -> None:
+        super().__init__()
+        self._figures, self._workspace, self._lane = figures, workspace, f"colouring {id(self)}"
+        self.figure, self.view = figures[0], FigureView(figures[0])
+        self.choice = combo(((figure.title, n) for n, figure in enumerate(figures)), 10)
+        self.choice.setAccessibleName("Figure")
+        self.choice.setToolTip(tip(_HOW))
+        self.color = combo(characters=9)
+        self.color.setAccessibleName("Colour by")
+        self._notice = Notice()
+        save = button("Save…", self._ask_where_to_save, "Save this figure as PNG, SVG or PDF")
+        bar = row(self.choice, self.color, save)
+        bar.setStretch(0, 3)
+        bar.setStretch(1, 2)
+        self._column = column(bar, self._notice, self.view)
+        self._column.setSpacing(2)
+        self.setLayout(self._column)
+        self.choice.activated.connect(self._choose)
+        self.color.activated.connect(self._choose)
+        workspace.picks.changed.connect(self._show_selection)
+        workspace.case_requested.connect(self._show_selection)
+        workspace.columns_changed.connect(self._list_columns)
+        self._list_columns()
+        self._link()
+
+    def save(self, path: Path) -> None:
+        workspace, figure = self._workspace, self.figure
+        inputs = [] if workspace.cohort is None else [workspace.cohort]
+
+        def write(context: Context) -> str:
+            return f"Saved {write_figures([figure], path, inputs)[0]}"
+
+        workspace.jobs.start(
+            "figure", "Saving the figure", write, workspace.news.emit, interrupt=False
+        )
+
+    def stop(self) -> None:
+        """Before it is deleted, so that no result arrives afterwards."""
+        self._workspace.jobs.drop(self._lane)
+
+    def _list_columns(self) -> None:
+        cohort = self._workspace.cohort
+        names = [] if cohort is None else cohort.known_table().columns.drop(cohort.id_column)
+        options = [(cohort.column(name).title, name) for name in names if cohort is not None]
+        fill_combo(self.color, [("Colour by…", None), *options], self.color.currentData())
+
+    def _choose(self) -> None:
+        figure, name = self._figures[self.choice.currentData()], self.color.currentData()
+        self.stop()
+        self._notice.clear()
+        if not name or not has_patients(figure):
+            self._show(figure)
+            return
+        cohort = self._workspace.cohort
+        assert cohort is not None
+        work = partial(coloured_by, figure, cohort, name)
+        self._workspace.jobs.start(
+            self._lane, "Colouring", work, self._show, failed=partial(self._fail, figure)
+        )
+
+    def _fail(self, figure: Figure, error: Exception) -> None:
+        self.color.setCurrentIndex(0)
+        self._show(figure)
+        self._notice.show_error(error)
+
+    def _show(self, figure: Figure) -> None:
+        old, self.figure, self.view = self.view, figure, FigureView(figure)
+        self._column.replaceWidget(old, self.view)
+        old.hide()
+        old.deleteLater()
+        self._link()
+
+    def _link(self) -> None:
+        self._column.setStretchFactor(self.view, 1)
+        self.color.setEnabled(has_patients(self.figure))
+        self.view.case_clicked.connect(self._workspace.open_case)
+        self.view.case_clicked.connect(self.case_chosen)
+        self.view.cases_picked.connect(self._workspace.picks.choose)
+        self._show_selection()
+
+    def _show_selection(self) -> None:
+        self.view.show_selection(self._workspace.picks.cases, self._workspace.requested_id)
+
+    def _ask_where_to_save(self) -> None:
+        if path := choose_output(self, "Save the figure", self.figure.name, _FORMATS):
+            self.save(path)

@@ -1,0 +1,57 @@
+"""A lasso among 20,000 points in the real window: the time of each event, repaint included."""
+
+import gc
+import time
+
+import numpy as np
+import pandas as pd
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+import kitsview
+from kitsview.gui.main_window import MainWindow
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+def main():
+    application, window = QApplication([]), MainWindow()
+    gc.disable()
+
+    def settle():
+        while not window.jobs.idle:
+            application.processEvents()
+        QTest.qWait(300)
+
+    def timed(action, *arguments, **options):
+        start = time.perf_counter()
+        action(*arguments, **options)
+        for _ in range(2):
+            application.processEvents()
+        return 1000 * (time.perf_counter() - start)
+
+    window.show_fitted()
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(20_000, 2)), columns=["x", "y"])
+    window.workspace.show_cohort(kitsview.open_cohort(table))
+    settle()
+    window.open_analysis("scatter")
+    settle()
+    canvas = window.results.view.figures.view.viewport()
+    for radius in (40, 90, 160):
+        turn = np.linspace(0, 2 * np.pi, 60)
+        offsets = np.rint(radius * np.column_stack([np.cos(turn), np.sin(turn)])).astype(int)
+        path = [canvas.rect().center() + QPoint(*offset) for offset in offsets.tolist()]
+        hover = np.median([timed(QTest.mouseMove, canvas, point) for point in path])
+        QTest.mousePress(canvas, LEFT, pos=path[0])
+        move = np.median([timed(QTest.mouseMove, canvas, point) for point in path[1:]])
+        release = timed(QTest.mouseRelease, canvas, LEFT, pos=path[-1])
+        count = len(window.workspace.picks.cases)
+        print(
+            f"{count:6,} selected: hover {hover:.0f} ms, drag {move:.0f} ms, release {release:.0f} ms"
+        )
+    window.close()
+
+
+if __name__ == "__main__":
+    main()
