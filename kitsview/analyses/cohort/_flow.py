@@ -1,0 +1,108 @@
+"""Who was left out, step by step, from the whole cohort to the rows that lack nothing."""
+
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kitsview.core.columns import Column, count_of
+from kitsview.core.figures import Axis, Figure, Line, Mark, Panel, Texts
+
+FLOW_COLUMNS = {
+    "step": Column("Step"),
+    "excluded": Column("Left out"),
+    "remaining": Column("Remaining"),
+}
+_MOST_LINES, _LINE_LENGTH = 4, 52
+# A subset's notes are the one record of its steps that is counted afresh and reaches the worker.
+_SUBSET = re.compile(r"Subset of ([\d,]+) of ([\d,]+) rows: (?:“.*?”, where )?(.*)\.", re.DOTALL)
+_STEP = re.compile(
+    r"(.+?) \(([\d,]+) rows? excluded(?:, \d+ when it was saved)?(?:: (.*?))?\)(?:; |\Z)", re.DOTALL
+)
+
+
+@dataclass(frozen=True)
+class Stage:
+    outcome: str
+    """What those who pass it are."""
+    steps: Sequence[tuple[str, int]]
+    """Each reason, and how many of those still in it left out."""
+
+    @property
+    def excluded(self) -> int:
+        return sum(count for _, count in self.steps)
+
+
+def subset_stage(notes: Sequence[str]) -> Stage:
+    steps: list[tuple[str, int]] = []
+    for subset in filter(None, map(_SUBSET.fullmatch, notes)):
+        lost = _count(subset[2]) - _count(subset[1])
+        own = [
+            (reason or f"Fails “{rule}”", _count(count))
+            for rule, count, reason in _STEP.findall(subset[3])
+        ]
+        adds_up = own and sum(count for _, count in own) == lost
+        steps += own if adds_up else [(f"Not in the subset: {subset[3]}", lost)]
+    return Stage("In the subset", steps)
+
+
+def lacking_stage(outcome: str, gaps: Mapping[str, np.ndarray]) -> Stage:
+    """`gaps` is by label. A row counts once, under the most often missing column that it lacks."""
+    steps, gone = [], np.False_
+    for label, own in sorted(gaps.items(), key=lambda item: -item[1].sum()):
+        if count := int((own & ~gone).sum()):
+            steps.append((f"No “{label}”", count))
+        gone = gone | own
+    return Stage(outcome, steps)
+
+
+def flow(name: str, total: int, stages: Sequence[Stage]) -> tuple[pd.DataFrame, Figure]:
+    stages = [stage for stage in stages if stage.steps]
+    table = pd.DataFrame(
+        [(f"All of {name}", 0), *(step for stage in stages for step in stage.steps)],
+        columns=["step", "excluded"],
+    )
+    table["remaining"] = total - table["excluded"].cumsum()
+
+    left = total - np.cumsum([0, *(stage.excluded for stage in stages)])
+    titles = [textwrap.fill(name, 24), *(stage.outcome for stage in stages)]
+    boxes = [f"{t}\n{count_of(n, 'patient')}" for t, n in zip(titles, left, strict=True)]
+    if not stages:
+        left, boxes = np.repeat(left, 2), [*boxes, f"None left out\n{count_of(total, 'patient')}"]
+    y = -np.arange(len(boxes), dtype=float)
+    between = y[: len(stages)] - 0.5
+    marks: list[Mark] = [
+        Line([0, 0], [0, y[-1]]),
+        *(Line([0, 1], [at, at]) for at in between),
+        Texts(np.zeros(len(y)), y, boxes, boxed=True, series=None),
+        Texts(
+            np.ones(len(stages)),
+            between,
+            [_exclusions(stage) for stage in stages],
+            align="left",
+            boxed=True,
+            series=None,
+        ),
+    ]
+    panel = Panel(
+        Axis("Inclusion", limits=(-1, 5), hidden=True),
+        Axis(limits=(y[-1] - 0.3, 0.3), hidden=True),
+        marks,
+    )
+    return table, Figure("flow", "Inclusion", [panel])
+
+
+def _exclusions(stage: Stage) -> str:
+    steps = list(stage.steps)
+    if len(steps) > _MOST_LINES:
+        rest = steps[_MOST_LINES - 1 :]
+        steps[_MOST_LINES - 1 :] = [(f"{len(rest)} other reasons", sum(n for _, n in rest))]
+    lines = [f"{textwrap.shorten(why, _LINE_LENGTH, placeholder='…')}: {n:,}" for why, n in steps]
+    return "\n".join([f"{stage.excluded:,} left out", *lines])
+
+
+def _count(text: str) -> int:
+    return int(text.replace(",", ""))
