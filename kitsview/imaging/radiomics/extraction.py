@@ -28,7 +28,6 @@ __all__ = ["Features", "extract", "extract_prepared", "merged_glcm", "warm_up"]
 Task = Callable[[], dict[str, float]]
 
 _FROM_INTENSITIES = {
-    "local": peak_features,
     "intensity": intensity.statistics,
     "histogram": intensity.histogram_features,
     "ivh": intensity.ivh_features,
@@ -76,16 +75,18 @@ def warm_up() -> None:
 
 
 def _tasks(prepared: Prepared) -> list[Task]:
-    """The longest first, so that the threads finish together."""
+    """Morphology is mostly Python and the peaks are one kernel, so they go well side by side."""
     settings = prepared.settings
     tasks: list[Task] = []
+    if "morphology" in settings.families and prepared.morphological_region.voxels:
+        tasks.append(partial(morphology_features, prepared))
+    if "local" in settings.families and len(prepared.values):
+        tasks.append(partial(peak_features, prepared))
     if "texture" in settings.families and len(prepared.values) > 1:
         scopes = set(map(scope, settings.aggregations))
         views = [Levels.of_slices(prepared)] if scopes - {"3D"} else []
         views += [[Levels.of_volume(prepared)]] if "3D" in scopes else []
         tasks += [partial(texture_features, prepared, b, view) for view in views for b in BUILDERS]
-    if "morphology" in settings.families and prepared.morphological_region.voxels:
-        tasks.insert(1, partial(morphology_features, prepared))
     if len(prepared.values):
         chosen = [f for family, f in _FROM_INTENSITIES.items() if family in settings.families]
         tasks += [partial(features, prepared) for features in chosen]

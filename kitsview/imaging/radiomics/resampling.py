@@ -12,7 +12,7 @@ from kitsview.core.errors import InputError
 from kitsview.core.jit import kernel
 from kitsview.imaging.grid import LENGTH_SLACK, MAX_SIDE, Grid
 from kitsview.imaging.radiomics.settings import MAX_RESAMPLED_VOXELS, Interpolator, Settings
-from kitsview.imaging.radiomics.voxels import cut, flat
+from kitsview.imaging.radiomics.voxels import cut, flat, shifted
 from kitsview.imaging.region import Box, Region
 
 Floats = NDArray[np.float64]
@@ -84,9 +84,9 @@ class Lattice:
 
     def mask(self, region: Region, box: Box) -> NDArray[np.bool_]:
         """The new voxels of a box that are at least half inside the region."""
-        taps, (low, high) = self._taps(box, "linear", np.zeros(3, np.int64))
+        taps, (low, high) = self._taps(box, "linear", np.zeros(3, np.int64), region.box)
         old = np.ones(high - low, np.int16, order="F")
-        inside = region.moved(-low, self.source.box(low, high))
+        inside = shifted(region, -low, self.source)
         inside.paint(old, 2)  # between 1 and 2, rounding takes a half up
         rows = np.zeros(old.shape[:0:-1], bool)
         rows[inside.runs[:, 3], inside.runs[:, 2]] = True
@@ -132,16 +132,28 @@ class Lattice:
         return _compact(new) if rounding else new
 
     def _taps(
-        self, box: Box, interpolator: Interpolator, reach: NDArray[np.int64]
+        self,
+        box: Box,
+        interpolator: Interpolator,
+        reach: NDArray[np.int64],
+        cover: Box | None = None,
     ) -> tuple[list[Taps], Box]:
-        """The taps of each axis, which count from the start of the old box that they need."""
+        """The taps of each axis, which count from the start of an old box that holds them
+        and `cover`."""
         taps, low, high = [], np.zeros(3, np.int64), np.zeros(3, np.int64)
         for axis, side in enumerate(self.source.shape):
             places = self._origin[axis] + np.arange(box[0][axis], box[1][axis]) * self.steps[axis]
             forward = self.source.steps[self.source.anatomical_axes.index(axis), axis] > 0
-            index, weights = _axis_taps(places.clip(0, side - 1), side, interpolator, forward)
+            index, weights = _axis_taps(
+                np.minimum(np.maximum(places, 0), side - 1), side, interpolator, forward
+            )
             low[axis] = max(index.min() - reach[axis], 0)
             high[axis] = min(index.max() + 1 + reach[axis], side)
+            if cover:
+                low[axis], high[axis] = (
+                    min(low[axis], cover[0][axis]),
+                    max(high[axis], cover[1][axis]),
+                )
             taps.append(((index - low[axis]).astype(np.uint32), weights))
         return taps, (low, high)
 
