@@ -19,7 +19,7 @@ def max_diameters(parts: Parts) -> NDArray[np.float64]:
     outermost_first = np.lexsort((-radii, owner))
     diameters = np.zeros(parts.count)
     bounds = np.searchsorted(owner, np.arange(parts.count + 1))
-    _farthest_pairs(points[outermost_first], radii[outermost_first], bounds, diameters)
+    farthest_pairs(points[outermost_first], radii[outermost_first], bounds, diameters)
     return diameters
 
 
@@ -52,7 +52,7 @@ def _slab_hulls(runs: Runs, part: NDArray[np.int64], corners: NDArray[np.int64])
 
 
 @kernel
-def _farthest_pairs(
+def farthest_pairs(
     points: NDArray[np.float64],
     radii: NDArray[np.float64],
     bounds: NDArray[np.int64],

@@ -47,9 +47,7 @@ def main():
         move = np.median([timed(QTest.mouseMove, canvas, point) for point in path[1:]])
         release = timed(QTest.mouseRelease, canvas, LEFT, pos=path[-1])
         count = len(window.workspace.picks.cases)
-        print(
-            f"{count:6,} selected: hover {hover:.0f} ms, drag {move:.0f} ms, release {release:.0f} ms"
-        )
+        print(f"{count:6,} selected, ms: hover {hover:.0f}, drag {move:.0f}, release {release:.0f}")
     window.close()
 
 

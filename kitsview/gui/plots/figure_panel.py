@@ -67,10 +67,10 @@ class FigurePanel(QWidget):
         self._workspace.jobs.drop(self._lane)
 
     def _list_columns(self) -> None:
-        cohort = self._workspace.cohort
-        names = [] if cohort is None else cohort.known_table().columns.drop(cohort.id_column)
-        options = [(cohort.column(name).title, name) for name in names if cohort is not None]
-        fill_combo(self.color, [("Colour by…", None), *options], self.color.currentData())
+        if (cohort := self._workspace.cohort) is not None:
+            names = cohort.known_table().columns.drop(cohort.id_column)
+            options = [(cohort.column(name).title, name) for name in names]
+            fill_combo(self.color, [("Colour by…", None), *options], self.color.currentData())
 
     def _choose(self) -> None:
         figure, name = self._figures[self.choice.currentData()], self.color.currentData()

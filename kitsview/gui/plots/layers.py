@@ -86,6 +86,8 @@ class Layer:
 
 
 class PointsLayer(Layer):
+    _selected: Collection[str] = ()
+
     def find(self, at: Floats, pixel: Floats) -> Found | None:
         mark = self.mark
         return self._nearest(
@@ -108,7 +110,6 @@ class PointsLayer(Layer):
         mark = self.mark
         self._places = np.array([self.scales.x(mark.x), self.scales.y(mark.y)]).reshape(2, -1)
         self._cases = pd.Index(mark.cases, dtype=object)
-        self._selected: Collection[str] = ()
         ticks, crowded = mark.symbol == "tick", self._places.shape[1] > figure_style.CROWDED_POINTS
         look = {
             "symbol": _TICK if ticks else "o",
@@ -145,7 +146,7 @@ class BarsLayer(Layer):
         x0, x1, y0, y1 = self._edges(1.0)
         steps = np.linspace(0, 1, 25)[:, None]
         across, up = (steps, 0.5 + 0 * steps) if self.mark.horizontal else (0.5 + 0 * steps, steps)
-        held = inside(x0 + across * (x1 - x0), y0 + up * (y1 - y0)).any(axis=0)
+        held = inside(x0 + across * (x1 - x0), y0 + up * (y1 - y0)).max(axis=0)
         return [
             case
             for cases, is_held in zip(self.mark.cases, held, strict=False)
@@ -208,7 +209,7 @@ class HeatLayer(Layer):
         if not len(self._cases):
             return ()
         return self._cases[
-            inside(*self._along_cases(np.linspace(0, 1, 60)[:, None])).any(axis=0)
+            inside(*self._along_cases(np.linspace(0, 1, 60)[:, None])).max(axis=0)
         ].tolist()
 
     def show(self, selected: Collection[str], open_case: str | None) -> None:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from tests.benchmarks.timing import DATA
+from tests.imaging.radiomics.filter_standard import second_standard
 from tests.imaging.radiomics.standard import CONFIGURATIONS, checks
 
 PAGE = Path(__file__).parents[3] / "docs/ibsi.md"
@@ -16,7 +17,7 @@ def first_standard(data):
         yield f"IBSI 1, {name}", checks(data, configuration)
 
 
-SOURCES = [first_standard]
+SOURCES = [first_standard, second_standard]
 """Each takes the data folder, and yields a row's name and its checks: `tag` and `passes`."""
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kitsview.core.jit import kernel
 from kitsview.imaging import cubes
-from kitsview.imaging.diameter import _farthest_pairs
+from kitsview.imaging.diameter import farthest_pairs
 from kitsview.imaging.grid import Grid
 from kitsview.imaging.parts import Parts
 from kitsview.imaging.radiomics.preparation import Prepared
@@ -106,7 +106,7 @@ def _diameter(points: Floats) -> float:
     outermost_first = np.argsort(-radii)
     found = np.zeros(1)
     bounds = np.array([0, len(points)])
-    _farthest_pairs(points[outermost_first], radii[outermost_first], bounds, found)
+    farthest_pairs(points[outermost_first], radii[outermost_first], bounds, found)
     return float(found[0])
 
 
