@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kitsview.analyses import registry
+from kitsview.gui.theme import THEMES, current_theme
 
 if TYPE_CHECKING:
     from kitsview.gui.main_window import MainWindow
@@ -31,10 +32,12 @@ def opening_commands(window: "MainWindow") -> Iterator[Command]:
     yield Command("File", "Open the demo cohort", partial(window.workspace.open, "demo"))
 
 
+def case_commands(window: "MainWindow") -> Iterator[Command]:
+    yield Command("Review", "Next case", partial(window.workspace.step_case, 1), ("N",))
+    yield Command("Review", "Previous case", partial(window.workspace.step_case, -1), ("P",))
+
+
 def file_commands(window: "MainWindow") -> Iterator[Command]:
-    workspace = window.workspace
-    yield Command("File", "Next case", partial(workspace.step_case, 1), ("N",), separated=True)
-    yield Command("File", "Previous case", partial(workspace.step_case, -1), ("P",))
     yield Command("File", "Quit", window.close, ("Ctrl+Q",), separated=True)
 
 
@@ -42,6 +45,7 @@ def window_commands(window: "MainWindow") -> Iterator[Command]:
     layouts = window.layouts
     yield Command("View", "Review layout", layouts.review, ("Ctrl+1",), separated=True)
     yield Command("View", "Analyse layout", layouts.analyse, ("Ctrl+2",))
+    yield Command("View", "Images only", layouts.toggle_images_only, ("Ctrl+3",))
     for title, dock in layouts.docks.items():
         action = dock.toggleViewAction()
         yield Command(
@@ -49,7 +53,12 @@ def window_commands(window: "MainWindow") -> Iterator[Command]:
         )
     yield Command("View/Panels", "Reset the layout", layouts.reset, separated=True)
     for name in ("dark", "light"):
-        yield Command("View/Theme", name.title(), partial(window.use_theme, name))
+        use, in_use = partial(window.use_theme, name), partial(_is_theme, name)
+        yield Command("View/Theme", name.title(), use, checked=in_use)
+
+
+def _is_theme(name: str) -> bool:
+    return current_theme() is THEMES[name]
 
 
 def analysis_commands(window: "MainWindow") -> Iterator[Command]:

@@ -1,15 +1,17 @@
 """The docks, and the presets that give the room to the images or to the results."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Literal
 
-from PySide6.QtCore import QByteArray, Qt
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
+from PySide6.QtCore import QByteArray, QPoint, Qt, QTimer
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QMenu, QTabBar, QTabWidget, QWidget
 
 from kitsview.gui import settings
 from kitsview.gui.widgets import having
 
 Place = Literal["left", "upper right", "lower right", "bottom"]
+Preset = Literal["review", "analyse", "images"]
 
 _Area = Qt.DockWidgetArea
 _AREAS: Mapping[Place, Qt.DockWidgetArea] = {
@@ -25,13 +27,17 @@ class Layouts:
 
     def __init__(self, window: QMainWindow) -> None:
         self._window = window
-        self.analysing = False
+        self.preset: Preset = "review"
         self._factory = self._review = QByteArray()
         self.docks: dict[str, QDockWidget] = {}
         self._places: dict[Place, list[QDockWidget]] = {place: [] for place in _AREAS}
         window.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
         window.setTabPosition(_Area.AllDockWidgetAreas, QTabWidget.TabPosition.North)
         window.setDockOptions(window.dockOptions() & ~QMainWindow.DockOption.AnimatedDocks)
+        window.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        window.customContextMenuRequested.connect(self._show_menu)
+        self._retitling = QTimer(window, singleShot=True)
+        self._retitling.timeout.connect(self._retitle)
 
     def add_panel(self, title: str, panel: QWidget, place: Place) -> QDockWidget:
         dock = self.docks[title] = having(QDockWidget(title), objectName=title)
@@ -44,6 +50,8 @@ class Layouts:
         else:
             self._window.addDockWidget(_AREAS[place], dock)
         neighbours.append(dock)
+        for moved in (dock.topLevelChanged, dock.dockLocationChanged, dock.visibilityChanged):
+            moved.connect(lambda: self._retitling.start())
         return dock
 
     def reveal(self, title: str) -> None:
@@ -64,12 +72,12 @@ class Layouts:
         self._window.restoreState(self._review)
 
     def remember(self) -> None:
-        state = self._review if self.analysing else self._window.saveState()
+        state = self._window.saveState() if self.preset == "review" else self._review
         settings.remember(self._key, state.toBase64().toStdString())
 
     def reset(self) -> None:
         self._window.restoreState(self._factory)
-        self._arrange(analysing=False, bottom="Cohort", share=0.27)
+        self._arrange("review", bottom="Cohort", share=0.27)
         metrics = self._window.fontMetrics()
         letter, lower = metrics.horizontalAdvance("n"), 27 * metrics.height()
         self._resize({"left": 21 * letter, "upper right": 42 * letter}, Qt.Orientation.Horizontal)
@@ -77,25 +85,65 @@ class Layouts:
         self._resize({"upper right": upper, "lower right": lower}, Qt.Orientation.Vertical)
 
     def review(self) -> None:
-        if self.analysing:
-            self.analysing = False
+        if self.preset != "review":
+            self.preset = "review"
             self._window.restoreState(self._review)
 
     def analyse(self, bottom: str = "Results", share: float = 0.62) -> None:
-        if not self.analysing:
-            self._review = self._window.saveState()
-        self._arrange(analysing=True, bottom=bottom, share=share)
+        self._keep_review()
+        self._arrange("analyse", bottom, share)
+
+    def toggle_images_only(self) -> None:
+        if self.preset == "images":
+            self.review()
+            return
+        self._keep_review()
+        self.preset = "images"
+        for dock in self.docks.values():
+            dock.hide()
 
     @property
     def _key(self) -> str:
         """A layout saved with other panels would leave the new ones out."""
         return "layout " + "".join(title[:2] for title in self.docks)
 
-    def _arrange(self, analysing: bool, bottom: str, share: float) -> None:
-        self.analysing = analysing
+    def _keep_review(self) -> None:
+        if self.preset == "review":
+            self._review = self._window.saveState()
+
+    def _retitle(self) -> None:
+        """A panel that floats, or has no tab, needs a title bar to be moved and closed by."""
+        for dock in self.docks.values():
+            others = [] if dock.isFloating() else self._window.tabifiedDockWidgets(dock)
+            tabbed, blank = any(not other.isHidden() for other in others), dock.titleBarWidget()
+            if dock.isHidden() or tabbed == bool(blank):
+                continue
+            dock.setTitleBarWidget(QWidget() if tabbed else None)  # type: ignore[arg-type]
+            if blank:
+                blank.deleteLater()
+
+    def _show_menu(self, point: QPoint) -> None:
+        bar = self._window.childAt(point)
+        if not isinstance(bar, QTabBar) or bar.parent() is not self._window:
+            return
+        if dock := self.docks.get(bar.tabText(bar.tabAt(bar.mapFrom(self._window, point)))):
+            menu = QMenu(self._window)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            menu.addAction("Float", partial(self._float, dock))
+            menu.addAction("Close", dock.close)
+            menu.popup(self._window.mapToGlobal(point))
+
+    def _float(self, dock: QDockWidget) -> None:
+        dock.raise_()
+        place = dock.geometry().translated(self._window.geometry().topLeft() - QPoint(30, 30))
+        dock.setFloating(True)
+        dock.setGeometry(place)
+
+    def _arrange(self, preset: Preset, bottom: str, share: float) -> None:
+        self.preset = preset
         for place, docks in self._places.items():
             for dock in docks:
-                dock.setVisible(place == "bottom" or not analysing)
+                dock.setVisible(place == "bottom" or preset == "review")
             docks[0].raise_()
         self.docks[bottom].raise_()
         self._resize({"bottom": round(self._window.height() * share)}, Qt.Orientation.Vertical)

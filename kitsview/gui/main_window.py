@@ -3,7 +3,7 @@
 import importlib
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QCloseEvent, QGuiApplication, QIcon
+from PySide6.QtGui import QCloseEvent, QGuiApplication, QIcon, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QMessageBox
 
 from kitsview.analyses import registry
@@ -20,6 +20,7 @@ from kitsview.gui import (
     review,
     settings,
 )
+from kitsview.gui.data.picks_bar import PicksBar
 from kitsview.gui.jobs import Jobs
 from kitsview.gui.layouts import Layouts
 from kitsview.gui.menus import Menus
@@ -31,6 +32,7 @@ from kitsview.gui.panels.perturb import PerturbPanel
 from kitsview.gui.panels.results import ResultsPanel
 from kitsview.gui.status_bar import StatusBar
 from kitsview.gui.theme import apply_theme
+from kitsview.gui.typing_guard import TypingGuard
 from kitsview.gui.viewer.commands import picture_commands, view_commands
 from kitsview.gui.viewer.viewer import Viewer
 from kitsview.gui.welcome import Welcome
@@ -61,6 +63,7 @@ class MainWindow(QMainWindow):
         self.results = ResultsPanel(workspace, self.worker)
         self.status = StatusBar(self.jobs)
         self.setCentralWidget(viewer)
+        self.status.addPermanentWidget(PicksBar(self.cohort.browser))
         self.setStatusBar(self.status)
         self.layouts = Layouts(self)
         self.layouts.add_panel("Cases", self.cases, "left")
@@ -69,13 +72,16 @@ class MainWindow(QMainWindow):
         self.layouts.add_panel("Cohort", self.cohort, "bottom")
         self.layouts.add_panel("Results", self.results, "bottom")
         self.menus = Menus(self)
-        self.menus.add(commands.opening_commands(self))
+        self.menus.add([*commands.opening_commands(self), *commands.case_commands(self)])
         for feature in (data, editing, review, lesions, radiomics):
             feature.install(self)
         self.menus.add([*picture_commands(viewer, workspace), *view_commands(viewer)])
         for group in (commands.file_commands, commands.window_commands, commands.help_commands):
             self.menus.add(group(self))
 
+        TypingGuard(self, self.status.tell)
+        self.cohort.table.case_chosen.connect(viewer.take_keys)
+        self.results.case_chosen.connect(viewer.take_keys)
         viewer.readout_changed.connect(self.status.readout.setText)
         viewer.display.tool_changed.connect(lambda: self.status.tell(viewer.display.tool.hint))
         workspace.news.connect(self.status.tell)
@@ -101,7 +107,7 @@ class MainWindow(QMainWindow):
         self.show()
 
     def open_analysis(self, name: str) -> None:
-        if not self.layouts.analysing:
+        if self.layouts.preset != "analyse":
             self.layouts.analyse()
         self.layouts.reveal("Results")
         self.results.open_analysis(name)
@@ -133,6 +139,12 @@ class MainWindow(QMainWindow):
             "It is not a medical device, and not for diagnosis.",
         )
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self.viewer.take_keys()
+        else:
+            super().keyPressEvent(event)
+
     def closeEvent(self, event: QCloseEvent) -> None:
         self.closing.emit(event)
         if event.isAccepted():
@@ -150,7 +162,7 @@ class MainWindow(QMainWindow):
         assert self.workspace.cohort is not None
         if not self.workspace.cohort.cases:
             self.layouts.analyse("Cohort", share=0.9)
-        elif self.layouts.analysing:
+        elif self.layouts.preset == "analyse":
             self.layouts.review()
         self.viewer.setFocus()
 

@@ -9,6 +9,15 @@ from kitsview.analyses.registry import MENUS
 from kitsview.gui.commands import Command
 from kitsview.gui.widgets import tip
 
+_TOP = ("File", "View", "Review", *MENUS, "Help")
+_ACCESS_KEYS = {
+    "Cohort": "C&ohort",
+    "Features": "F&eatures",
+    "Phenotypes": "Phe&notypes",
+    "Imaging": "I&maging",
+}
+"""For Alt, where the first letter is taken."""
+
 
 class Menus:
     """A menu shows once it has an entry."""
@@ -17,7 +26,7 @@ class Menus:
         self._window = window
         self._menus: dict[str, QMenu] = {}
         self.actions: dict[Command, QAction] = {}
-        for name in ("File", "View", *MENUS, "Help"):
+        for name in _TOP:
             self.menu(name).menuAction().setVisible(False)
 
     def add(self, commands: Iterable[Command]) -> None:
@@ -39,7 +48,8 @@ class Menus:
     def menu(self, path: str) -> QMenu:
         if path not in self._menus:
             parent, _, name = path.rpartition("/")
-            menu = QMenu(name, self._window, toolTipsVisible=True)
+            title = name if parent else _ACCESS_KEYS.get(name, f"&{name}")
+            menu = QMenu(title, self._window, toolTipsVisible=True)
             (self.menu(parent) if parent else self._window.menuBar()).addMenu(menu)
             menu.aboutToShow.connect(lambda: self._refresh(path, showing=True))
             menu.aboutToHide.connect(lambda: self._refresh(path, showing=False))

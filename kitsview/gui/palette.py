@@ -25,7 +25,8 @@ _IN_A_VIEW = {
     "Move the crosshair one voxel, or five": "Arrows, Shift + arrows",
     "Fill the viewer with one plane, and back": "Double click",
     "In 3D: turn; put the crosshair on a surface": "Left drag, arrows; click",
-    "Remove the last measurement": "Backspace",
+    "Remove the last measurement": "Backspace or Del",
+    "Come back to the views from a list or a field": "Esc",
 }
 
 
@@ -82,14 +83,14 @@ class ShortcutSheet(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Mouse and keys")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        groups = {"In a view": _IN_A_VIEW}
+        groups: dict[str, dict[str, str]] = {}
         for command in commands:
             if command.keys:
                 groups.setdefault(command.menu.replace("/", " > "), {})[command.title] = _keys(
                     command
                 )
         self.sheet = _tree(2)
-        for name, entries in groups.items():
+        for name, entries in [("In a view", _IN_A_VIEW), *sorted(groups.items())]:
             heading = QTreeWidgetItem(self.sheet, [name])
             bold = heading.font(0)
             bold.setBold(True)

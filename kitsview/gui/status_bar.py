@@ -21,6 +21,7 @@ class StatusBar(QStatusBar):
         self.news = label(role="muted")
         self.news.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.news.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.news.setContentsMargins(12, 0, 6, 0)
         self._news_timer = QTimer(self, singleShot=True)
         self._news_timer.timeout.connect(self.news.clear)
         self._message = label(role="muted")

@@ -74,5 +74,5 @@ def apply_theme(name: str) -> None:
     application.setPalette(palette)
     style = Template(resource("themes", "style.qss").read_text())
     application.setStyleSheet(
-        style.safe_substitute(vars(theme), tick=resource("icons", "tick.svg").as_posix())
+        style.safe_substitute(vars(theme), icons=resource("icons").as_posix())
     )

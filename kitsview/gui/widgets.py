@@ -69,6 +69,7 @@ def combo(items: Iterable[tuple[str, object]] = (), characters: int = 8) -> QCom
     widget.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     widget.setMinimumContentsLength(characters)
     widget.setMaxVisibleItems(20)
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keys with the view
     widget.setStyleSheet("combobox-popup: 0")
     fill_combo(widget, items)
     return widget

@@ -1,6 +1,7 @@
 """What is open: the cohort, the rows that are selected, and the case in the viewer."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QObject, Signal
 
+from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.opening import open_cohort
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.gui.added_files import with_added_files
 from kitsview.gui.case_loader import CaseLoader
 from kitsview.gui.jobs import Jobs
+from kitsview.gui.picks import Picks
 from kitsview.imaging.mask import Mask
 from kitsview.study.loading import LoadedCase
 
@@ -43,9 +47,11 @@ class Workspace(QObject):
         """The case that is open, or on its way."""
         self.case_order: list[str] = []
         """The selected cases that have files, as the cohort table sorts them."""
-        self._rows: NDArray[np.int64] = np.empty(0, np.int64)
+        self.rows: NDArray[np.int64] = np.empty(0, np.int64)
+        """The positions of the rows that pass the filter, in the table's order."""
         self._subset: Callable[[Cohort], Cohort] | None = None
         self.loader = CaseLoader(jobs)
+        self.picks = Picks(self)
         self._direction = 1
 
     def open(self, source: str | Path, **options: Any) -> None:
@@ -53,13 +59,14 @@ class Workspace(QObject):
         self.jobs.start(
             "cohort",
             f"Opening {Path(source).name}",
-            lambda context: open_cohort(source, context=context, **options),
+            lambda context: with_added_files(open_cohort(source, context=context, **options)),
             self.show_cohort,
             failed=lambda error: self.opening_failed.emit(error, source, options),
         )
 
     def show_cohort(self, cohort: Cohort, case_id: str | None = None) -> None:
         self.loader.forget()
+        self.picks.choose()
         self.jobs.drop("measurements")
         self.cohort = cohort
         self._show_case(None)
@@ -75,15 +82,24 @@ class Workspace(QObject):
             self.cohort = cohort
             self.columns_changed.emit()
 
+    def update_case(self, case: Case, remeasure: bool = False, mask: str | None = None) -> None:
+        """Take a case's other files, and show them if it is open. All else stays as it is."""
+        assert self.cohort is not None
+        self.cohort = replace(self.cohort, cases={**self.cohort.cases, case.id: case})
+        if remeasure:
+            self.jobs.drop("measurements")
+            self.cohort.measurements = None
+            self.measure()
+        self.columns_changed.emit()
+        if case.id == self.requested_id:
+            self._load(case.with_mask_first(mask) if mask else case)
+
     def select(
         self, rows: NDArray[np.int64], subset: Callable[[Cohort], Cohort] | None = None
     ) -> None:
-        """Take the positions of the rows that pass the filter, in the table's order.
-
-        `subset` picks those same rows out of the cohort, with notes that say how.
-        """
+        """`subset` picks the same rows out of the cohort, with notes that say how."""
         assert self.cohort is not None
-        self._rows, self._subset = rows, subset
+        self.rows, self._subset = rows, subset
         ids = self.cohort.record[self.cohort.id_column].to_numpy()[rows]
         self.case_order = [case for case in dict.fromkeys(ids) if case in self.cohort.cases]
         self.selection_changed.emit()
@@ -108,13 +124,12 @@ class Workspace(QObject):
             return
         self.requested_id = case_id
         self.case_requested.emit()
-        self.loader.load(case, self._show_case, self._fail_case, self._keep_case)
+        self._load(case)
 
     def open_mask(self, name: str) -> None:
         """Show another of the open case's masks."""
         if self.cohort is not None and self.loaded:
-            case = self.cohort[self.loaded.case.id].with_mask_first(name)
-            self.loader.load(case, self._show_case, self._fail_case, self._keep_case)
+            self._load(self.cohort[self.loaded.case.id].with_mask_first(name))
 
     def step_case(self, steps: int) -> None:
         self._direction = 1 if steps > 0 else -1
@@ -139,6 +154,9 @@ class Workspace(QObject):
         if cohort is not None and cohort.has_masks:
             work = partial(_measure_cohort, cohort)
             self.jobs.start("measurements", "Measuring masks", work, self._take_cohort_measurements)
+
+    def _load(self, case: Case) -> None:
+        self.loader.load(case, self._show_case, self._fail_case, self._keep_case)
 
     def _neighbour(self, steps: int) -> str | None:
         order = self.case_order

@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QColorDialog
@@ -192,6 +192,42 @@ def test_a_missing_ct_is_offered(app, masks_only, mirror):  # noqa: F811
     assert app.workspace.loaded.image is not None
     assert not offer.isVisible()
     assert app.workspace.case_order == ["case_00001", "case_00002"]
+
+
+def test_a_ct_that_arrives_disturbs_neither_edits_nor_results(app, masks_only):
+    app.open(masks_only)
+    app.command("Brush")
+    app.drag(app.axial, QPoint(60, 60), app.axial.rect().center())
+    edited = app.workspace.loaded.mask.region(1).voxels
+    assert edited != app.workspace.loaded.original.region(1).voxels
+    app.window.open_analysis("measure")
+    app.settle()
+    result = app.window.results.result
+    assert result is not None
+    app.click(shown(app, CaseFiles).link)
+    assert app.workspace.loaded.image is not None
+    assert app.workspace.loaded.mask.region(1).voxels == edited
+    assert app.window.results.result is result
+    assert app.window.layouts.preset == "analyse"
+
+
+def test_an_added_mask_and_its_edits_are_there_after_a_restart(app, tmp_path, monkeypatch):
+    image, mask = save(tmp_path / "ct.nii.gz", CT), save(tmp_path / "far" / "a.nii.gz", cube())
+    monkeypatch.setattr(file_choosers, "choose_file", lambda *_: mask)
+    app.open(image)
+    app.command("Add a mask to this case…")
+    app.command("Eraser")
+    app.click(app.axial, app.axial.to_screen(app.scene.cursor))
+    edited = app.workspace.loaded.mask.region(1).voxels
+    assert edited < 64
+    app.restart()
+    app.open(image)
+    assert app.workspace.loaded.mask.region(1).voxels == edited
+    app.command("Remove the added mask")
+    assert app.workspace.loaded.mask is None
+    app.open(image)
+    assert app.workspace.loaded.mask is None
+    assert mask.exists()
 
 
 def test_a_read_only_folder_is_offered_another(app, masks_only, mirror, monkeypatch):  # noqa: F811

@@ -58,7 +58,7 @@ def test_keys_mark_move_on_and_make_columns(app, tmp_path):
     app.key(Key.Key_C)
     QTest.keyClicks(bar.comment, "you jump")
     app.key(Key.Key_Return)
-    for key in (Key.Key_U, Key.Key_Delete, Key.Key_J):
+    for key in (Key.Key_U, Key.Key_J, Key.Key_J):
         app.key(key)
     verdicts = ["accepted", "flagged", "rejected", "rejected"]
     assert marks(folder) == (verdicts, [None, "you jump", None, None])

@@ -28,6 +28,13 @@ def install(window: "MainWindow") -> None:
                 case_files.add_mask,
                 enabled=lambda: window.workspace.loaded is not None,
             ),
+            Command(
+                "File",
+                "Remove the added mask",
+                case_files.remove_mask,
+                enabled=lambda: case_files.added_mask() is not None,
+                hint="Take the mask on show out of this case. Its file is not touched.",
+            ),
         ]
     )
     TableCommands(window)

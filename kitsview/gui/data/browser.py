@@ -90,12 +90,9 @@ class Browser(QObject):
         cohort = self.workspace.cohort
         assert cohort is not None
         self._published = np.arange(len(cohort))
-        if self.selection and self.sheet.cohort.record is cohort.record:  # only its files differ
-            self._publish()
-        else:
-            self.query, self.selection, self.names = Query(), None, []
-            self.choice = load_choice(cohort.origin)
-            self.changed.emit()
+        self.query, self.selection, self.names = Query(), None, []
+        self.choice = load_choice(cohort.origin)
+        self.changed.emit()
         self._take_columns()
 
     def _take_columns(self) -> None:

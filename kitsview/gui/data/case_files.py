@@ -13,11 +13,10 @@ from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.tables.naming import distinct_names, free_name
 from kitsview.core.context import Context
-from kitsview.gui import file_choosers
+from kitsview.gui import added_files, file_choosers
 from kitsview.gui.widgets import button, label, row, tip
 from kitsview.imaging import formats
 from kitsview.imaging.formats import Series, SeveralSeriesError
-from kitsview.imaging.labels import LabelSet
 
 if TYPE_CHECKING:
     from kitsview.gui.main_window import MainWindow
@@ -57,17 +56,35 @@ class CaseFiles(QFrame):
             )
 
     def _take_mask(self, origin: str, case_id: str, path: Path) -> None:
-        """It comes last, so that a case that has a mask is still measured on that one."""
-        if not (case := self._case(origin, case_id)):
-            return
-        name = free_name(formats.image_stem(path), case.masks)
-        changed = replace(case, masks={**case.masks, name: path})
-        if not case.masks:
-            self._change(replace(changed, labels=LabelSet()), remeasure=True)
-        else:
-            self._change(changed, reload=False)
-            if self._workspace.requested_id == case_id:
-                self._workspace.open_mask(name)
+        if case := self._case(origin, case_id):
+            name = free_name(formats.image_stem(path), case.masks)
+            earlier = added_files.recall(origin, case_id, "masks")
+            added_files.remember(origin, case_id, "masks", earlier | {name: path})
+            loaded = self._workspace.loaded
+            if not case.masks and loaded and loaded.shown_mask:
+                self._workspace.news.emit("What you drew is kept in Contour > Unsaved edits.")
+            changed = added_files.with_masks(case, {name: path})
+            self._workspace.update_case(changed, remeasure=not case.masks, mask=name)
+
+    def added_mask(self) -> str | None:
+        """The name of the mask on show, if the user added it."""
+        cohort, loaded = self._workspace.cohort, self._workspace.loaded
+        if cohort is None or not loaded or not (name := next(iter(loaded.case.masks), None)):
+            return None
+        added = added_files.recall(cohort.origin, loaded.case.id, "masks")
+        return name if name in added and added[name] == loaded.case.mask_path else None
+
+    def remove_mask(self) -> None:
+        """Its file stays where it is."""
+        cohort, loaded, name = self._workspace.cohort, self._workspace.loaded, self.added_mask()
+        assert cohort is not None
+        assert loaded
+        case = cohort[loaded.case.id]
+        added = added_files.recall(cohort.origin, case.id, "masks")
+        kept = {key: path for key, path in added.items() if key != name}
+        added_files.remember(cohort.origin, case.id, "masks", kept)
+        masks = {key: source for key, source in case.masks.items() if key != name}
+        self._workspace.update_case(replace(case, masks=masks), name == next(iter(case.masks)))
 
     def _follow(self) -> None:
         cohort, loaded = self._workspace.cohort, self._workspace.loaded
@@ -130,7 +147,7 @@ class CaseFiles(QFrame):
         def arrived(path: Path) -> None:
             ended()
             if case := self._case(origin, home.name):
-                self._change(replace(case, images={"CT": path}))
+                self._workspace.update_case(replace(case, images={"CT": path}))
 
         self._fetching.add(home)
         self._follow()
@@ -149,7 +166,10 @@ class CaseFiles(QFrame):
                 ordered = sorted(series, key=lambda one: one != first)
                 names = distinct_names(one.description or one.title for one in ordered)
                 images = {name: one.path for name, one in zip(names, ordered, strict=True)}
-                self._change(replace(case, images=images), remeasure=bool(case.masks))
+                added_files.remember(origin, case_id, "images", images)
+                self._workspace.update_case(
+                    replace(case, images=images), remeasure=bool(case.masks)
+                )
 
         ask_for_series(self._window, f"{case_id} has several DICOM series.", series, chosen)
 
@@ -157,17 +177,6 @@ class CaseFiles(QFrame):
         """None once another cohort is open."""
         cohort = self._workspace.cohort
         return cohort.cases.get(case_id) if cohort is not None and cohort.origin == origin else None
-
-    def _change(self, case: Case, reload: bool = True, remeasure: bool = False) -> None:
-        workspace = self._workspace
-        assert workspace.cohort is not None
-        cohort = replace(workspace.cohort, cases={**workspace.cohort.cases, case.id: case})
-        if remeasure:
-            cohort.measurements = None
-        if remeasure or (reload and workspace.requested_id == case.id):
-            workspace.show_cohort(cohort, case.id)
-        else:
-            workspace.update_cohort(cohort)
 
 
 def ask_for_series(

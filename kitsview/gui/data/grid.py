@@ -52,11 +52,18 @@ class CohortModel(TableModel):
         ascending = order == Qt.SortOrder.AscendingOrder
         self._browser.ask(replace(self._browser.query, sort=name, ascending=ascending))
 
+    def heading(self, column: int) -> str:
+        return self.columns[column].title
+
     def row_of(self, case_id: str | None) -> int:
         if not self.names or case_id is None:
             return -1
         found = np.flatnonzero(self.table[self.names[0]].to_numpy()[self.rows] == case_id)
         return int(found[0]) if len(found) else -1
+
+    def is_picked(self, row: int) -> bool:
+        picked = self._browser.workspace.picks.cases
+        return bool(picked) and self.text(row, 0) in picked
 
     def is_numeric(self, column: int) -> bool:
         return (
@@ -102,8 +109,9 @@ class _Cells(QAbstractItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         model, row, column = self._model, index.row(), index.column()
         rect, state, text = option.rect, option.state.value, model.text(row, column)
-        if state & _SELECTED or row == model.open_row:
-            painter.fillRect(rect, self._selected if state & _SELECTED else self._open)
+        selected = state & _SELECTED or model.is_picked(row)
+        if selected or row == model.open_row:
+            painter.fillRect(rect, self._selected if selected else self._open)
         if state & _FOCUSED:
             painter.setPen(self._focus)
             painter.drawRect(rect.adjusted(0, 0, -1, -1))
@@ -131,6 +139,7 @@ class _Ids(QHeaderView):
     def paintSection(self, painter: QPainter, rect: QRect, row: int) -> None:
         theme, is_open = current_theme(), row == self._model.open_row
         selected = self.selectionModel().isSelected(self._model.index(row, 0))
+        selected = selected or self._model.is_picked(row)
         painter.fillRect(rect, QColor(theme.selection if selected else theme.window))
         if is_open:
             painter.fillRect(QRect(rect.left(), rect.top(), 3, rect.height()), QColor(theme.accent))
@@ -146,7 +155,6 @@ class CohortGrid(TableView):
     menu_requested = Signal(str, QPoint)
     """With a column's name, and a point on the screen."""
     filter_requested = Signal(str)
-    heading_margin = 14
     source: CohortModel
 
     def __init__(self, browser: Browser) -> None:
@@ -170,9 +178,7 @@ class CohortGrid(TableView):
         self.header.filter_clicked.connect(
             lambda column: self.filter_requested.emit(self.source.names[column])
         )
-        self._ids.sectionDoubleClicked.connect(
-            lambda row: self._activate(self.source.index(row, 0))
-        )
+        self._ids.sectionDoubleClicked.connect(lambda row: self._choose(self.source.index(row, 0)))
         for part in (self.header, self._ids, self.id_heading):
             part.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
             part.customContextMenuRequested.connect(
@@ -182,6 +188,8 @@ class CohortGrid(TableView):
             )
         browser.changed.connect(self._follow)
         browser.workspace.case_requested.connect(self._go_to_open_case)
+        browser.workspace.picks.changed.connect(self._show_picks)
+        self.selectionModel().selectionChanged.connect(self._pick_selected)
 
     @property
     def current_name(self) -> str:
@@ -272,6 +280,19 @@ class CohortGrid(TableView):
     def _keep_width(self, column: int, old: int, new: int) -> None:
         if new and column < len(self.source.names):
             self._widths[self.source.names[column]] = new
+
+    def _pick_selected(self) -> None:
+        """Several selected rows are a selection in the plots too."""
+        if self.hasFocus() and self.source.names:
+            rows = [row for top, bottom in self.spans() for row in range(top, bottom + 1)]
+            ids = self.source.table[self.source.names[0]].to_numpy()[self.source.rows[rows]]
+            self._browser.workspace.picks.choose(ids.tolist() if len(ids) > 1 else ())
+
+    def _show_picks(self) -> None:
+        if not self.hasFocus():
+            self.clearSelection()
+        self.viewport().update()
+        self._ids.viewport().update()
 
     def _mark_open_case(self) -> None:
         before = self.source.open_row

@@ -41,7 +41,8 @@ def _commands(window: "MainWindow", panel: EditPanel, tools: dict[Tool, str]) ->
         panel.set_on_show(True)
 
     def pick(tool: Tool) -> None:
-        show_panel()
+        if window.layouts.preset != "images":
+            show_panel()
         display.use_tool(tool)
 
     def is_chosen(tool: Tool) -> bool:
@@ -58,14 +59,13 @@ def _commands(window: "MainWindow", panel: EditPanel, tools: dict[Tool, str]) ->
     command = partial(Command, enabled=lambda: editor.session is not None)
     yield command("Contour", "Undo", editor.undo, ("Ctrl+Z",))
     yield command("Contour", "Redo", editor.redo, ("Ctrl+Shift+Z", "Ctrl+Y"))
-    for number, (tool, key) in enumerate(tools.items()):
+    for tool, key in tools.items():
         keys, checked = (key,) if key else (), partial(is_chosen, tool)
         run = partial(pick, tool)
-        yield command(
-            "Contour", tool.title, run, keys, checked, hint=tool.hint, separated=not number
-        )
-    yield command("Contour", "Larger brush", partial(editor.step_size, 1), ("+", "="))
-    yield command("Contour", "Smaller brush", partial(editor.step_size, -1), ("-",))
+        yield command("Contour/Draw", tool.title, run, keys, checked, hint=tool.hint)
+    larger = partial(editor.step_size, 1)
+    yield command("Contour/Draw", "Larger brush", larger, ("+", "="), separated=True)
+    yield command("Contour/Draw", "Smaller brush", partial(editor.step_size, -1), ("-",))
     yield command("Contour/Labels", "Next label", partial(editor.step_label, 1), (".",))
     yield command("Contour/Labels", "Previous label", partial(editor.step_label, -1), (",",))
     yield command("Contour/Labels", "Lock the label", editor.toggle_lock, checked=is_locked)

@@ -1,5 +1,6 @@
 """Tells of unsaved edits wherever the user is, and stops a close that would lose some."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer
@@ -10,6 +11,7 @@ from kitsview.core.errors import InputError
 from kitsview.gui.editing.editor import Editor
 from kitsview.gui.editing.questions import confirm
 from kitsview.gui.widgets import button, label, row
+from kitsview.study.drafts import Draft
 from kitsview.study.edit_store import Entry
 
 if TYPE_CHECKING:
@@ -69,7 +71,7 @@ class Safeguards(QToolBar):
 
     def _offer_recovery(self, entries: list[Entry]) -> None:
         left = [entry.draft for entry in entries if not entry.in_other_window]
-        if cases := list(dict.fromkeys(d.key.case if d else "an unreadable draft" for d in left)):
+        if cases := list(dict.fromkeys(map(_name_of, left))):
             more = f" and {len(cases) - _NAMED_CASES} more" if len(cases) > _NAMED_CASES else ""
             self._offer = f"Unsaved edits were kept: {', '.join(cases[:_NAMED_CASES])}{more}."
             self._refresh()
@@ -125,3 +127,10 @@ class Safeguards(QToolBar):
     def _quit(self) -> None:
         self._quit_anyway = True
         QTimer.singleShot(0, self._window, self._window.close)
+
+
+def _name_of(draft: Draft | None) -> str:
+    """With its cohort, since the open one may have a case of the same id."""
+    if draft is None:
+        return "an unreadable draft"
+    return " of ".join(dict.fromkeys([draft.key.case, Path(draft.key.origin).name]))

@@ -82,6 +82,8 @@ class Scores(QWidget):
 def _compare(original: Region, edited: Region, context: Context) -> Outcome:
     from kitsview.imaging.agreement import Agreement
 
+    if not (original.voxels or edited.voxels):
+        return {}, None
     agreement = Agreement(original, edited)
     names = ("dice", "hausdorff_mm", "volume_change_percent")
     scores = {name: getattr(agreement, name) for name in names}

@@ -44,6 +44,7 @@ class LesionsPanel(QWidget):
         self._stale = False
         self.status = label("No case is open.", "muted", wrap=True)
         self.entries = QListWidget()
+        self.entries.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.entries.setWordWrap(True)
         self.entries.setSpacing(1)
         self.entries.setAccessibleName("Lesions and findings")

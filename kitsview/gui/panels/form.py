@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QCheckBox, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QWidget
 
 from kitsview.analyses.contract import Analysis, CaseChoice
 from kitsview.analyses.parameters import parameters_of
@@ -28,6 +27,8 @@ class Form(QWidget):
             field = make_field(parameter, cohort, values.get(name, default), self.fields)
             field.widget.setToolTip(tip(parameter.help))
             field.widget.setAccessibleName(parameter.title)
+            if isinstance(field.widget, QComboBox):  # so that Enter runs what was just chosen
+                field.widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
             self.fields[name] = field
             layout = rare if parameter.advanced else usual
             caption = [] if parameter.value_type is bool else [label(parameter.title, "muted")]
@@ -41,14 +42,13 @@ class Form(QWidget):
         rare_options.hide()
         self.more.setVisible(rare.count() > 0)
 
-    def event(self, event: QEvent) -> bool:
-        # Typing to find an entry in a list must not set off the window's one-key commands.
-        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
-            event.setAccepted(
-                not event.modifiers() & ~Qt.KeyboardModifier.ShiftModifier and bool(event.text())
-            )
-            return True
-        return super().event(event)
+    def focused(self) -> str | None:
+        """The name of the field that has the keys."""
+        widget = QApplication.focusWidget()
+        fields = self.fields.items()
+        return next(
+            (name for name, own in fields if widget and own.widget.isAncestorOf(widget)), None
+        )
 
     def values(self) -> dict[str, Any]:
         return {name: field.value() for name, field in self.fields.items()}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QListWidget, QListWidgetItem, QWidget
+from PySide6.QtWidgets import QCheckBox, QLayout, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from kitsview.analyses.contract import CaseChoice, ColumnChoice, LevelChoice
 from kitsview.analyses.parameters import Parameter
@@ -101,7 +101,13 @@ def _checklist(options: Options, chosen: Sequence[str]) -> Field:
         return [name for name, item in items.items() if item.checkState() == Qt.CheckState.Checked]
 
     search.textChanged.connect(narrow)
-    return Field(holding(column(search, listing)), checked)
+    return Field(_group(search, listing), checked)
+
+
+def _group(first: QWidget, rest: QWidget | QLayout) -> QWidget:
+    group = holding(column(first, rest))
+    group.setFocusProxy(first)
+    return group
 
 
 def _typed(parameter: Parameter, value: Any) -> Field:
@@ -123,4 +129,4 @@ def _path_field(parameter: Parameter, value: Any) -> Field:
         button("File…", lambda: browse(file_choosers.choose_file)),
         button("Folder…", lambda: browse(file_choosers.choose_folder)),
     )
-    return Field(holding(column(edit, buttons)), lambda: edit.text().strip() or None)
+    return Field(_group(edit, buttons), lambda: edit.text().strip() or None)

@@ -15,6 +15,8 @@ _LISTED_PARTS = 50
 _KEYS = ("label", "region", "rank")
 _ROW = Qt.ItemDataRole.UserRole
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_UNREAD = "The mask could not be read."
+_NO_MASK = "This case has no mask. Press 4 to draw one, or use File > Add a mask to this case."
 
 
 class MasksPanel(QWidget):
@@ -52,7 +54,8 @@ class MasksPanel(QWidget):
         self._lists.setVisible(bool(loaded and loaded.labels))
         self._empty.setVisible(self._lists.isHidden())
         if not loaded or not loaded.mask:
-            self._empty.setText("This case has no mask." if loaded else "No case is open.")
+            missing = _UNREAD if loaded and loaded.case.masks else _NO_MASK
+            self._empty.setText(missing if loaded else "No case is open.")
             return
         self._empty.setText("The mask is empty.")
         names = loaded.mask.labels
@@ -101,6 +104,7 @@ class MasksPanel(QWidget):
 
 def _tree(headings: list[str]) -> QTreeWidget:
     tree = having(QTreeWidget(), uniformRowHeights=True, indentation=14)
+    tree.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keys with the view
     tree.setHeaderLabels(headings)
     tree.setMinimumHeight(60)
     tree.header().setStretchLastSection(False)

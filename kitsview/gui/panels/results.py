@@ -1,21 +1,24 @@
 """The Results dock: the chosen analysis's form at the left, and its latest result beside it."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import Qt
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QSplitter, QWidget
 
 from kitsview.analyses import registry
-from kitsview.core.atomic import refuse_overwriting
+from kitsview.cohort.editing import reloaded
 from kitsview.core.context import Context
 from kitsview.core.errors import ChoiceNeededError
 from kitsview.core.result import Result
 from kitsview.gui.file_choosers import TABLE_OUTPUTS, choose_output
 from kitsview.gui.widgets import Notice, button, column, holding, label, row, scrolling
 from kitsview.gui.workspace import Workspace
-from kitsview.study.export import write_result
+from kitsview.report.export import write_result
 from kitsview.study.worker import Worker
 
 if TYPE_CHECKING:
@@ -23,9 +26,12 @@ if TYPE_CHECKING:
     from kitsview.gui.panels.result_view import ResultView
 
 _FORM_CHARACTERS = 36
+_MOST_PINNED = 3
 
 
 class ResultsPanel(QWidget):
+    case_chosen = Signal()
+
     def __init__(self, workspace: Workspace, worker: Worker) -> None:
         super().__init__()
         self._workspace, self._worker = workspace, worker
@@ -37,20 +43,31 @@ class ResultsPanel(QWidget):
         self.notice = Notice()
         self._title = label(role="heading", wrap=True)
         self._form_area = scrolling(QWidget())
-        self.run_button = button("Run", self.run)
+        self.run_button = button("Run", self._run_or_cancel)
+        self._running = False
+        self._rows: NDArray[np.int64] = np.empty(0, np.int64)
+        """Those of the cohort that the result was asked for."""
+        self.outdated = Notice()
+        self._pinned_results: list[Result] = []
+        self.pinned: list[ResultView] = []
+        self.pin_button = button("Pin", self.pin, "Keep this result beside the next one")
         self._export = button("Export…", self._ask_where_to_export)
         self._side = holding(
-            column(self._title, self._form_area, row(self.run_button, self._export))
+            column(
+                self._title, self._form_area, row(self.run_button, self.pin_button, self._export)
+            )
         )
         self._side.setFixedWidth(self.fontMetrics().horizontalAdvance("n" * _FORM_CHARACTERS))
         self._placeholder = label("Choose an analysis from the menus above.", "muted")
         self._placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._main = column(self.notice, self._placeholder)
-        self._main.setStretch(1, 1)
-        self.setLayout(row(self._side, self._main, margin=6))
+        self._main = column(self.notice, self.outdated, self._placeholder)
+        self._main.setStretch(2, 1)
+        self._beside = QSplitter(childrenCollapsible=False)
+        self._beside.addWidget(holding(self._main))
+        self.setLayout(row(self._side, self._beside, margin=6))
         workspace.cohort_opened.connect(self._start_afresh)
         workspace.columns_changed.connect(self._rebuild_form)
-        workspace.case_requested.connect(self._mark_case)
+        workspace.selection_changed.connect(self._compare_rows)
         self._start_afresh()
 
     def open_analysis(self, name: str) -> None:
@@ -65,12 +82,13 @@ class ResultsPanel(QWidget):
             return
         name, given, select = self._name, self.form.values(), self._workspace.selector()
         self.notice.clear()
-        self._show(None, "Running…")
+        self._rows = np.sort(self._workspace.rows)
+        self._show(None, "Running…", running=True)
         self._workspace.jobs.start(
             "analysis",
             registry.find(name).title,
             lambda context: self._worker.run(name, select(), given, context),
-            self._show,
+            self._take,
             failed=self._show_error,
             cancelled=lambda: self._show(None, "Cancelled."),
         )
@@ -81,13 +99,20 @@ class ResultsPanel(QWidget):
             return
 
         def write(context: Context) -> str:
-            refuse_overwriting(path, cohort.files())
-            return f"Saved {', '.join(file.name for file in write_result(result, path))}"
+            return f"Saved {', '.join(file.name for file in write_result(result, path, [cohort]))}"
 
         jobs, news = self._workspace.jobs, self._workspace.news
         jobs.start(f"save {path}", "Saving", write, news.emit, failed=self.notice.show_error)
 
+    def pin(self) -> None:
+        """Keep the result at the right, to compare the next one with."""
+        if self.result:
+            self._pinned_results.append(self.result)
+            self._show(None, "Run again, or choose another analysis.")
+            self._show_pinned()
+
     def redraw(self) -> None:
+        self._show_pinned()
         if self.result:
             self._show(self.result)
 
@@ -97,9 +122,23 @@ class ResultsPanel(QWidget):
         else:
             super().keyPressEvent(event)
 
+    def _run_or_cancel(self) -> None:
+        if self._running:
+            self._workspace.jobs.drop("analysis")
+            self._show(None, "Cancelled.")
+        else:
+            self.run()
+
+    def _compare_rows(self) -> None:
+        same = not self.result or np.array_equal(self._rows, np.sort(self._workspace.rows))
+        warning = "The cohort table shows other rows than this was run on. Run it again for those."
+        self.outdated.tell("" if same else warning)
+
     def _start_afresh(self) -> None:
         self._workspace.jobs.drop("analysis")
         self._name, self.form, self._values = "", None, {}
+        self._pinned_results = []
+        self._show_pinned()
         self._side.hide()
         self.notice.clear()
         self._show(None, "Choose an analysis from the menus above.")
@@ -117,26 +156,29 @@ class ResultsPanel(QWidget):
 
         self._remember_values()
         analysis, values = registry.find(self._name), self._values.get(self._name, {})
-        self.form = Form(analysis, workspace.cohort, workspace.requested_id, values)
+        old, self.form = self.form, Form(analysis, workspace.cohort, workspace.requested_id, values)
+        self.form.more.setChecked(bool(old and old.more.isChecked()))
+        focused = old and old.focused()
         self._form_area.setWidget(self.form)
+        if focused:  # or the rest of a word would go to the window, as commands
+            self.form.ask_for(focused)
         self._title.setText(analysis.title)
         self._side.show()
 
-    def _show(self, result: Result | None, otherwise: str = "") -> None:
+    def _show(self, result: Result | None, otherwise: str = "", running: bool = False) -> None:
+        self._running = running
+        self.run_button.setText("Cancel" if running else "Run")
         if self.view:
-            self.view.hide()
-            self.view.deleteLater()
+            self.view.discard()
         self.result, self.view = result, None
+        self._compare_rows()
         self._export.setEnabled(result is not None)
+        self.pin_button.setEnabled(result is not None and len(self._pinned_results) < _MOST_PINNED)
         self._placeholder.setText(otherwise)
         self._placeholder.setVisible(result is None)
         if result:
-            from kitsview.gui.panels.result_view import ResultView
-
-            self.view = ResultView(result)
-            self.view.case_clicked.connect(self._workspace.open_case)
+            self.view = self._view_of(result)
             self._main.addWidget(self.view, 1)
-            self._mark_case()
 
     def _show_error(self, error: Exception) -> None:
         self._show(None)
@@ -150,11 +192,37 @@ class ResultsPanel(QWidget):
         else:
             self.notice.show_error(error)
 
-    def _mark_case(self) -> None:
-        if self.view:
-            self.view.mark_case(self._workspace.requested_id)
+    def _take(self, result: Result) -> None:
+        self._show(result)
+        if "kept" in result.artefacts and (cohort := self._workspace.cohort) is not None:
+            update = self._workspace.update_cohort
+            self._workspace.jobs.start("kept", "", lambda context: reloaded(cohort), update)
+
+    def _view_of(self, result: Result) -> "ResultView":
+        from kitsview.gui.panels.result_view import ResultView
+
+        view = ResultView(result, self._workspace, narrow=bool(self._pinned_results))
+        view.case_chosen.connect(self.case_chosen)
+        return view
+
+    def _unpin(self, result: Result) -> None:
+        self._pinned_results = [each for each in self._pinned_results if each is not result]
+        self.redraw()
+
+    def _show_pinned(self) -> None:
+        for view in self.pinned:
+            view.discard()
+        self.pinned = [self._view_of(result) for result in self._pinned_results]
+        for view in self.pinned:
+            view.heading.addWidget(button("Unpin", partial(self._unpin, view.result)))
+            self._beside.addWidget(view)
+        self._beside.setSizes([10_000] * self._beside.count())
 
     def _ask_where_to_export(self) -> None:
-        kinds = TABLE_OUTPUTS | {"JSON": ".json"}
+        kinds = TABLE_OUTPUTS | {
+            "JSON": ".json",
+            "Figures as PDF": ".pdf",
+            "Figures as PNG": ".png",
+        }
         if path := choose_output(self, "Export the result", self._name, kinds):
             self.export(path)

@@ -19,6 +19,8 @@ _Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
 _SAMPLED_ROWS = 30
 _WIDEST = 360
+_PADDING = 16
+_SHORT_HEADING = 8
 
 
 class TableModel(QAbstractTableModel):
@@ -54,6 +56,15 @@ class TableModel(QAbstractTableModel):
     def text(self, row: int, column: int) -> str:
         return self.columns[column].format(self.value(row, column))
 
+    def heading(self, column: int) -> str:
+        """Broken at the space nearest its middle, so that more columns fit."""
+        title = self.columns[column].title
+        spaces = [at for at, letter in enumerate(title) if letter == " "]
+        if len(title) <= _SHORT_HEADING or not spaces:
+            return title
+        at = min(spaces, key=lambda at: max(at, len(title) - at - 1))
+        return f"{title[:at]}\n{title[at + 1 :]}"
+
     def rowCount(self, parent: Index = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.rows)
 
@@ -79,7 +90,7 @@ class TableModel(QAbstractTableModel):
         column = self.columns[section]
         if role == _Role.ToolTipRole:
             return tip(f"{column.description}\nIn scripts: {self.names[section]}".strip())
-        return column.title if role == _Role.DisplayRole else None
+        return self.heading(section) if role == _Role.DisplayRole else None
 
     def _array(self, name: str) -> Any:
         if name not in self._arrays:
@@ -97,7 +108,8 @@ class TableModel(QAbstractTableModel):
 
 class TableView(QTableView):
     case_activated = Signal(str)
-    heading_margin = 32
+    case_chosen = Signal()
+    """By a double click, after which the keys are wanted for that case."""
 
     def __init__(self, source: TableModel | None = None) -> None:
         super().__init__()
@@ -116,7 +128,7 @@ class TableView(QTableView):
         self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.horizontalHeader().setSortIndicatorClearable(True)
         self.setSortingEnabled(True)
-        self.doubleClicked.connect(self._activate)
+        self.doubleClicked.connect(self._choose)
         self.horizontalScrollBar().valueChanged.connect(self._size_visible_columns)
         self.horizontalScrollBar().rangeChanged.connect(self._size_visible_columns)
 
@@ -124,6 +136,11 @@ class TableView(QTableView):
         self.source.show(table, columns)
         self._sized = set()
         self._size_visible_columns()
+
+    def wanted_width(self) -> int:
+        """Enough to show every column."""
+        scroll_bar = self.verticalScrollBar().sizeHint().width()
+        return self.horizontalHeader().length() + 2 * self.frameWidth() + scroll_bar
 
     def spans(self) -> list[tuple[int, int]]:
         """The first and last row of each selected block."""
@@ -149,6 +166,11 @@ class TableView(QTableView):
         super().resizeEvent(event)
         self._size_visible_columns()
 
+    def _choose(self, index: QModelIndex) -> None:
+        if self.id_column in self.source.table:
+            self._activate(index)
+            self.case_chosen.emit()
+
     def _activate(self, index: QModelIndex) -> None:
         table = self.source.table
         if self.id_column in table:
@@ -167,8 +189,10 @@ class TableView(QTableView):
     def _width_of(self, column: int) -> int:
         model, advance = self.source, self.fontMetrics().horizontalAdvance
         texts = {model.text(row, column) for row in range(min(model.rowCount(), _SAMPLED_ROWS))}
-        widest = min(max(map(advance, texts), default=0) + 20, _WIDEST)
-        return max(widest, advance(model.columns[column].title) + self.heading_margin)
+        widest = min(max(map(advance, texts), default=0) + _PADDING, _WIDEST)
+        return max(
+            widest, *(advance(line) + _PADDING for line in model.heading(column).split("\n"))
+        )
 
     def _selection_text(self) -> str:
         from kitsview.cohort.tables.writing import clipboard_text

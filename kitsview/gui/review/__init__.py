@@ -21,16 +21,17 @@ def install(window: "MainWindow") -> None:
     Tiles(window.cases.cases, store, marking, display)
     window.cases.add_footer(bar)
     window.layouts.add_panel("Gallery", GalleryPanel(workspace, store, marking, display), "bottom")
-    bar.comment_ended.connect(window.viewer.setFocus)
+    bar.comment_ended.connect(window.viewer.take_keys)
     window.closing.connect(bar.keep_comment)
     window.closing.connect(marking.save_before_closing)
 
     def start_comment() -> None:
+        window.layouts.review()
         window.layouts.reveal("Cases")
         bar.comment.setFocus()
         bar.comment.end(False)
 
-    command = partial(Command, "Contour", enabled=lambda: marking.case is not None)
+    command = partial(Command, "Review", enabled=lambda: marking.case is not None)
     commands = [
         command(f"{title} case", partial(marking.judge, verdict), keys, separated=title == "Accept")
         for verdict, (title, keys) in VERDICT_COMMANDS.items()

@@ -15,7 +15,7 @@ from kitsview.gui.workspace import Workspace
 VERDICT_COMMANDS: dict[Verdict, tuple[str, tuple[str, ...]]] = {
     "accepted": ("Accept", ("Y",)),
     "flagged": ("Flag", ("U",)),
-    "rejected": ("Reject", ("J", "Delete")),
+    "rejected": ("Reject", ("J",)),
 }
 
 

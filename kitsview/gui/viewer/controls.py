@@ -62,7 +62,6 @@ class ViewControls(QToolBar):
 
     def _choice(self, name: str, characters: int, use: Callable[..., object]) -> QComboBox:
         box = combo(characters=characters)
-        box.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # a click leaves the keys with the view
         box.setToolTip(name)
         box.setAccessibleName(name)
         box.activated.connect(lambda: use(box.currentData()))

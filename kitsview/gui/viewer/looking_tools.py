@@ -114,10 +114,7 @@ class Profile(Ruler):
         known = np.isfinite(values)
         if not known.any():
             return
-        frame = QRectF(0, 0, min(view.width() * 0.62, 460), min(max(view.height() * 0.3, 115), 220))
-        frame.moveBottomRight(QPointF(view.width() - 4, view.height() - 22))
-        if frame.contains(view.to_screen(self.ends.mean(axis=0))):
-            frame.moveTop(22)
+        frame = self._free_corner(view)
         chart = Chart(
             frame, view.fontMetrics(), (0, along[-1]), (values[known].min(), values[known].max())
         )
@@ -128,6 +125,18 @@ class Profile(Ruler):
         )
         painter.setPen(QColor(_COLOR))
         painter.drawPolyline(QPolygonF(list(map(chart.point, along[known], values[known]))))
+
+    def _free_corner(self, view: "PlaneView") -> QRectF:
+        """Where the chart hides least of the line, and of the length beside its end."""
+        width, height = min(view.width() * 0.52, 460), min(max(view.height() * 0.3, 115), 220)
+        points = [view.to_screen(index) for index in np.linspace(*self.ends, num=12)]
+        points.append(points[-1] + QPointF(60, 0))
+        corners = [
+            QRectF(left, top, width, height)
+            for left in (view.width() - width - 18, 18)
+            for top in (view.height() - height - 30, 22)
+        ]
+        return min(corners, key=lambda frame: sum(map(frame.contains, points)))
 
 
 class MeasuringTool(Tool):
@@ -165,7 +174,10 @@ class MeasuringTool(Tool):
         view.update()
 
     def key(self, view: "PlaneView", event: QKeyEvent) -> bool:
-        if event.key() != Qt.Key.Key_Backspace or not view.scene.measurements:
+        if (
+            event.key() not in (Qt.Key.Key_Backspace, Qt.Key.Key_Delete)
+            or not view.scene.measurements
+        ):
             return False
         view.scene.measurements.pop()
         view.scene.changed.emit()

@@ -11,6 +11,7 @@ from kitsview.gui.viewer.planes import AXIAL, PLANES, Plane
 from kitsview.gui.viewer.scene import Display, Scene
 from kitsview.gui.viewer.surface_view import SurfaceView
 from kitsview.gui.workspace import Workspace
+from kitsview.imaging.grid import Grid
 
 ARRANGEMENTS = {
     "four": "Three planes and 3D",
@@ -44,6 +45,9 @@ class Stage(QWidget):
         for view in self.planes:
             view.maximised.connect(self._toggle_one)
         self.mosaic.chosen.connect(lambda: self.arrange(self._several))
+        self._for_one_slice = False
+        """Whether the arrangement was the image's choice and not the user's."""
+        workspace.case_loaded.connect(lambda: self._suit(scene.grid))
         self._place()
 
     @property
@@ -60,6 +64,11 @@ class Stage(QWidget):
         )
 
     def arrange(self, arrangement: str, plane: Plane | None = None) -> None:
+        self._for_one_slice = False
+        self._rearrange(arrangement, plane)
+        self.focus_view()
+
+    def _rearrange(self, arrangement: str, plane: Plane | None) -> None:
         self.arrangement = arrangement
         if arrangement in ("four", "three"):
             self._several = arrangement
@@ -68,7 +77,6 @@ class Stage(QWidget):
             self.pair.set_plane(plane)
         self.mosaic.set_plane(self.plane)
         self._place()
-        self.focus_view()
         self.rearranged.emit()
 
     def show_plane(self, plane: Plane) -> None:
@@ -80,6 +88,18 @@ class Stage(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._place()
+
+    def _suit(self, grid: Grid | None) -> None:
+        """An image of one slice has nothing to show in the other planes."""
+        if grid is None:
+            return
+        flat = [plane for plane in PLANES if grid.shape[grid.anatomical_axes[plane.normal]] == 1]
+        if flat and (self._for_one_slice or self.arrangement == self._several):
+            self._for_one_slice = True
+            self._rearrange("one", flat[0])
+        elif not flat and self._for_one_slice:
+            self._for_one_slice = False
+            self._rearrange(self._several, self.plane)
 
     def _toggle_one(self, plane: Plane) -> None:
         self.arrange(self._several if self.arrangement == "one" else "one", plane)

@@ -59,6 +59,12 @@ class Viewer(QWidget):
             view.fit(whole)
         self.stage.surface.fit()
 
+    def take_keys(self) -> None:
+        if self.stage.isVisible():
+            self.stage.focus_view()
+        else:
+            self.setFocus()
+
     def toggle_welcome(self) -> None:
         if self.welcome.isVisible() and self._workspace.cohort is not None:
             self._turn_to(self._images if self.scene.grid else self.empty_text)
