@@ -4,12 +4,12 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from kitsview.cohort import thumbnails
 from kitsview.cohort.case import Case
+from kitsview.cohort.thumbnails import as_rgb, identity_of, make_thumbnail, remembered_thumbnail
 from kitsview.core.folders import result_cache
 from kitsview.imaging import formats
 from kitsview.imaging.formats.boxes import read_box
-from kitsview.study import thumbnails
-from kitsview.study.thumbnails import identity_of, make_thumbnail, remembered_thumbnail
 from tests.masks import KITS_AFFINE, save
 
 
@@ -71,3 +71,18 @@ def test_a_damaged_cache_is_made_again(case):
 def test_a_bare_image_shows_its_middle_slice(case):
     thumbnail = make_thumbnail(Case("a", case.images))
     assert (thumbnail.pixels[0] == case.read_image().array[4]).all()
+
+
+@pytest.mark.parametrize("axes", ["RAS", "LPS", "IPL", "ASR"])
+def test_its_picture_is_radiological_however_the_case_is_stored(tmp_path, axes):
+    mask, image = np.zeros((120, 60, 3), np.uint8), np.full((120, 60, 3), -160, np.float32)
+    mask[50:70, 25:35, 1] = 1  # 20 mm each way
+    image[80:, 40:] = 240  # right and anterior
+    turn = nib.orientations.ornt_transform(*map(nib.orientations.axcodes2ornt, ("RAS", axes)))
+    for name, array in (("mask.nii", mask), ("ct.nii", image)):
+        nib.save(nib.Nifti1Image(array, np.diag([1, 2, 5, 1])).as_reoriented(turn), tmp_path / name)
+    case = Case("a", {"CT": tmp_path / "ct.nii"}, {"mask": tmp_path / "mask.nii"})
+    picture = as_rgb(make_thumbnail(case), side=120)
+    expected = np.zeros((120, 120, 3), np.uint8)
+    expected[:40, :40], expected[50:70, 50:70], expected[51:69, 51:69] = 255, (86, 180, 233), 0
+    assert (picture == expected).all()

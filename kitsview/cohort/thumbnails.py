@@ -23,12 +23,13 @@ from kitsview.imaging.matching import resample
 from kitsview.imaging.parts import Parts
 from kitsview.imaging.region import Box
 from kitsview.imaging.volume import Volume
-from kitsview.study.loading import LoadedCase
 
 WIDTH_MM = 120.0
 """The same for every tumour that fits, so that sizes can be compared by eye."""
 _ROOM = 1.25
 _MOST_PIXELS = 256
+_SOFT_TISSUE_HU = (-160.0, 240.0)
+_UNNAMED_COLORS = ("#56b4e9", "#e69f00", "#2bbf94", "#cc79a7")
 _DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
@@ -79,7 +80,7 @@ def make_thumbnail(
     """What is given is not read again. With no label to show, it is the image's middle slice."""
     if mask is None and case.masks:
         mask = case.read_mask(progress=progress)
-    target = _largest_section(case, mask) if mask and mask.regions else None
+    target = _largest_section(mask) if mask and mask.regions else None
     choose = partial(_box_around, target)
     source = image or next(iter(case.images.values()), None)
     if isinstance(source, Path):
@@ -111,10 +112,40 @@ def make_thumbnail(
     )
 
 
-def _largest_section(case: Case, mask: Mask) -> tuple[NDArray[np.float64], float]:
+def as_rgb(thumbnail: Thumbnail, side: int = 128) -> NDArray[np.uint8]:
+    """Rows × columns × RGB, with anterior up, the patient's right on the left, and outlines."""
+    grid, axial = thumbnail.grid, thumbnail.grid.anatomical_axes[2]
+    offsets = ((side - 1) / 2 - np.arange(side)) * thumbnail.width_mm / side
+    plane = np.stack(np.meshgrid(offsets, offsets), axis=-1)
+    in_plane = np.linalg.inv(np.delete(grid.steps[:2], axial, axis=1))
+    middle = np.delete(grid.to_index(thumbnail.centre), axial)
+    index = np.rint(plane @ in_plane.T + middle).astype(int)
+    inside = ((index >= 0) & (index < np.delete(grid.shape, axial))).all(axis=-1)
+    at = tuple(np.moveaxis(index * inside[..., None], -1, 0))
+    labels = thumbnail.labels.squeeze(axial)[at] * inside
+
+    colors = np.zeros((len(thumbnail.values) + 1, 3), np.uint8)
+    for place, (value, color) in enumerate(zip(thumbnail.values, thumbnail.colors, strict=True), 1):
+        code = color or _UNNAMED_COLORS[(value - 1) % len(_UNNAMED_COLORS)]
+        colors[place] = list(bytes.fromhex(code[1:]))
+    picture = colors[labels] // 2
+    if thumbnail.pixels.size:
+        pixels = np.nan_to_num(thumbnail.pixels.squeeze(axial))
+        is_ct = pixels.min() < -20 or 20 < pixels.max() <= 500
+        window = _SOFT_TISSUE_HU if is_ct else (pixels.min(), pixels.max())
+        picture[:] = (np.interp(pixels[at], window, (0, 255)) * inside)[..., None]
+    around = np.pad(labels, 1, mode="edge")
+    sides = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
+    outline = (labels > 0) & (np.array(sides) != labels).any(axis=0)
+    picture[outline] = colors[labels[outline]]
+    return picture
+
+
+def _largest_section(mask: Mask) -> tuple[NDArray[np.float64], float]:
     """The middle of the largest axial section of any one lesion, and the width to show."""
-    label = LoadedCase(case, mask=mask).main_label
-    assert label is not None
+    label = mask.labels.find("tumor")
+    if label is None or label not in mask.regions:
+        label = min(mask.regions, key=lambda value: mask.regions[value].voxels)
     grid, axial = mask.grid, mask.grid.anatomical_axes[2]
     parts = Parts.connected(mask.regions[label])
     counts, begins = parts.slice_counts(axial)

@@ -1,0 +1,1 @@
+"""Partitions of rows, the number of clusters, and whether there are any."""
