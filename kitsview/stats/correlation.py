@@ -29,6 +29,21 @@ def spearman(x: np.ndarray, y: np.ndarray) -> Correlation:
     return _correlate(x, y, ranked=True)
 
 
+def kendall(x: np.ndarray, y: np.ndarray) -> Correlation:
+    """Tau-b. The interval uses Fieller, Hartley and Pearson's variance."""
+    from scipy.stats import kendalltau
+
+    if len(x) < 3 or is_constant(x) or is_constant(y):
+        return Correlation()
+    tau, p = map(float, kendalltau(x, y))
+    return _with_interval(tau, p, 0.437 / (len(x) - 4)) if len(x) > 4 else Correlation(tau, p=p)
+
+
+def ranks(matrix: np.ndarray) -> np.ndarray:
+    """Within each column, from 1. Ties share their mean rank, and NaN stays NaN."""
+    return pd.DataFrame(matrix).rank().to_numpy()
+
+
 def _correlate(x: np.ndarray, y: np.ndarray, *, ranked: bool) -> Correlation:
     from scipy.special import betainc
 
@@ -41,7 +56,10 @@ def _correlate(x: np.ndarray, y: np.ndarray, *, ranked: bool) -> Correlation:
     p = float(betainc(count / 2 - 1, 0.5, (1 - r) * (1 + r)))
     if count == 3:
         return Correlation(r, p=p)
-    variance = (1 + r * r / 2 if ranked else 1) / (count - 3)
+    return _with_interval(r, p, (1 + r * r / 2 if ranked else 1) / (count - 3))
+
+
+def _with_interval(r: float, p: float, variance: float) -> Correlation:
     reach = math.tanh(Z_95 * math.sqrt(variance))
     # tanh(atanh(r) ± margin), in a form that also holds at r = ±1
     return Correlation(r, (r - reach) / (1 - r * reach), (r + reach) / (1 + r * reach), p)
