@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.saved import Kept, saved_path
+from kitsview.cohort.editing import additions_of, keep_column
+from kitsview.cohort.saved import Kept, load, saved_path
 from kitsview.cohort.tables.json_records import read_json
 from kitsview.core.atomic import atomic_path
 from kitsview.core.columns import Column, count_of
@@ -18,7 +19,7 @@ PARTS = {"train": "Training", "validation": "Validation", "test": "Test"}
 VERSION = 1
 _LOCK_SECONDS = 10
 _REMEDY = "It logs the uses of this cohort's test sets, and was left as it is. Repair it."
-_TRAINING_ONLY: frozenset[str] = frozenset()
+_TRAINING_ONLY = ("correlation", "select")
 """Analyses that, given a `partition`, read nothing but its training rows."""
 
 
@@ -33,38 +34,40 @@ class Use:
     """Projected: something fitted on the training rows alone was applied to them."""
 
 
-def as_partition(name: str, parts: Mapping[str, str], description: str) -> Kept:
-    """The locked column that holds each case's part."""
-    entry = Column(name, kind="category", role="other", levels=PARTS, description=description)
-    return Kept(entry, dict(parts), locked=True)
+def save_partition(cohort: Cohort, name: str, parts: Mapping[str, str], method: str) -> Cohort:
+    """Keep each case's part as a locked column, and start the log."""
+    if cohort.origin and not log_path(cohort.origin).exists():
+        _append(cohort.origin, [])
+    entry = Column(name, kind="category", role="other", levels=PARTS, description=method)
+    return keep_column(cohort, name, Kept(entry, dict(parts), locked=True))
 
 
 def saved_partitions(cohort: Cohort) -> dict[str, Kept]:
-    kept = cohort.additions.kept if cohort.additions else {}
+    """With any saved since the cohort was opened, which can only be so if there is a log."""
+    kept = additions_of(cohort).kept
+    if cohort.origin and log_path(cohort.origin).exists():
+        kept = kept | load(cohort.origin).kept
     return {name: own for name, own in kept.items() if own.locked and own.entry.levels == PARTS}
 
 
 def record_use(cohort: Cohort, analysis: str, params: Mapping[str, Any]) -> list[str]:
     """Log a finished analysis against each test set among the rows, and return a note for each."""
-    if analysis == "partition" or not (partitions := saved_partitions(cohort)):
-        return []
-    when, cases = datetime.now(UTC).isoformat(timespec="seconds"), cohort.record[cohort.id_column]
-    new = []
-    for name, kept in partitions.items():
-        count = int(cases.map(kept.values).eq("test").sum())
+    try:
+        new = [] if analysis == "partition" else _uses(cohort, analysis, params)
+        log = _append(cohort.origin, new) if new else []
+    except InputError as error:
+        return [f"This use of a test set could not be recorded. {error}"]
+    return [_note(use, sum(own.partition == use.partition for own in log)) for use in new]
+
+
+def _uses(cohort: Cohort, analysis: str, params: Mapping[str, Any]) -> list[Use]:
+    when, new = datetime.now(UTC).isoformat(timespec="seconds"), []
+    for name, kept in saved_partitions(cohort).items():
+        count = int(cohort.record[cohort.id_column].map(kept.values).eq("test").sum())
         respected = params.get("partition") == name
         if count and not (respected and analysis in _TRAINING_ONLY):
             new.append(Use(when, name, analysis, count, "projected" if respected else "analysed"))
-    if not new:
-        return []
-    try:
-        log = _append(cohort.origin, new)
-    except InputError as error:
-        return [
-            f"This use of the test set of “{use.partition}” could not be recorded. {error}"
-            for use in new
-        ]
-    return [_note(use, sum(own.partition == use.partition for own in log)) for use in new]
+    return new
 
 
 def uses_of(origin: str) -> list[Use]:

@@ -88,7 +88,7 @@ def flow(name: str, total: int, stages: Sequence[Stage]) -> tuple[pd.DataFrame, 
         ),
     ]
     panel = Panel(
-        Axis("Inclusion", limits=(-1, 5), hidden=True),
+        Axis(limits=(-1, 5), hidden=True),
         Axis(limits=(y[-1] - 0.3, 0.3), hidden=True),
         marks,
     )

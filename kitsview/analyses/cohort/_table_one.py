@@ -18,6 +18,7 @@ from kitsview.stats.balance import category_difference, mean_difference
 NOTICEABLE = 0.1
 """The customary bound on a standardised difference between balanced groups."""
 MOST_BARS = 20
+_INDENT = "   "
 _STATISTICS = {
     "mean": "Mean",
     "sd": "SD",
@@ -76,18 +77,20 @@ def table_one(rows: Rows, grouping: Grouping, special: Mapping[str, pd.Series]) 
             sizes = np.array([group.members.sum() for group in groups])
             cells += _count_cells([f"Recorded as {spoken(text)}" for text in texts], counts, sizes)
         differences[name] = difference
-        first = {"missing": gaps(rows, name).sum(), "smd": difference}
-        for place, (row, texts) in enumerate(cells or [("", [MISSING_TEXT] * len(groups))]):
-            line = {"column": name, "row": row, **dict(zip(fields, texts, strict=True))}
-            lines.append(line | (first if place == 0 else {}))
+        heading = {"row": column.title, "missing": gaps(rows, name).sum(), "smd": difference}
+        lines.append({"column": name, **heading, **dict.fromkeys(fields, "")})
+        lines += [
+            {"column": name, "row": _INDENT + row, **dict(zip(fields, texts, strict=True))}
+            for row, texts in cells
+        ]
 
-    shown = ["column", "row", *fields, "missing", *(["smd"] if compared else [])]
+    shown = ["row", *fields, "missing", *(["smd"] if compared else []), "column"]
     columns = {
         field: Column(_heading(grouping, group))
         for field, group in zip(fields, groups, strict=True)
     } | {
         "column": Column("Column", levels={n: c.title for n, c in rows.columns.items()}),
-        "row": Column("Shown"),
+        "row": Column("Characteristic"),
         "group": Column(grouping.label, levels={group.level: group.name for group in groups}),
         "level": Column("Value"),
         "percent": Column("Share", "%", decimals=1),
@@ -136,7 +139,7 @@ def difference_panel(table: TableOne, rows: Rows) -> Panel:
 def _heading(grouping: Grouping, group: Group) -> str:
     """“Yes” and “≤ 4 cm” say nothing without the name of their column."""
     is_bare = group.name in ("Yes", "No") or not group.name[:1].isalpha()
-    return f"{grouping.label}: " * is_bare + f"{group.name}, n = {group.members.sum():,}"
+    return f"{grouping.label}: " * is_bare + f"{group.name}, n\u00a0=\u00a0{group.members.sum():,}"
 
 
 def _summary(values: np.ndarray) -> dict[str, float]:

@@ -74,11 +74,11 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         how = f"standardised difference {size:.2f}" if np.isfinite(size) else "they do not overlap"
         summary += (
             f" The groups of “{grouping.label}” differ most in “{rows.columns[largest[0]].label}” "
-            f"({how}), which describes these patients and tests nothing."
+            f"({how})."
         )
         figures.append(Figure("differences", "Differences", [difference_panel(table, rows)]))
     return Result(
-        summary,
+        f"{summary} This describes these patients and tests nothing.",
         {
             "table_1": table.readable,
             "numbers": table.numbers,

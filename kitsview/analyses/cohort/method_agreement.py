@@ -97,8 +97,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     figures = [
         Figure(
             "bland-altman",
-            "Bland–Altman plot",
-            [replace(panel, title=f"“{up.label}” less “{across.label}”")],
+            f"Bland–Altman: “{up.label}” less “{across.label}”",
+            [panel],
         ),
         Figure(
             "identity",
@@ -190,15 +190,16 @@ def _bland_altman(
 ) -> Panel:
     ends = np.array([points["mean"].min(), points["mean"].max()])
     marks: list[Mark] = [Rule(y=0, series=None)]
-    for level, name, series in zip(levels, ("Bias", "Limits", ""), (1, 2, 2), strict=True):
+    bias, lower, upper = map(_rounded, levels)
+    names = f"Bias, {bias}", f"Limits, {lower} to {upper}", ""
+    for level, name, series in zip(levels, names, (1, 2, 2), strict=True):
         marks += [
             Band(ends, [level.lower] * 2, [level.upper] * 2, series=series),
             Line(ends, [level.estimate] * 2, name=name, series=series),
         ]
     mean, difference = points[["mean", "difference"]].to_numpy().T
     marks.append(Points(mean, difference, points["case"].tolist()))
-    margin = {level.estimate: _rounded(level) for level in levels}
-    return Panel(Axis(across.title), Axis(up.title), marks, margin=margin)
+    return Panel(Axis(across.title), Axis(up.title), marks)
 
 
 def _scaling(rows: Rows) -> tuple[pd.DataFrame, Figure]:

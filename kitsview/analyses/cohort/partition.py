@@ -15,8 +15,7 @@ from kitsview.analyses.groups import Group, Grouping
 from kitsview.analyses.rows import Rows, chosen_rows
 from kitsview.analyses.wording import COMMON_COLUMNS, listed
 from kitsview.cohort.cohort import Cohort, kind_of
-from kitsview.cohort.editing import keep_column
-from kitsview.cohort.partitions import PARTS, as_partition, saved_partitions, uses_of
+from kitsview.cohort.partitions import PARTS, save_partition, saved_partitions, uses_of
 from kitsview.cohort.tables.naming import id_rank
 from kitsview.core.columns import Column, count_of
 from kitsview.core.context import Context
@@ -24,6 +23,7 @@ from kitsview.core.errors import InputError
 from kitsview.core.figures import Axis, Bars, Figure, Panel
 from kitsview.core.result import Result
 from kitsview.stats.allocation import allocate
+from kitsview.stats.distributions import Z_95
 
 _TEST = list(PARTS).index("test")
 _ANY_PROPERTY = ColumnChoice(("number", "category", "boolean", "date"))
@@ -103,15 +103,21 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     if ranked(balance.differences):
         figures.insert(0, Figure("balance", "Balance", [difference_panel(balance, described)]))
     notes = [*rows.notes, *splitter.notes, *_absences(rows, params.stratify, groups)]
+    smallest, next_smallest = sorted(group.members.sum() for group in groups)[:2]
+    notes.append(
+        "In parts of these sizes, chance alone gives standardised differences of up to about "
+        f"{Z_95 * np.sqrt(1 / smallest + 1 / next_smallest):.2f}."
+    )
     notes += _overlaps(cohort, params.save_as, rows.cases[parts == _TEST])
 
     artefacts: dict[str, Any] = {}
     if name := (params.save_as or "").strip():
         context.report(0.9, "Saving")
-        kept = as_partition(name, dict(zip(rows.cases, levels, strict=True)), f"{method}.")
         if cohort.column(cohort.id_column).label == "Row":
             notes.append("The parts are saved by row number, so keep the file’s rows in order.")
-        cohort = keep_column(cohort, name, kept)
+        cohort = save_partition(
+            cohort, name, dict(zip(rows.cases, levels, strict=True)), f"{method}."
+        )
         artefacts = {"kept": name} | ({} if cohort.origin else {"cohort": cohort})
     state = "It is not saved: “Save as” keeps and locks it."
     if name:
@@ -181,7 +187,7 @@ def _split(splitter: Splitter, params: Params, together: list[str]) -> np.ndarra
         if shares[part] and part not in parts:
             labels = listed([f"“{splitter.rows.columns[own].label}”" for own in together] or ["id"])
             raise InputError(
-                f"The {name.lower()} set would be empty: there are only "
+                f"The {name.lower()} set would be empty, with only "
                 f"{count_of(len(np.unique(groups[~held])), 'value')} of {labels} to share out.",
                 "Use more patients, or other shares.",
             )

@@ -70,6 +70,9 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     if is_kits(cohort) and {_RECORDED, _MEASURED} <= set(table):
         figures += _sizes(table, columns, checks)
     notes = [f"“{title}” was not checked, as a column has an unexpected type." for title in skipped]
+    if is_kits(cohort) and _RECORDED in table and (gaps := table[_RECORDED].isna().sum()):
+        label = columns[_RECORDED].label
+        notes.append(f"“{label}” is missing, and so not checked, in {count_of(gaps, 'row')}.")
     if not is_kits(cohort):
         notes.append("Limits follow from each column’s name, unit and role in the data dictionary.")
     if measured and (
@@ -146,8 +149,9 @@ def _bars(findings: pd.DataFrame) -> Panel:
             marks.append(
                 Bars(list(own), sizes, horizontal=True, cases=behind, name=name, series=series)
             )
+    end = 1.6 * max(len(cases) for _, cases in groups)  # with room for the legend
     ticks = {-float(at): str(key[1]) for at, (key, _) in enumerate(groups)}
-    return Panel(Axis("Findings"), Axis(ticks=ticks), marks)
+    return Panel(Axis("Findings", limits=(0, end)), Axis(ticks=ticks), marks)
 
 
 def _sizes(table: pd.DataFrame, columns: Dictionary, checks: list[Check]) -> list[Figure]:

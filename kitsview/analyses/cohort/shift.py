@@ -57,7 +57,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     kept = rows.table[by].notna().to_numpy() if kept is None else kept
     rows = rows.complete()
     grouping = _grouping(rows, by, params.cut)
-    features = _features(cohort, params, record, context)
+    features = _features(cohort, params.features, record, by, context)
     features = replace(features, table=features.table[kept])
     # Two groups make one comparison. With more, each is set against all the others.
     groups = grouping.groups[:1] if len(grouping.groups) == 2 else grouping.groups
@@ -105,11 +105,13 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     }
     front = ["feature", "group", "estimate", "lower", "upper", "ks", "p", "q"]
     table = table[[*front, *table.columns.difference(front, sort=False)]]
-    strongest = table["feature"][table["p"].notna()].unique()[:4]
+    strongest = table.dropna(subset="p").sort_values("p", kind="stable")["feature"].unique()[:4]
     figures = [Figure("shift", "Differences", [_forest(table, grouping, labels, others)])]
     if len(strongest):
         panels = [_curves(features, n, grouping, n == strongest[0]) for n in strongest]
-        figures.append(Figure("largest", "Largest shifts", panels, columns=min(2, len(panels))))
+        figures.append(
+            Figure("distributions", "Clearest shifts", panels, columns=min(2, len(panels)))
+        )
     return Result(
         _summary(table, grouping, labels, len(rows)), {"shift": table}, columns, figures, notes
     )
@@ -144,13 +146,15 @@ def _grouping(rows: Rows, by: str, cuts: list[float] | None) -> Grouping:
     return grouping
 
 
-def _features(cohort: Cohort, params: Params, record: Rows, context: Context) -> Rows:
-    names = params.features
+def _features(
+    cohort: Cohort, names: list[str] | None, record: Rows, by: str, context: Context
+) -> Rows:
     if not names:
         names = [
             name
             for name, column in record.columns.items()
             if column.kind == "number" and column.role in (None, "predictor", "acquisition")
+            if name != by or column.role == "acquisition"
         ]
         if cohort.has_masks or not names:
             names += chosen_features(cohort, None, _NUMBERS, context, lambda *_: True).columns
