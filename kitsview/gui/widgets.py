@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QIcon, QImage, QPixmap
+from PySide6.QtGui import QColor, QIcon, QImage, QPixmap, QWheelEvent
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -63,9 +63,15 @@ def button(text: str, clicked: Callable[[], object], hint: str = "") -> QPushBut
     return widget
 
 
+class _SteadyCombo(QComboBox):
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """Scrolling a form must not change the choices that pass under the pointer."""
+        event.ignore()
+
+
 def combo(items: Iterable[tuple[str, object]] = (), characters: int = 8) -> QComboBox:
     """Of (text, value) pairs. Long entries widen the list, not the box."""
-    widget = QComboBox()
+    widget = _SteadyCombo()
     widget.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     widget.setMinimumContentsLength(characters)
     widget.setMaxVisibleItems(20)

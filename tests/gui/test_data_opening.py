@@ -89,6 +89,8 @@ def test_one_of_several_series_is_chosen(app, tmp_path):
     assert app.workspace.loaded.image.array.shape[2] == 5
     assert len(app.workspace.loaded.case.images) == 2
     assert not app.window.findChild(CaseFiles).isVisible()
+    app.open(tmp_path / "study")
+    assert app.workspace.loaded.image.array.shape[2] == 5
 
 
 def test_masks_are_added_and_the_first_stays_the_measured_one(app, tmp_path, monkeypatch):

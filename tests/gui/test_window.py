@@ -8,6 +8,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QTabBar
 
 from kitsview.cohort.filters import Range, Step
+from kitsview.gui.review.gallery import GalleryPanel
 from tests.gui.driver import LEFT
 
 Key = Qt.Key
@@ -60,6 +61,13 @@ def test_the_form_keeps_the_keys_when_columns_arrive(app):
     app.workspace.columns_changed.emit()
     assert results.form.focused() == "event"
     assert results.form.more.isChecked()
+
+
+def test_the_wheel_changes_no_choice(app):
+    form = analyse(app, "scatter").form
+    chosen = form.values()
+    app.wheel(form.fields["x"].widget, -1)
+    assert form.values() == chosen
 
 
 @pytest.mark.parametrize("name", ["cox", "scatter"])
@@ -123,6 +131,14 @@ def test_the_review_layout_comes_back_as_it_was(app):
     for bar in app.window.findChildren(QTabBar):
         if bar.parent() is app.window and bar.isVisible():
             assert not bar.geometry().intersects(app.viewer.geometry())
+
+
+def test_a_covered_gallery_is_filled_only_when_it_comes_forward(app):
+    app.open("demo")
+    cases = app.window.findChild(GalleryPanel).cases
+    assert cases.count() == 0
+    app.window.layouts.reveal("Gallery")
+    app.qtbot.waitUntil(lambda: cases.count() == 120)
 
 
 def test_an_image_of_one_slice_fills_the_viewer(app, tmp_path):

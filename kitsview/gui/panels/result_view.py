@@ -13,7 +13,7 @@ from kitsview.gui.workspace import Workspace
 
 
 class ResultView(QWidget):
-    """A narrow one, as beside a pinned result, has its figure, tables and notes in one set of tabs."""
+    """A narrow one, as beside a pinned result, has figure, tables and notes in one set of tabs."""
 
     case_chosen = Signal()
     """With the mouse."""

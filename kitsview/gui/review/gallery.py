@@ -1,7 +1,7 @@
 """Every selected case's largest tumour slice, side by side."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QResizeEvent, QShowEvent
+from PySide6.QtGui import QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QListWidget, QWidget
 
 from kitsview.gui.panels.cases import CaseList
@@ -21,6 +21,7 @@ class GalleryPanel(QWidget):
     ) -> None:
         super().__init__()
         self._workspace = workspace
+        self._stale = True
         self.cases = CaseList(workspace, "Gallery")
         self.cases.setViewMode(QListWidget.ViewMode.IconMode)
         self.cases.setMovement(QListWidget.Movement.Static)
@@ -33,8 +34,9 @@ class GalleryPanel(QWidget):
         self.setLayout(column(self.empty, self.cases, margin=6))
         workspace.selection_changed.connect(self._fill)
 
-    def showEvent(self, event: QShowEvent) -> None:
-        self._fill()
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._stale:
+            self._fill()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         """Whole rows fit the height, and whole columns fill the width."""
@@ -46,7 +48,8 @@ class GalleryPanel(QWidget):
         self.cases.doItemsLayout()
 
     def _fill(self) -> None:
-        if not self.isVisible():
+        self._stale = self.visibleRegion().isEmpty()  # a covered tab counts as visible
+        if self._stale:
             return
         cohort, order = self._workspace.cohort, self._workspace.case_order
         self.cases.show_cases(order)

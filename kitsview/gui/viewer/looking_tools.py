@@ -129,7 +129,7 @@ class Profile(Ruler):
     def _free_corner(self, view: "PlaneView") -> QRectF:
         """Where the chart hides least of the line, and of the length beside its end."""
         width, height = min(view.width() * 0.52, 460), min(max(view.height() * 0.3, 115), 220)
-        points = [view.to_screen(index) for index in np.linspace(*self.ends, num=12)]
+        points = [view.to_screen(index) for index in np.linspace(self.ends[0], self.ends[1], 12)]
         points.append(points[-1] + QPointF(60, 0))
         corners = [
             QRectF(left, top, width, height)
