@@ -19,6 +19,7 @@ from kitsview.imaging.region import Region
 from kitsview.imaging.volume import Volume
 
 LISTED_LESIONS = 10
+ORGAN_CM3 = 100
 WHOLE = 0
 """The rank that stands for all parts of a label together."""
 _WHOLE_IMAGE = threading.Lock()
@@ -32,7 +33,7 @@ class Scope:
     labels: tuple[int, ...] = ()
     """None means all."""
     lesions: int | None = None
-    """How many parts of a label are measured on their own; by default, only a named lesion's."""
+    """How many parts of a label are measured on their own; by default, only a lesion's."""
     tables: bool = True
     """Those of the `measurements` and `lesions` tables."""
     columns: bool = False
@@ -41,8 +42,7 @@ class Scope:
     def parts(self, shapes: CaseShapes) -> list[Part]:
         parts = []
         for row in self._rows(shapes) if self.tables else ():
-            named = row["region"] != f"label {row['label']}" and not _is_kidney(row)
-            count = LISTED_LESIONS * named if self.lesions is None else self.lesions
+            count = LISTED_LESIONS * _is_lesion(row) if self.lesions is None else self.lesions
             ranks = range(1, min(count, row["components"]) + 1)
             parts += [whole_of(row), *((row["label"], rank) for rank in ranks)]
         return sorted({*parts, *(self.column_parts(shapes).values() if self.columns else ())})
@@ -248,3 +248,9 @@ def _regions(mask: Mask, parts: Sequence[Part]) -> Iterable[tuple[Part, Region]]
 
 def _is_kidney(row: Mapping) -> bool:
     return Label(row["region"]).key == "kidney"
+
+
+def _is_lesion(row: Mapping) -> bool:
+    """A label with no name is taken for an organ if it is as large as a kidney."""
+    is_named = row["region"] != f"label {row['label']}"
+    return not _is_kidney(row) if is_named else row["volume_cm3"] < ORGAN_CM3

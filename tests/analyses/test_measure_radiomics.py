@@ -35,6 +35,7 @@ def command(capsys, *arguments):
     [
         ("digital_phantom", "--preset ibsi-digital", 482),
         ("digital_phantom", "--resample 0 --bin-width 1 --range 1 6", 208),
+        ("digital_phantom", "--resample 0 --bin-width 1", 208),
         ("config_C", "--resample 2 --bin-width 25 --range -1000 400 --ivh-bin-width 2.5", 208),
         ("config_C", "--preset IBSI-C --bin-count 8 --families intensity", 18),
     ],
@@ -170,3 +171,31 @@ def test_shape_alone_imports_nothing_of_radiomics(tmp_path):
     loaded = subprocess.check_output([sys.executable, "-c", code, folder], text=True)
     assert "contour.measure" in loaded
     assert "radiomics" not in loaded
+
+
+def test_lesions_of_a_label_with_no_name_have_their_own_features():
+    mask = np.zeros((10, 10, 10), np.uint8)
+    mask[:4, :4, :4] = mask[6:, 6:, 7:] = 1
+    image = np.where(np.indices(mask.shape)[0] < 5, 30, -80)
+    for side_mm, means in ((1, [30, -80]), (10, [np.nan, np.nan])):  # a lesion, and an organ
+        options = {"spacing": (side_mm,) * 3, "features": "radiomics", "resample": 0}
+        lesions = kitsview.measure(mask, image, **options).tables["lesions"]
+        np.testing.assert_array_equal(lesions.reindex(columns=["stat_mean"])["stat_mean"], means)
+
+
+def test_a_width_does_not_give_the_mr_preset_an_edge_in_hu():
+    row, _ = radiomics(cube(), np.arange(1000).reshape(10, 10, 10), preset="MR", bin_width=25)
+    assert row["ih_min"] == 1
+
+
+def test_default_features_load_nothing_heavy_from_scipy(shared):
+    case = shared / "data" / "kits_ct" / "crop" / "case_00000"
+    code = (
+        f"import sys, kitsview; mask = kitsview.read_volume({str(case / 'segmentation.nii.gz')!r});"
+        f"kitsview.measure(mask, kitsview.read_volume({str(case / 'imaging.nii.gz')!r}),"
+        "features='radiomics'); print(*sys.modules)"
+    )
+    for _ in range(2):  # the first run may compile, which imports much
+        modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "kitsview.imaging.radiomics.nephrometry" in modules
+    assert not {"scipy.special", "scipy.spatial", "scipy.ndimage"} & set(modules)

@@ -86,7 +86,7 @@ class Params(BaseParams):
         None,
         title="Lesions",
         description="How many of a label's largest parts get features of their own. By default, "
-        "10 of a named lesion, such as tumour.",
+        "10, except of the kidney, or of an unnamed label of 100 cm³ or more.",
         ge=0,
     )
     keep: bool = Field(
@@ -185,7 +185,8 @@ def _add_radiomics(
     result.tables["settings"] = feature_tables.settings_table(preset)
     result.columns = {**result.columns, **entries, **features, **feature_tables.SETTINGS_COLUMNS}
     result.provenance["radiomics"] = {"id": preset.id, **preset.to_document()}
-    result.summary += f" {count_of(len(features), 'feature')}, with {preset.in_words()}."
+    made = f"with {preset.in_words()}" if any(case.images for case in cohort) else "with no image"
+    result.summary += f" {count_of(len(features), 'feature')}, {made}."
     result.notes += extraction.notes_of(by_case, scope)
     if any(row["components"] > 1 for own in by_case.values() for row in own.shapes.labels):
         result.notes.append(

@@ -20,7 +20,7 @@ class Distribution:
 
     @classmethod
     def of(cls, sample: NDArray[Any]) -> "Distribution":
-        if sample.dtype == np.int16:
+        if sample.dtype == np.int16 and len(sample):
             lowest = int(sample.min())
             counts = np.zeros(int(sample.max()) - lowest + 1, np.int64)
             _tally(sample, lowest, counts)

@@ -97,7 +97,7 @@ def _notes(prepared: Prepared, values: dict[str, float]) -> tuple[str, ...]:
     settings, voxels = prepared.settings, len(prepared.values)
     blank = [tag for tag, value in values.items() if math.isnan(value)]
     notes = []
-    if voxels and {"histogram", "texture"} & set(settings.families):
+    if voxels and settings.is_binned:
         if voxels == 1:
             notes.append("The region is one voxel, which has no neighbour, so texture is blank.")
             tags = feature_dictionary(settings)

@@ -7,6 +7,7 @@ from kitsview.imaging.bitmap import difference
 from kitsview.imaging.contact import contact_area
 from kitsview.imaging.morphology import dilate
 from kitsview.imaging.parts import Parts
+from kitsview.imaging.radiomics.shape.hull import half_spaces
 from kitsview.imaging.region import Region
 
 _TOUCHING_MM = 3.0
@@ -43,16 +44,16 @@ def _exophytic_fraction(lesion: Region, kidney: Region) -> float:
 
     The whole kidney's hull would span its hollow side, and swallow a lesion that bulges there.
     """
-    from scipy.spatial import ConvexHull, QhullError
-
-    try:
-        faces = ConvexHull(_run_ends(_bed(lesion, kidney))).equations
-    except QhullError:  # a flat bed holds nothing, and a single slice tells nothing
+    bed = _bed(lesion, kidney)
+    ends = _run_ends(bed)
+    if not bed.voxels or np.linalg.matrix_rank(ends - ends[0]) < 3:
+        # A flat bed holds nothing, and a single slice tells nothing.
         return 1.0 if np.ptp(_run_ends(kidney), axis=0).all() else np.nan
-    along = np.where(np.abs(faces[:, 0]) < 1e-12, 1e-12, faces[:, 0])
+    normals, limits = half_spaces(bed)
+    along = np.where(normals[:, 0], normals[:, 0], 1e-12)
     inside = 0
-    for runs in np.array_split(lesion.runs, len(lesion.runs) * len(faces) // _PAIRS_AT_ONCE + 1):
-        crossings = (1e-6 - runs[:, 2:] @ faces[:, 1:3].T - faces[:, 3]) / along
+    for runs in np.array_split(lesion.runs, len(lesion.runs) * len(limits) // _PAIRS_AT_ONCE + 1):
+        crossings = (limits + 0.5 - runs[:, 2:] @ normals[:, 1:].T.astype(float)) / along
         first = np.ceil(crossings[:, along < 0].max(axis=1, initial=0)).clip(runs[:, 0])
         last = np.floor(crossings[:, along > 0].min(axis=1, initial=np.inf))
         inside += (np.minimum(last + 1, runs[:, 1]) - first).clip(0).sum()

@@ -12,6 +12,7 @@ from kitsview.core.errors import InputError
 from kitsview.imaging.grid import Grid
 from kitsview.imaging.radiomics.bins import Bins
 from kitsview.imaging.radiomics.distribution import Distribution
+from kitsview.imaging.radiomics.hounsfield import with_fitting_edge
 from kitsview.imaging.radiomics.resampling import Lattice
 from kitsview.imaging.radiomics.settings import MAX_GREY_LEVELS, Settings
 from kitsview.imaging.radiomics.voxels import painted, region_of, shifted, subset, values_in
@@ -112,7 +113,8 @@ def prepare(image: Volume | None, region: Region, settings: Settings) -> Prepare
         response = settings.filter.apply(intensities.astype(np.float64), grid)
         intensities = np.asfortranarray(response, np.float64)
         values = values_in(intensities, kept)
-    return Prepared(settings, grid, intensities, shape, kept, values, lost + dropped)
+    settings, doubts = with_fitting_edge(settings, image.array)
+    return Prepared(settings, grid, intensities, shape, kept, values, lost + dropped + doubts)
 
 
 def _margin(lattice: Lattice) -> NDArray[np.int64] | None:

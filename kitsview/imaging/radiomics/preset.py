@@ -8,11 +8,10 @@ from typing import Any
 
 from kitsview.core.errors import InputError
 from kitsview.imaging.radiomics.filters import Filter
-from kitsview.imaging.radiomics.settings import FAMILIES, Settings
+from kitsview.imaging.radiomics.settings import CT_LOWER_EDGE, FAMILIES, Settings
 
 VERSION_KEY, VERSION = "kitsview_preset", 1
 LESION_FAMILIES = ("kidney", "phases")
-CT_LOWER_EDGE = -1000.0
 FILTERED_BIN_COUNT = 32
 MAX_NAME = 60
 
@@ -96,7 +95,8 @@ class Preset:
         elif "bin_width" in options:
             changes.setdefault("bin_count", None)
         settings = replace(before, **changes)
-        if before.bin_count and settings.bin_width and not (settings.filter or settings.range):
+        from_air = settings.rounding and not (settings.filter or settings.range)  # only HU round
+        if before.bin_count and settings.bin_width and from_air:
             settings = replace(settings, lower_edge=options.get("lower_edge", CT_LOWER_EDGE))
         return replace(self, settings=settings, lesion_families=lesion)
 

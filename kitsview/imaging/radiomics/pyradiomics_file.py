@@ -7,8 +7,8 @@ from typing import Any
 
 from kitsview.core.errors import InputError
 from kitsview.imaging.radiomics.filters import Filter
-from kitsview.imaging.radiomics.preset import CT_LOWER_EDGE, Preset
-from kitsview.imaging.radiomics.settings import Settings
+from kitsview.imaging.radiomics.preset import Preset
+from kitsview.imaging.radiomics.settings import CT_LOWER_EDGE, Settings
 
 SECTIONS = ("setting", "imageType", "featureClass", "voxelSetting")
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from kitsview.core.errors import InputError
 from kitsview.core.jit import kernel
 from kitsview.imaging.grid import LENGTH_SLACK, MAX_SIDE, Grid
+from kitsview.imaging.radiomics.hounsfield import may_be_rounded
 from kitsview.imaging.radiomics.settings import MAX_RESAMPLED_VOXELS, Interpolator, Settings
 from kitsview.imaging.radiomics.voxels import cut, flat, shifted
 from kitsview.imaging.region import Box, Region
@@ -23,7 +24,6 @@ _TIE = 1e-7
 """Halves are common. Rounding error, which depends on the order of the axes, must not decide."""
 _SPLINE_REACH = 18  # a voxel's pull on a spline falls by 3.7 with each step
 _GAUSSIAN_REACH = 4.0
-_LEAST_HU_SPAN = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,16 +98,14 @@ class Lattice:
         if not self.is_new:  # a scan that has the wanted voxels is still rounded like the others
             old = cut(array, box)
             wanted = self.settings.resample_mm and self.settings.rounding and old.dtype.kind == "f"
-            return (
-                _compact(np.rint(old, order="F")) if wanted and _could_be_hounsfield(old) else old
-            )
+            return _compact(np.rint(old, order="F")) if wanted and may_be_rounded(old) else old
         interpolator = self.settings.interpolator
         sigmas = np.maximum(self.steps - 1, 0) / 2 * self.settings.anti_aliasing
         sigmas = np.minimum(sigmas, self.source.shape)
         reach = np.ceil(_GAUSSIAN_REACH * sigmas) + _SPLINE_REACH * (interpolator == "cubic")
         taps, old_box = self._taps(box, interpolator, reach.astype(np.int64))
         old = cut(array, old_box)
-        rounding = self.settings.rounding and _could_be_hounsfield(old)
+        rounding = self.settings.rounding and may_be_rounded(old)
         if not reach.any():
             new = _mixed(old, taps, rounding)
             return _compact(new) if rounding else new
@@ -180,17 +178,6 @@ def _axis_taps(places: Floats, side: int, interpolator: Interpolator, forward: b
     index = (below + np.arange(-1, 3)[:, None]) % period
     weights = [u**3, 3 * t**3 - 6 * t**2 + 4, 3 * u**3 - 6 * u**2 + 4, t**3]
     return np.minimum(index, period - index), np.array(weights) / 6
-
-
-def _could_be_hounsfield(array: NDArray[Any]) -> bool:
-    """Rounding would wipe out an image of small fractions, such as a normalised one."""
-    if array.dtype.kind == "i":
-        return True
-    sample = array[::4, ::4, ::4]  # settles it for nearly any scan
-    if np.isfinite(sample).all() and np.ptp(sample) >= _LEAST_HU_SPAN:
-        return True
-    known = array[np.isfinite(array)]
-    return bool(np.array_equal(known, np.rint(known)) or np.ptp(known) >= _LEAST_HU_SPAN)
 
 
 def _compact(whole: NDArray[Any]) -> NDArray[Any]:

@@ -22,6 +22,7 @@ AGGREGATIONS: tuple[Aggregation, ...] = get_args(Aggregation)
 INTERPOLATORS: tuple[Interpolator, ...] = get_args(Interpolator)
 
 DEFAULT_BIN_WIDTH = 25.0
+CT_LOWER_EDGE = -1000.0
 MAX_GREY_LEVELS = 4096
 MAX_IVH_BINS = 1_000_000
 MAX_RESAMPLED_VOXELS = 250_000_000
@@ -81,6 +82,11 @@ class Settings:
         for name in ("in_plane", "anti_aliasing", "rounding"):
             if not isinstance(getattr(self, name), bool):
                 raise InputError(f"{name} is {getattr(self, name)!r}.", "Give true or false.")
+
+    @property
+    def is_binned(self) -> bool:
+        """Whether any chosen family works on grey levels."""
+        return "histogram" in self.families or "texture" in self.families
 
     @property
     def known_range(self) -> tuple[float | None, float | None]:

@@ -17,10 +17,19 @@ Flat = tuple[NDArray[Any], int, int]
 def cut(array: NDArray[Any], box: Box) -> NDArray[Any]:
     """A box of an image, which is copied only if the kernels cannot read it where it is."""
     view = array[tuple(map(slice, *box))]
-    kind = np.dtype(np.int16 if np.can_cast(array.dtype, np.int16) else np.float64)
+    if not np.can_cast(view.dtype, np.int16) and _as_int16(view[::8, ::8, ::8]) is not None:
+        view = whole if (whole := _as_int16(view)) is not None else view
+    kind = np.dtype(np.int16 if np.can_cast(view.dtype, np.int16) else np.float64)
     size, steps = kind.itemsize, view.strides
     readable = view.dtype == kind and view.flags.aligned and steps[0] == size and min(steps) > 0
     return view if readable else np.array(view, kind, order="F")
+
+
+def _as_int16(array: NDArray[Any]) -> NDArray[np.int16] | None:
+    """None if that loses anything. Whole HU often come as floats, on which every step is slower."""
+    with np.errstate(invalid="ignore"):
+        whole = array.astype(np.int16)
+    return whole if np.array_equal(whole, array) else None
 
 
 def flat(array: NDArray[Any]) -> Flat:

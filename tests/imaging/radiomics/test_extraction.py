@@ -228,3 +228,36 @@ def test_warming_up_leaves_nothing_to_compile():
         for interpolator in INTERPOLATORS:
             measured(image, cube(), resample_mm=size, interpolator=interpolator, **EVERYTHING)
     assert signatures() == before > 0
+
+
+def test_bins_count_from_air_only_where_the_image_can_be_ct():
+    scores = (RAMP - 500) / 100
+    found = measured(scores, cube(), bin_width=0.1, lower_edge=-1000)
+    assert found.values == measured(scores, cube(), bin_width=0.1).values
+    assert "not CT" in found.notes[0]
+    assert measured(scores, cube(), bin_width=1, lower_edge=-10).values["ih_min"] > 1
+
+    # Water in a scan is still CT, even if a single voxel says so.
+    scores[1, 1, 1] = -900
+    found = measured(scores, cube(), lower_edge=-1000)
+    assert found.values["ih_min"] == 40
+    assert not any("CT" in note or "MR" in note for note in found.notes)
+
+    found = measured(RAMP, cube(), lower_edge=-1000)
+    assert found.values["ih_min"] == (RAMP[cube() > 0].min() + 1000) // 25 + 1
+    assert "MR preset" in found.notes[0]
+
+
+def test_histogram_of_a_region_that_re_segmentation_empties():
+    image = Volume(RAMP.astype(np.int16), np.eye(4))
+    prepared = prepare(image, region_of(cube()), Settings(range=(2000, 3000)))
+    assert prepared.histogram.tolist() == []
+
+
+@pytest.mark.parametrize(("odd", "kind"), [(7, np.int16), (7.5, float), (40000, float)])
+def test_whole_floats_are_held_as_int16_only_if_nothing_is_lost(odd, kind):
+    image = RAMP.astype(np.float32)
+    image[5, 5, 5] = odd
+    prepared = prepare(Volume(image, np.eye(4)), region_of(cube()), Settings())
+    assert prepared.values.dtype == kind
+    assert sorted(prepared.values) == sorted(image[cube() > 0])

@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
-from scipy import ndimage
+from scipy import ndimage, special
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist, pdist
 from scipy.spatial.transform import Rotation
@@ -16,7 +16,8 @@ from kitsview.imaging.radiomics.filters import Filter
 from kitsview.imaging.radiomics.preparation import PEAK_RADIUS_MM, prepare
 from kitsview.imaging.radiomics.settings import AGGREGATIONS, FAMILIES, INTERPOLATORS, Settings
 from kitsview.imaging.radiomics.shape.enclosures import smallest_ellipsoid
-from kitsview.imaging.radiomics.shape.hull import Hull
+from kitsview.imaging.radiomics.shape.features import _ellipsoid
+from kitsview.imaging.radiomics.shape.hull import Hull, half_spaces
 from kitsview.imaging.volume import Volume
 from tests.masks import affines, blobs, diagonal, orientations, region_of, reoriented
 
@@ -151,3 +152,20 @@ def test_storage_order_changes_nothing(mask, affine, orientation, size, interpol
     found = extract(Volume(image, moved), region_of(mask, moved), settings)
     assert found.values == pytest.approx(expected.values, rel=1e-6, abs=1e-7, nan_ok=True)
     assert found.notes == expected.notes
+
+
+@given(small_blobs)
+def test_the_hull_of_the_centres_holds_the_voxels_that_qhull_s_does(mask):
+    centres, voxels = np.argwhere(mask), np.argwhere(np.ones(mask.shape))
+    assume(np.linalg.matrix_rank(centres - centres[0]) == 3)
+    faces = ConvexHull(centres).equations
+    normals, limits = half_spaces(region_of(mask))
+    inside = (voxels @ faces[:, :3].T + faces[:, 3] < 1e-9).all(axis=1)
+    assert ((voxels @ normals.T <= limits).all(axis=1) == inside).all()
+
+
+@given(st.lists(st.floats(0.01, 500), min_size=3, max_size=3))
+def test_an_ellipsoid_s_area_is_carlson_s_integral(semi_axes):
+    c, b, a = sorted(semi_axes)
+    expected = 4 * np.pi * b * special.elliprg(a * a, b * b, c * c)
+    assert _ellipsoid(a, b, c)[1] == pytest.approx(expected, rel=1e-11)

@@ -17,6 +17,9 @@ from kitsview.imaging.radiomics.shape.enclosures import smallest_box, smallest_e
 from kitsview.imaging.radiomics.shape.hull import Floats, Hull
 from kitsview.imaging.region import Runs
 
+_NODE_STEP = 0.5
+_NODES = np.exp(np.arange(-40, 75, _NODE_STEP))
+
 
 def morphology_features(prepared: Prepared) -> dict[str, float]:
     region, grid = prepared.morphological_region, prepared.grid
@@ -94,11 +97,13 @@ def _ellipsoid(a: float, b: float, c: float) -> tuple[float, float]:
     """Volume and area, from its semi-axes, longest first.
 
     The area is the sum of IBSI's series, which its reference values follow. That is the true
-    area only for a sphere.
+    area only for a sphere. The sum is Carlson's integral R_G (DLMF 19.16.3), taken here by the
+    trapezium rule in log t, since importing SciPy's takes longer than all the features.
     """
-    from scipy.special import elliprg
-
-    return 4 / 3 * math.pi * a * b * c, 4 * math.pi * b * elliprg(a * a, b * b, c * c)
+    squares = np.array([[1], [(b / a) ** 2], [(c / a) ** 2]])
+    sums = _NODES + squares
+    integrand = _NODES**2 * (squares / sums).sum(axis=0) / np.sqrt(sums.prod(axis=0))
+    return 4 / 3 * math.pi * a * b * c, math.pi * a * b * float(integrand.sum()) * _NODE_STEP
 
 
 def _diameter(points: Floats) -> float:

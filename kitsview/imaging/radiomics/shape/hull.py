@@ -40,6 +40,8 @@ class Hull:
     """The triangle beyond the edge that starts at each corner."""
     area_vectors: Floats
     volume: float
+    planes: Indices
+    """Each triangle's outward normal and offset, in half steps from the middle of the box."""
 
     @property
     def area(self) -> float:
@@ -72,7 +74,18 @@ class Hull:
             (standing.cumsum() - 1)[faces[:, _ACROSS:_NORMAL]],
             faces[:, _NORMAL:_OFFSET] @ (np.linalg.inv(grid.steps) * grid.voxel_volume / 8),
             float(faces[:, _OFFSET].sum()) * grid.voxel_volume / 48,
+            faces[:, _NORMAL : _OFFSET + 1],
         )
+
+
+def half_spaces(region: Region) -> tuple[Indices, Indices]:
+    """Voxel x lies within the hull of the region's centres if `normals @ x <= limits`.
+
+    The mesh's hull is that one, grown by half a step along each axis.
+    """
+    planes = Hull.of(region).planes
+    normals, (low, high) = planes[:, :3], region.box
+    return 2 * normals, planes[:, 3] - np.abs(normals).max(axis=1) + normals @ (low + high - 1)
 
 
 @kernel
