@@ -92,6 +92,9 @@ def _cut_at_median(values: np.ndarray, column: Column) -> Grouping:
     cut, where = float(np.median(values)), "its median"
     if cut == values.max():
         cut, where = values[values < cut].max(), "the last value below its median"
+    # The shortest number that splits the rows alike reads better in a legend.
+    shorter = (float(f"{cut:.{digits}g}") for digits in range(3, 18))
+    cut = next(each for each in shorter if np.array_equal(values <= each, values <= cut))
     note = f"“{column.label}” was cut at {where}, {with_unit(f'{cut:g}', column)}."
     return replace(_cut(values, column, [cut]), notes=(f"{note} “Cut at” sets other values.",))
 

@@ -50,7 +50,7 @@ class Parameter:
             taken = [value for value in others if isinstance(value, str)]
             usable = (
                 name
-                for name, values in cohort.record.items()
+                for name, values in cohort.known_table().items()
                 if name not in (cohort.id_column, *taken)
                 and (entry := cohort.column(str(name))).role != "id"
                 and kind_of(values, entry) in column.kinds

@@ -42,6 +42,8 @@ def case_columns(
         for field in source.columns.drop([*_KEYS, *_SIDE_VOLUMES], errors="ignore"):
             if field != "components" and not (is_kidney and field == "side"):
                 label = f"{title} {_lower_first(fields[field].label)}"
+                if field in _TOTALS and not is_kidney:
+                    label = f"Largest {_lower_first(label)}"
                 add(f"{key}_{field}", label, source, field, scope)
         add(f"{key}_components", f"{title} parts", wholes, "components", "")
         for side, field in zip(_SIDES, _SIDE_VOLUMES, strict=True) if is_kidney else ():

@@ -78,7 +78,7 @@ def test_analyses_run_from_the_menus_and_a_point_opens_its_patient(app):
         assert [each.name for each in results.result.figures] == [figure]
     points = results.result.tables["points"]
     largest = points.loc[points["y"].idxmax()]
-    (plot,) = results.view.figures
+    plot = results.view.figures.view
     pixels(plot)  # pyqtgraph settles its ranges as it paints
     place = plot.mapFromScene(plot.plots[0].vb.mapViewToScene(QPointF(largest["x"], largest["y"])))
     QTest.mouseMove(plot.viewport(), place)

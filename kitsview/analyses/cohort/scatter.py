@@ -68,7 +68,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     across, up = rows.columns[params.x], rows.columns[params.y]
     axes = Axis(across.title, log=params.log_x), Axis(up.title, log=params.log_y)
     title = f"“{up.label}” against “{across.label}”"
-    panel = Panel(*axes, marks, title=f"Coloured by “{grouping.label}”" if params.by else "")
+    panel = Panel(*axes, marks, legend=grouping.label if params.by else "")
     return Result(
         summary=f"{title} in {count_of(len(rows), 'patient')}. {_finding(linear, ranked)}",
         tables={

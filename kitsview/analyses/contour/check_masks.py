@@ -24,7 +24,7 @@ _POSITION = ["position_r_mm", "position_a_mm", "position_s_mm"]
 
 
 class Params(BaseParams):
-    size: Annotated[str | None, ColumnChoice(("number",))] = Field(
+    size: Annotated[str | None, ColumnChoice(("number",), default="size")] = Field(
         None,
         title="Recorded size",
         description="The tumour's diameter in the record. By default, KiTS's radiographic size.",

@@ -127,6 +127,7 @@ def _defaults(columns: Collection[str], has_masks: bool) -> dict[str, Any]:
         "event": "vital_status",
         "outcome": "malignant",
         "x": "radiographic_size",
+        "size": "radiographic_size",
         "y": "pathologic_size",
     }
     defaults: dict[str, Any] = {key: name for key, name in single.items() if name in columns}

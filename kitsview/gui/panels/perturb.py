@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QAbstractSpinBox, QDoubleSpinBox, QGridLayout, QSlider, QWidget
 
-from kitsview.core.atomic import refuse_overwriting
+from kitsview.cohort.inputs import protect_inputs
 from kitsview.core.columns import shipped_dictionary
 from kitsview.core.context import Context
 from kitsview.gui.file_choosers import choose_mask_output
@@ -112,7 +112,7 @@ class PerturbPanel(QWidget):
         value = self.label.currentData()
 
         def write(context: Context) -> str:
-            refuse_overwriting(path, cohort.files())
+            protect_inputs(path, cohort)
             changed = mask.with_region(value, outcome.changed)
             formats.write_mask(changed, path, image=loaded.case.image_path)
             return f"Saved {path}"

@@ -1,9 +1,11 @@
 """One panel of a figure, as a pyqtgraph plot."""
 
 import html
+from functools import partial
 from typing import Any
 
 import pyqtgraph as pg
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFontMetrics
 
 from kitsview.core import figure_style
@@ -13,6 +15,7 @@ from kitsview.gui.plots.axes import PlainAxis
 from kitsview.gui.plots.layers import color_map_of, layer_for
 from kitsview.gui.plots.marks import Scales, color_of
 from kitsview.gui.theme import current_theme
+from kitsview.gui.widgets import tip
 
 _WIDEST_NAME = 230
 
@@ -42,6 +45,8 @@ class Plot(pg.PlotItem):
         self.vb.setAspectLocked(panel.square)
         if panel.title:
             self.setTitle(html.escape(panel.title), color=current_theme().muted, size="9pt")
+            self.titleLabel.setToolTip(tip(panel.title))
+            self.vb.sigResized.connect(partial(self._fit_title, metrics))
             self.titleLabel.updateMin = lambda: None  # or a long title would widen the figure
             self.titleLabel.setMinimumWidth(1)
             self.titleLabel._sizeHint = {}
@@ -52,6 +57,8 @@ class Plot(pg.PlotItem):
             self.hideAxis("bottom")
             self.setMouseEnabled(False, False)
             self.left.setPen(None)
+        elif panel.margin:  # a few estimates need not be spread over a tall screen
+            self.setMaximumHeight(metrics.height() * (4 * len(panel.margin) + 10))
         self._add_legend()
         self._add_color_bar()
         self.reset_range()
@@ -65,6 +72,12 @@ class Plot(pg.PlotItem):
             self.setXRange(*scales.x(panel.x.limits), padding=0.02)
         if panel.y.limits:
             self.setYRange(*scales.y(panel.y.limits), padding=0 if panel.y.ticks else 0.02)
+
+    def _fit_title(self, metrics: QFontMetrics, box: Any) -> None:
+        fitted = metrics.elidedText(
+            self.panel.title, Qt.TextElideMode.ElideRight, round(box.width())
+        )
+        self.titleLabel.setText(html.escape(fitted))
 
     def _add_legend(self) -> None:
         named = {mark.name: mark for mark in self.panel.marks if mark.name}

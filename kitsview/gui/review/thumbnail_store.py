@@ -17,7 +17,7 @@ from kitsview.imaging.mask import Mask
 from kitsview.imaging.volume import Volume
 
 if TYPE_CHECKING:
-    from kitsview.study.thumbnails import Thumbnail
+    from kitsview.cohort.thumbnails import Thumbnail
 
 KEPT = 200
 """More than fit on any screen. Each is a few hundred kilobytes at most."""
@@ -37,7 +37,7 @@ class ThumbnailStore(QObject):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._workspace = workspace
+        self._workspace, self.picks = workspace, workspace.picks
         self.entries: OrderedDict[str, Entry] = OrderedDict()
         self._views: list[Callable[[], list[str]]] = []
         self._current: set[str] = set()
@@ -110,7 +110,7 @@ def _renew(
     context: Context,
 ) -> dict[str, Entry | None]:
     """None for each entry that still holds, up to the first that has to be made."""
-    from kitsview.study.thumbnails import identity_of, make_thumbnail, remembered_thumbnail
+    from kitsview.cohort.thumbnails import identity_of, make_thumbnail, remembered_thumbnail
 
     outcomes: dict[str, Entry | None] = {}
     for case in cases:

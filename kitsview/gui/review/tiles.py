@@ -36,7 +36,7 @@ from kitsview.gui.viewer.scene import Display
 from kitsview.gui.widgets import tip
 
 if TYPE_CHECKING:
-    from kitsview.study.thumbnails import Thumbnail
+    from kitsview.cohort.thumbnails import Thumbnail
 
 Index = QModelIndex | QPersistentModelIndex
 
@@ -62,6 +62,7 @@ class Tiles(QStyledItemDelegate):
         store.serve(self._on_screen)
         store.changed.connect(view.viewport().update)
         marking.changed.connect(view.viewport().update)
+        store.picks.changed.connect(view.viewport().update)
         rest = QTimer(self, singleShot=True, interval=_WINDOW_REST_MS)
         rest.timeout.connect(self._take_window)
         display.changed.connect(rest.start)
@@ -86,6 +87,11 @@ class Tiles(QStyledItemDelegate):
         painter.save()
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(cell, QColor(theme.selection))
+        if picked := self._store.picks.cases:
+            if case in picked:
+                painter.fillRect(area.adjusted(-2, -2, 2, 2), QColor(theme.accent))
+            else:
+                painter.setOpacity(0.35)
         painter.setPen(QColor(theme.text))
         if entry and entry.thumbnail:
             ratio = self._view.devicePixelRatioF()
