@@ -94,7 +94,7 @@ class MainWindow(QMainWindow):
         workspace.opening_failed.connect(lambda error, *_: workspace.problem.emit(error))
         self._retitle()
         self.resize(_SMALLEST_SCREEN)
-        self.jobs.start("menus", "", _import_analyses, self._add_analyses)
+        self.menus.add_later(registry.menus_by_name().values(), commands.analysis_commands(self))
 
     def show_fitted(self) -> None:
         """At a comfortable size, or filling a screen that has no room for it."""
@@ -126,10 +126,10 @@ class MainWindow(QMainWindow):
         self.results.redraw()
 
     def show_palette(self) -> None:
-        CommandPalette(self, self.menus.actions).open()
+        CommandPalette(self, self.menus.commands()).open()
 
     def show_shortcuts(self) -> None:
-        ShortcutSheet(self, self.menus.actions).show()
+        ShortcutSheet(self, self.menus.commands()).show()
 
     def show_about(self) -> None:
         QMessageBox.about(
@@ -155,9 +155,6 @@ class MainWindow(QMainWindow):
     def _run_command(self, title: str) -> None:
         self.menus.find(title).trigger()
 
-    def _add_analyses(self, _: None) -> None:
-        self.menus.add(commands.analysis_commands(self))
-
     def _take_cohort(self) -> None:
         assert self.workspace.cohort is not None
         if not self.workspace.cohort.cases:
@@ -181,12 +178,14 @@ class MainWindow(QMainWindow):
         self.jobs.start("worker", "", prepare, interrupt=False)
 
     def _warm_up(self) -> None:
-        """Once the first case is on screen, get ready for the first slider move."""
-        if self.workspace.loaded:
+        """Once something is on screen, get ready for the first menu and the first slider move."""
+        cohort = self.workspace.cohort
+        if self.workspace.loaded or (cohort is not None and not cohort.cases):
             self.workspace.case_loaded.disconnect(self._warm_up)
-            self.jobs.start("warm-up", "", lambda context: warm_up())
+            self.jobs.start("warm-up", "", _get_ready)
 
 
-def _import_analyses(context: Context) -> None:
+def _get_ready(context: Context) -> None:
     for name in registry.menus_by_name():
         registry.find(name)
+    warm_up()

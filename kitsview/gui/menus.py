@@ -26,6 +26,7 @@ class Menus:
         self._window = window
         self._menus: dict[str, QMenu] = {}
         self.actions: dict[Command, QAction] = {}
+        self._later: Iterable[Command] = ()
         for name in _TOP:
             self.menu(name).menuAction().setVisible(False)
 
@@ -42,8 +43,19 @@ class Menus:
             action.triggered.connect(lambda checked=False, command=command: _run(command))
             menu.addAction(action)
 
+    def add_later(self, menus: Iterable[str], commands: Iterable[Command]) -> None:
+        """Show the menus now, but run the generator of their commands only when one is needed."""
+        self._later = commands
+        for name in menus:
+            self.menu(name).menuAction().setVisible(True)
+
+    def commands(self) -> list[Command]:
+        later, self._later = self._later, ()
+        self.add(later)
+        return list(self.actions)
+
     def find(self, title: str) -> QAction:
-        return next(action for command, action in self.actions.items() if command.title == title)
+        return next(self.actions[command] for command in self.commands() if command.title == title)
 
     def menu(self, path: str) -> QMenu:
         if path not in self._menus:
@@ -58,8 +70,9 @@ class Menus:
 
     def _refresh(self, path: str, showing: bool) -> None:
         """Entries grey out only while on show; a key press asks the command itself."""
-        for command, action in self.actions.items():
+        for command in self.commands():
             if command.menu == path:
+                action = self.actions[command]
                 action.setEnabled(not showing or not command.enabled or command.enabled())
                 if command.checked and showing:
                     action.setChecked(command.checked())

@@ -182,7 +182,7 @@ def test_the_palette_runs_a_command_and_no_key_has_two(app, cohort):
     QTest.keyClick(palette.search, Qt.Key.Key_Return)
     app.settle()
     assert app.viewer.windowing.current == (1400, -500)
-    keys = [key for command in app.window.menus.actions for key in command.keys]
+    keys = [key for command in app.window.menus.commands() for key in command.keys]
     assert len(keys) == len(set(keys))
     app.command("Mouse and keys")
     assert app.window.findChild(ShortcutSheet).sheet.findItems(

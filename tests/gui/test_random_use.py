@@ -26,7 +26,7 @@ def _use_at_random(app, chance):
     if top is not window and kind < 0.3:
         top.close()
     elif top is window and kind < 0.4:
-        command = chance.choice([each for each in window.menus.actions if each.title != "Quit"])
+        command = chance.choice([each for each in window.menus.commands() if each.title != "Quit"])
         print(command.title)
         window.menus.actions[command].trigger()
     elif kind < 0.6:
