@@ -120,7 +120,7 @@ def as_rgb(thumbnail: Thumbnail, side: int = 128) -> NDArray[np.uint8]:
     in_plane = np.linalg.inv(np.delete(grid.steps[:2], axial, axis=1))
     middle = np.delete(grid.to_index(thumbnail.centre), axial)
     index = np.rint(plane @ in_plane.T + middle).astype(int)
-    inside = ((index >= 0) & (index < np.delete(grid.shape, axial))).all(axis=-1)
+    inside = np.logical_and.reduce((index >= 0) & (index < np.delete(grid.shape, axial)), axis=-1)
     at = tuple(np.moveaxis(index * inside[..., None], -1, 0))
     labels = thumbnail.labels.squeeze(axial)[at] * inside
 

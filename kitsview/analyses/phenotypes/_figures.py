@@ -136,11 +136,12 @@ def _consensus(found: "Solution", cases: np.ndarray) -> Figure:
     """With no clusters, that of the most repeatable cut."""
     from kitsview.stats.clustering.resampling import consensus_matrix
 
-    k = found.k if found.k > 1 else found.search.choices["consensus"]
-    own = found.search.candidates[k]
-    order = np.lexsort((-own.silhouettes, own.labels))
+    k = found.search.choices["consensus"]
+    own = found.candidate or found.search.candidates[k]
+    labels = found.labels[found.fitted] if found.candidate else own.labels
+    order = np.lexsort((-own.silhouettes, labels))
     order = order[:: -(-len(order) // _MOST_CELLS)]
-    names, labels = cases[found.fitted[order]].tolist(), own.labels[order]
+    names, labels = cases[found.fitted[order]].tolist(), labels[order]
     values = consensus_matrix(own.subsamples[:, order])
     cells = HeatMap(values, "Share of subsamples together", (0, 1), False, names, names, "rows")
     middles = {float(np.flatnonzero(labels == c).mean()): str(c + 1) for c in np.unique(labels)}

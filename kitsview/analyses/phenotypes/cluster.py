@@ -130,7 +130,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
 
 def _finding(found: "Solution", params: Params, features: int) -> str:
     who = f"{count_of(len(found.labels), 'patient')} on {count_of(features, 'feature')}"
-    if found.k == 1:
+    if found.candidate is None:
         if found.search.choices["separation"] > 1:
             return f"The chosen criterion finds one cluster among {who}, though others find more."
         return (
@@ -138,7 +138,7 @@ def _finding(found: "Solution", params: Params, features: int) -> str:
             "out between the parts. Small or overlapping groups could still be missed."
         )
     sizes = listed(f"{size:,}" for size in np.bincount(found.labels))
-    valleys = found.search.candidates[found.k].valleys
+    valleys = found.candidate.valleys
     measures = (
         f"The mean silhouette is {np.nanmean(found.silhouettes):z.2f} "
         f"and the lowest stability {found.stability.min():.2f}."
@@ -152,9 +152,8 @@ def _finding(found: "Solution", params: Params, features: int) -> str:
             f"({format_p(valleys.weakest.p)} at the weakest border). {measures}"
         )
     if valleys.certain:
-        pairs = ", ".join(
-            f"{a + 1} and {b + 1}" for a, b in (own.between for own in valleys.certain)
-        )
+        number = dict(zip(found.candidate.labels, found.labels[found.fitted] + 1, strict=True))
+        pairs = ", ".join(listed(str(number[c]) for c in own.between) for own in valleys.certain)
         return (
             f"{who} were cut into {found.k} parts, of {sizes}. Patients clearly thin out between "
             f"parts {pairs}, but the other borders may only divide a continuum. {measures}"
@@ -172,6 +171,8 @@ def _notes(found: "Solution", params: Params, most: int) -> list[str]:
         f"Of 1 to {most} clusters, the criteria favour: {listed(favoured)}. Silhouette and "
         "consensus cannot favour 1, and the gap statistic and BIC also respond to skew."
     )
+    if params.k and found.k < params.k:
+        notes.append(f"Only {found.k} of the {params.k} clusters took any patients.")
     if not params.k and found.k == most:
         notes.append(f"No more than {most} clusters were tried, so there may be more.")
     if len(found.fitted) < len(found.labels):

@@ -15,7 +15,7 @@ from kitsview.stats.clustering.geometry import (
 )
 from kitsview.stats.clustering.methods import Hierarchy, Random
 from kitsview.stats.clustering.resampling import bootstrap_jaccard
-from kitsview.stats.clustering.search import Effort, Search, search_clusters
+from kitsview.stats.clustering.search import Candidate, Effort, Search, search_clusters
 
 MOST_ROWS = 3000
 """Distances and consensus take memory as the square of the rows, so more than this are sampled."""
@@ -27,6 +27,8 @@ class Solution:
     search: Search
     fitted: Labels
     """The rows that the search saw."""
+    candidate: Candidate | None
+    """The partition of them that was chosen, if there is more than one cluster."""
     labels: Labels
     """From 0, by size."""
     silhouettes: Floats
@@ -78,6 +80,7 @@ def solve(
     return Solution(
         search,
         fitted,
+        candidate if labels.any() else None,
         labels,
         silhouettes,
         probabilities,

@@ -22,7 +22,7 @@ HIGHEST_FLOOR = 0.7
 SMALLEST_CLUSTER = 5
 _SHRINKAGE = 0.05
 _PEAK = 0.75
-_SHOULDERS = (1.25, 2.25)
+_SHOULDERS = (1.25, 2.0)
 """In a cluster's SDs from its centre: how far its peak reaches, and where a valley may begin."""
 
 
@@ -78,8 +78,9 @@ def find_valleys(values: Floats, labels: Labels, subsamples: Labels) -> Valleys:
     if len(large) < 2:
         return Valleys()
     k = int(max(labels.max(), subsamples.max())) + 1
-    centres = centres_of(values, labels, k)[large]
-    lengths = np.sqrt(squared_distances(centres, centres)) + 1
+    centres = centres_of(values, labels, k)
+    axes, centres = _rounding_axes(values - centres[labels]), centres[large]
+    lengths = squared_distances(centres @ axes, centres @ axes) + 1  # to SciPy, 0 is no edge
     borders = np.transpose(minimum_spanning_tree(np.triu(lengths, 1)).nonzero())
     rounds = []
     for folds in subsamples.reshape(-1, FOLDS, len(labels)):
@@ -89,41 +90,56 @@ def find_valleys(values: Floats, labels: Labels, subsamples: Labels) -> Valleys:
     return Valleys(tuple(Border((a, b), p, floor) for (a, b), (p, floor) in tests))
 
 
+def _rounding_axes(offsets: Floats) -> Floats:
+    """Axes on which clusters are round, so the line between two is Fisher's discriminant."""
+    squares, axes = np.linalg.eigh(offsets.T @ offsets / len(offsets))
+    return axes / np.sqrt(squares + _SHRINKAGE * squares.mean() + np.finfo(float).tiny ** 0.25)
+
+
 def _place(values: Floats, fold: Labels, k: int, named: Floats, borders: Labels) -> Floats:
-    """By border, the rows left out: where they lie from −1 to 1, and whether in its clusters."""
+    """By border, the rows left out: where they lie from −1 to 1, and whether in its clusters.
+
+    They lie nowhere (NaN) if this fold did not find the same two clusters.
+    """
     centres, rows = centres_of(values, fold, k), values[fold < 0]
     matched = linear_sum_assignment(squared_distances(named, centres))[1]
-    # Making the clusters round turns the line between two centres into Fisher's discriminant.
-    offsets = values[fold >= 0] - centres[fold[fold >= 0]]
-    squares, axes = np.linalg.eigh(offsets.T @ offsets)
-    axes /= np.sqrt(squares + _SHRINKAGE * squares.mean() + 1e-12)
+    drift = np.linalg.norm(centres[matched] - named, axis=1)[borders].max(axis=1)
+    recurs = drift < np.linalg.norm(np.subtract(*named[borders.T]), axis=1)
+    axes = _rounding_axes(values[fold >= 0] - centres[fold[fold >= 0]])
     centres, rows = centres @ axes, rows @ axes
     distances, apart = squared_distances(rows, centres), squared_distances(centres, centres)
     placed = []
-    for a, b in matched[borders]:
+    for (a, b), is_same in zip(matched[borders], recurs, strict=True):
         along = (distances[:, a] - distances[:, b]) / max(apart[a, b], 1e-12)
         # A row counts if sliding it along the line brings it onto the two clusters' own border.
         # That picks a tube, which has no waist; the two clusters' members alone may have one.
         slid = distances - np.outer(along, apart[b] - apart[a]) / 2
-        in_tube = np.isin(slid.argmin(axis=1), (a, b))
+        in_tube = is_same & np.isin(slid.argmin(axis=1), (a, b))
         placed.append([np.where(in_tube, along, np.nan), np.isin(distances.argmin(axis=1), (a, b))])
     return np.array(placed)
 
 
 def _valley(along: Floats, is_member: Floats) -> tuple[float, float]:
-    """The p-value and the floor, by binomial tests of the valley's rows against each peak's."""
+    """The p-value and the floor, by binomial tests of the valley's rows against each peak's.
+
+    Having to pass against both peaks more than pays for trying two widths: see docs/phenotypes.md.
+    """
     sides = [along[(is_member > 0) & side] for side in (along < 0, along >= 0)]
     if min(map(len, sides)) < SMALLEST_CLUSTER:
         return 1.0, 1.0
     middles = np.array([side.mean() for side in sides])
     spreads = np.array([side.std(ddof=1) for side in sides]) + 1e-6
     peaks = (np.abs(along - middles[:, None]) <= _PEAK * spreads[:, None]).sum(axis=1)
-    best = np.inf, 1.0
+    if not peaks.all():
+        return 1.0, 1.0
+    # The higher peak's slope runs further before it has fallen to the same height.
+    excess = 2 * np.log(peaks / spreads / (peaks / spreads).min())
+    best = 1.0, 1.0
     for shoulder in _SHOULDERS:
-        low, high = middles + shoulder * spreads * (1, -1)
-        if high > low and peaks.all():
+        low, high = middles + np.sqrt(shoulder**2 + excess) * spreads * (1, -1)
+        if high > low:
             count = np.count_nonzero((along > low) & (along < high))
             odds = (high - low) / (2 * _PEAK * spreads)
-            p = len(_SHOULDERS) * bdtr(count, count + peaks, odds / (1 + odds)).max()
+            p = bdtr(count, count + peaks, odds / (1 + odds)).max()
             best = min(best, (p, (count / peaks / odds).max()))
-    return min(best[0], 1.0), best[1]
+    return best
