@@ -17,6 +17,7 @@ from kitsview.core.columns import Column
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 
+MOST_LEVELS = 30
 _MOST_NAMED = 8
 _ID_WORDS = {"id", "mrn", "accession", "index", "unnamed"}
 _NOT_A_SHAPE = re.compile(
@@ -58,6 +59,7 @@ def chosen_features(
             if (column := entry(name)).kind in choice.kinds
             and column.role not in ("id", "other")
             and admit(name, column)
+            and (column.kind != "category" or table[name].nunique() <= MOST_LEVELS)
             and not _looks_like_an_id(name, table, cohort)
         }
 
@@ -112,7 +114,7 @@ def _looks_like_an_id(name: str, table: pd.DataFrame, cohort: Cohort) -> bool:
     if name == cohort.id_column:
         return True
     values = table[name].to_numpy()
-    if values.dtype.kind not in "fiu" or len(values) < 10 or values[0] % 1 != 0:
+    if values.dtype.kind not in "fiu" or len(values) < 10 or not float(values[0]).is_integer():
         return False
     steps = np.diff(np.sort(values))
     is_named = not _ID_WORDS.isdisjoint(words_of(name)) and not np.any(values % 1)

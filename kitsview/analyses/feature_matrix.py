@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from kitsview.analyses.contract import BaseParams, ColumnChoice
-from kitsview.analyses.feature_choice import FeatureChoice, chosen_features, some_of
+from kitsview.analyses.feature_choice import MOST_LEVELS, FeatureChoice, chosen_features, some_of
 from kitsview.analyses.parameters import parameters_of
 from kitsview.analyses.rows import Rows, chosen_rows
 from kitsview.cohort.cohort import Cohort
@@ -21,7 +21,6 @@ from kitsview.stats.collinearity import is_constant
 
 _BEARABLE_LOSS = 0.1
 _SKEWED = 1.0
-_MOST_LEVELS = 30
 _FEATURES = Field(
     title="Features",
     description="Columns, or patterns such as tumor_*. By default, the tumour’s measurements and "
@@ -104,6 +103,7 @@ def feature_matrix(
     context: Context,
     *,
     partition: str | None = None,
+    training_only: bool = False,
     log: bool = False,
     usable_rows: Callable[[Rows], Rows] = Rows.complete,
     admit: Callable[[str, Column], bool] = lambda name, column: True,
@@ -113,7 +113,8 @@ def feature_matrix(
     """The columns that the `Features` field of `params` chooses.
 
     `partition` is one of the other columns that `params` names, and `usable_rows` picks rows by
-    those. `admit` narrows the default set and the patterns, never a column that is named.
+    those. With `training_only`, no other row is even looked at. `admit` narrows the default set
+    and the patterns, never a column that is named.
 
     A feature that is constant, or missing in over half the training rows, is dropped, and so is
     a row that lacks over half the features. Other rows with gaps are left out if they are at
@@ -133,7 +134,14 @@ def feature_matrix(
         lambda name, column: name not in others.columns and admit(name, column),
     )
     values, columns = _as_numbers(chosen)
-    rows, places = _usable(others, usable_rows)
+
+    def usable(rows: Rows) -> Rows:
+        if training_only and partition:
+            fault = f"“{rows.columns[partition].label}” is not “train”"
+            rows = rows.without([(fault, ~_training_rows(rows, partition))])
+        return usable_rows(rows)
+
+    rows, places = _usable(others, usable)
     values = values[places]
     training = _training_rows(rows, partition)
     _require_rows(training, least_rows)
@@ -172,7 +180,7 @@ def _as_numbers(chosen: Rows) -> tuple[np.ndarray, list[Column]]:
     for name, column in chosen.columns.items():
         if column.kind != "category":
             continue
-        if len(levels := chosen.levels(name)) > _MOST_LEVELS:
+        if len(levels := chosen.levels(name)) > MOST_LEVELS:
             raise InputError(
                 f"“{column.label}” has {len(levels):,} levels, too many for a feature.",
                 "Merge its levels, or remove it from the features.",
@@ -232,7 +240,7 @@ def _fill(
     values: np.ndarray, gaps: np.ndarray, training: np.ndarray, columns: Sequence[Column]
 ) -> list[str]:
     holed = gaps.any(axis=0)
-    for place in np.flatnonzero(holed):
+    for place in np.flatnonzero(holed).tolist():
         known = values[training & ~gaps[:, place], place]
         is_number = columns[place].kind == "number"
         typical = np.median(known) if is_number else np.bincount(known.astype(int)).argmax()
@@ -247,7 +255,7 @@ def _fill(
 
 
 def _pick(columns: Sequence[Column], which: ArrayLike) -> list[Column]:
-    return [columns[place] for place in np.flatnonzero(which)]
+    return [columns[place] for place in np.flatnonzero(which).tolist()]
 
 
 def _counted(columns: Sequence[Column], which: np.ndarray) -> str:

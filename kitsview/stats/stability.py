@@ -12,6 +12,8 @@ from kitsview.stats.penalised import TOLERANCE, Descent, deal_folds
 
 _STEPS = 40
 _FALSE_ALARM = 0.05
+_LEAST_ROOM = 5
+"""Among few features, a bound of 1 would leave no room for several true effects."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def make_plan(
     strongest = np.abs((y - y.mean()) @ scores).max() / rows / mixing
     top = 1.2 * max(strongest, 1.5 * noise * y.std())
     penalties = np.geomspace(top, min(top / 10, noise * y.std() / 3), _STEPS)
-    most = max(1, math.isqrt(int((2 * threshold - 1) * features)))
+    most = max(min(_LEAST_ROOM, features), math.isqrt(int((2 * threshold - 1) * features)))
     return Plan(halves, penalties, most, noise, threshold, mixing)
 
 

@@ -15,7 +15,8 @@ from kitsview.analyses.feature_matrix import (
     Partition,
     feature_matrix,
 )
-from kitsview.analyses.features._terms import with_gaps, with_indicators
+from kitsview.analyses.features._terms import with_indicators
+from kitsview.analyses.rows import Rows
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, Stage
 from kitsview.core.context import Context
@@ -42,7 +43,7 @@ class CandidateParams(BaseParams):
 
 @dataclass(frozen=True)
 class Candidates:
-    """The arrays hold training rows only."""
+    """With a partition, of its training rows only."""
 
     matrix: FeatureMatrix
     sources: np.ndarray
@@ -54,12 +55,7 @@ class Candidates:
 
     @property
     def x(self) -> np.ndarray:
-        return self.matrix.values[self.matrix.training]
-
-    @property
-    def known(self) -> np.ndarray:
-        """With NaN in the gaps."""
-        return with_gaps(self.matrix)[self.matrix.training]
+        return self.matrix.values
 
 
 def find_candidates(cohort: Cohort, params: CandidateParams, context: Context) -> Candidates:
@@ -84,12 +80,13 @@ def find_candidates(cohort: Cohort, params: CandidateParams, context: Context) -
             params,
             context,
             partition=params.partition,
+            training_only=True,
             log=params.log,
             admit=admit,
             least_rows=_LEAST_ROWS,
         )
     )
-    y, binary, coding = _outcome(matrix, params.outcome)
+    y, binary, coding = _outcome(matrix.rows, params.outcome)
     notes = (*matrix.notes, *([_barred_note(barred)] if barred else []), *coding)
     return _without_copies(Candidates(matrix, sources, y, binary, outcome, notes))
 
@@ -109,8 +106,7 @@ def _barred_note(barred: dict[str, Column]) -> str:
     return f"Not candidates, being outcomes or known too late: {some_of([*barred.values()])}."
 
 
-def _outcome(matrix: FeatureMatrix, name: str) -> tuple[np.ndarray, bool, list[str]]:
-    rows = replace(matrix.rows, table=matrix.rows.table[matrix.training])
+def _outcome(rows: Rows, name: str) -> tuple[np.ndarray, bool, list[str]]:
     column, levels = rows.columns[name], rows.levels(name)
     remedy = "Choose an outcome with two values, or one of numbers."
     if column.role == "id":
@@ -136,15 +132,15 @@ def _outcome(matrix: FeatureMatrix, name: str) -> tuple[np.ndarray, bool, list[s
 def _without_copies(found: Candidates) -> Candidates:
     """Without the outcome under another name, or in another unit."""
     matrix = found.matrix
-    scores = matrix.standardised()[matrix.training]
+    scores = matrix.standardised()
     r = (found.y - found.y.mean()) @ scores / found.y.std(ddof=1) / (len(scores) - 1)
     if not (copies := np.abs(r) > 1 - 1e-9).any():
         return found
-    names = some_of([matrix.columns[place] for place in np.flatnonzero(copies)])
+    names = some_of([matrix.columns[place] for place in np.flatnonzero(copies).tolist()])
     note = f"Not candidates, being copies of the outcome: {names}."
     if copies.all():
         raise InputError(note, "Name other columns under “Features”.")
-    kept = np.flatnonzero(~copies)
+    kept = np.flatnonzero(~copies).tolist()
     narrow = replace(
         matrix,
         values=matrix.values[:, kept],

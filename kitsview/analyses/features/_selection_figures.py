@@ -6,6 +6,7 @@ import numpy as np
 
 from kitsview.analyses.features._candidates import Candidates
 from kitsview.analyses.features._terms import names_down, shortened
+from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.core.figures import Axis, Band, Bars, Figure, Line, Mark, Panel, Rule
 from kitsview.stats.penalised import TunedPath
 from kitsview.stats.screening import Screening
@@ -14,19 +15,19 @@ from kitsview.stats.stability import Stability
 _MOST_BARS = 20
 _MOST_NAMED = 5
 _MOST_PATHS = 200
-_PENALTY = Axis("Penalty", log=True)
 
 
 def screening(labels: Sequence[str], alone: Screening, fdr: float, effect: str) -> Figure:
     shown = np.argsort(alone.p, kind="stable")[:_MOST_BARS]
     nothing = 0.5 if effect.startswith("AUC") else 0.0
-    names = "Passes", "Does not pass"
-    marks = _bars(alone.effect[shown], alone.q[shown] <= fdr, names, nothing)
-    margin = {-row: f"{alone.q[place]:.2g}" for row, place in enumerate(shown)}
+    marks = _bars(alone.effect[shown], alone.q[shown] <= fdr, nothing)
+    margin = {
+        -float(row): COMMON_COLUMNS["p"].format(alone.q[place]) for row, place in enumerate(shown)
+    }
     down = names_down([labels[place] for place in shown])
     panel = Panel(Axis(effect), down, [*marks, Rule(x=nothing, series=None)], margin=margin)
     which = "Each feature" if len(shown) == len(labels) else f"The {len(shown)} best features"
-    return Figure("screening", f"{which} alone, with the adjusted p", [panel])
+    return Figure("screening", f"{which} alone, with adjusted p; grey does not pass", [panel])
 
 
 def penalised(found: Candidates, path: TunedPath) -> list[Figure]:
@@ -43,31 +44,43 @@ def penalised(found: Candidates, path: TunedPath) -> list[Figure]:
     ]
     loss = Axis("Deviance per patient" if found.binary else "Mean squared error")
     return [
-        Figure("path", "Coefficients by penalty", [Panel(_PENALTY, coefficient, [*lines, chosen])]),
-        Figure("validation", "Loss in cross-validation", [Panel(_PENALTY, loss, curve)]),
+        Figure(
+            "path",
+            "Coefficients by penalty",
+            [Panel(_roomy(path.penalties), coefficient, [*lines, chosen])],
+        ),
+        Figure(
+            "validation",
+            "Loss in cross-validation",
+            [Panel(Axis("Penalty", log=True), loss, curve)],
+        ),
     ]
 
 
 def stable(labels: Sequence[str], penalties: np.ndarray, stability: Stability) -> list[Figure]:
     order = np.argsort(-stability.frequency, kind="stable")
     shown, share = order[:_MOST_BARS], Axis("Share of halves that pick it", limits=(0, 1.02))
-    bars = _bars(stability.frequency[shown], stability.stable[shown], ("Stable", "Not stable"), 0)
+    bars = _bars(stability.frequency[shown], stability.stable[shown], 0)
     down = names_down([labels[place] for place in shown])
     ranking = Panel(share, down, [*bars, Rule(x=stability.threshold, series=None)])
     lines = _paths(penalties, stability.paths, order, labels)
-    paths = Panel(_PENALTY, share, [*lines, Rule(y=stability.threshold, series=None)])
+    paths = Panel(_roomy(penalties), share, [*lines, Rule(y=stability.threshold, series=None)])
     return [
         Figure("stability", "The features that are picked most often", [ranking]),
         Figure("path", "Selection by penalty", [paths]),
     ]
 
 
-def _bars(values: np.ndarray, kept: np.ndarray, names: tuple[str, str], base: float) -> list[Mark]:
+def _roomy(penalties: np.ndarray) -> Axis:
+    """With space for the legend, beyond the penalty at which every path has ended."""
+    least, most = penalties[-1], penalties[0]
+    return Axis("Penalty", log=True, limits=(least, most * (most / least) ** 0.5))
+
+
+def _bars(values: np.ndarray, kept: np.ndarray, base: float) -> list[Mark]:
     return [
-        Bars(
-            -np.flatnonzero(own), values[own], base=base, horizontal=True, name=name, series=series
-        )
-        for own, name, series in ((kept, names[0], 0), (~kept, names[1], None))
+        Bars(-np.flatnonzero(own), values[own], base=base, horizontal=True, series=series)
+        for own, series in ((kept, 0), (~kept, None))
         if own.any()
     ]
 

@@ -9,7 +9,7 @@ from kitsview.analyses.feature_matrix import FeatureMatrix
 from kitsview.core.columns import Column
 from kitsview.core.figures import Axis
 
-_LONGEST_TICK = 34
+_LONGEST_TICK = 42
 
 
 def with_indicators(matrix: FeatureMatrix) -> tuple[FeatureMatrix, np.ndarray]:
@@ -21,7 +21,7 @@ def with_indicators(matrix: FeatureMatrix) -> tuple[FeatureMatrix, np.ndarray]:
             terms.append((place, name, column, values))
             continue
         levels = list(column.levels.items())
-        for code in np.unique(values[matrix.training])[1:]:
+        for code in np.unique(values)[1:]:
             level, text = levels[int(code)]
             entry = Column(f"{column.label}: {text}", kind="boolean")
             terms.append((place, f"{name}={level}", entry, (values == code).astype(float)))
@@ -43,13 +43,13 @@ def with_gaps(matrix: FeatureMatrix) -> np.ndarray:
 
 def shortened(label: str) -> str:
     """It keeps both ends, since radiomic features begin alike."""
-    return label if len(label) <= _LONGEST_TICK else f"{label[:12]}…{label[-21:]}"
+    return label if len(label) <= _LONGEST_TICK else f"{label[:16]}…{label[-25:]}"
 
 
-def names_down(labels: Sequence[str], limits: tuple[float, float] | None = None) -> Axis:
-    return Axis(limits=limits, ticks={-row: shortened(own) for row, own in enumerate(labels)})
+def names_down(labels: Sequence[str]) -> Axis:
+    return Axis(ticks={-row: shortened(own) for row, own in enumerate(labels)})
 
 
-def fitted_on(matrix: FeatureMatrix) -> str:
-    noun = "patients" if matrix.training.all() else "training patients"
+def fitted_on(matrix: FeatureMatrix, partition: str | None) -> str:
+    noun = "training patients" if partition else "patients"
     return f"{matrix.training.sum():,} {noun}"

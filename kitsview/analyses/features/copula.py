@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import Field
 
 from kitsview.analyses.contract import Analysis, BaseParams, ColumnChoice
+from kitsview.analyses.feature_choice import chosen_features
 from kitsview.analyses.rows import Rows, chosen_rows
 from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.cohort import Cohort
@@ -25,6 +26,7 @@ _METHODS = {
     "kendall": "Kendall’s tau",
     "gaussian": "Gaussian copula’s rho",
 }
+_PARTNER = "pathologic_size"
 _LEAST_ROWS = 10
 _MANY_TIES = 0.1
 _CELLS = 100
@@ -35,8 +37,11 @@ class Params(BaseParams):
     x: Annotated[str, ColumnChoice(("number",), default="x", or_first=True)] = Field(
         title="X axis", description="A column of numbers, along the bottom."
     )
-    y: Annotated[str, ColumnChoice(("number",), default="y", or_first=True)] = Field(
-        title="Y axis", description="A column of numbers, up the side."
+    y: Annotated[str | None, ColumnChoice(("number",))] = Field(
+        default=None,
+        title="Y axis",
+        description="A column of numbers, up the side. By default, pathological size if the "
+        "cohort has it, or else its first numeric predictor.",
     )
     tail: float = Field(
         default=10,
@@ -48,20 +53,20 @@ class Params(BaseParams):
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
-    rows = chosen_rows(cohort, params, context).complete()
+    other = params.y or _partner(cohort, params.x, context)
+    rows = chosen_rows(cohort, params.model_copy(update={"y": other}), context).complete()
     notes = [*rows.notes, *_check(rows)]
-    x, y, cases = rows.numbers(params.x), rows.numbers(params.y), rows.cases
-    across, up = rows.columns[params.x], rows.columns[params.y]
+    x, y, cases = rows.numbers(params.x), rows.numbers(other), rows.cases
+    across, up = rows.columns[params.x], rows.columns[other]
     u, v = copula.uniform_ranks(x), copula.uniform_ranks(y)
     rho, tau = copula.gaussian_correlation(u, v), kendall(x, y)
     found = pearson(x, y), spearman(x, y), tau, Correlation(rho)
     opposed = rho < 0 and tau.p < 0.05
     if opposed:
-        notes.append(f"The two move apart, so each tail of “{across.label}” is paired with the "
-                     f"opposite tail of “{up.label}”.")  # fmt: skip
-    paired = (u, 1 - v, -rho) if opposed else (u, v, rho)
-    tails = _tails(*paired, np.array([params.tail]))
-    curves = _tails(*paired, np.linspace(min(max(2, 500 / len(rows)), 25), 50, 25))
+        notes.append("One falls as the other rises, so each tail is paired with its opposite.")
+    paired, strength = (1 - v, -rho) if opposed else (v, rho)
+    tails = _tails(u, paired, strength, np.array([params.tail]))
+    curves = _tails(u, paired, strength, np.linspace(min(max(2, 500 / len(rows)), 25), 50, 25))
     names = f"“{across.label}” and “{up.label}”"
     return Result(
         summary=f"In {len(rows):,} patients, {names} have a Kendall’s tau of {tau.estimate:z.2f} "
@@ -88,9 +93,17 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
             "u": Column(f"Rank of {across.label}", decimals=3),
             "v": Column(f"Rank of {up.label}", decimals=3),
         },
-        figures=[*_rank_figures(rows, params, u, v, rho), _tail_figure(curves)],
+        figures=[*_rank_figures(rows, (params.x, other), u, v, rho), _tail_figure(curves)],
         notes=notes,
     )
+
+
+def _partner(cohort: Cohort, x: str, context: Context) -> str:
+    if _PARTNER in cohort.record and x != _PARTNER:
+        return _PARTNER
+    numbers = ColumnChoice(("number",))
+    others = chosen_features(cohort, None, numbers, context, lambda name, column: name != x).table
+    return str((others.notna().mean() > 0.5).idxmax())
 
 
 def _check(rows: Rows) -> list[str]:
@@ -133,11 +146,11 @@ def _tail_finding(tails: pd.DataFrame, percent: float) -> str:
 
 
 def _rank_figures(
-    rows: Rows, params: Params, u: np.ndarray, v: np.ndarray, rho: float
+    rows: Rows, names: tuple[str, str], u: np.ndarray, v: np.ndarray, rho: float
 ) -> list[Figure]:
-    across, up, cases = rows.columns[params.x], rows.columns[params.y], rows.cases.tolist()
+    across, up, cases = rows.columns[names[0]], rows.columns[names[1]], rows.cases.tolist()
     axes = [Axis(f"{column.label} (rank)", limits=(0, 1)) for column in (across, up)]
-    measured = Points(rows.numbers(params.x), rows.numbers(params.y), cases)
+    measured = Points(rows.numbers(names[0]), rows.numbers(names[1]), cases)
     sides = [
         Panel(Axis(across.title), Axis(up.title), [measured], title="As measured"),
         Panel(axes[0], axes[1], [Points(u, v, cases)], title="As ranks"),
@@ -157,7 +170,7 @@ def _tail_figure(curves: pd.DataFrame) -> Figure:
     for tail, own in curves.groupby("tail"):
         share, seen = own["share"].to_numpy(), own.dropna()
         marks = [
-            Band(*(seen[field].to_numpy() for field in ("share", "lower", "upper"))),
+            Band(seen["share"].to_numpy(), seen["lower"].to_numpy(), seen["upper"].to_numpy()),
             Line(seen["share"].to_numpy(), seen["estimate"].to_numpy(), name="Observed, 95% band"),
             Line(share, own["gaussian"].to_numpy(), name="Gaussian copula", series=1),
             Line(share, share / 100, style="dashed", name="Unrelated", series=None),

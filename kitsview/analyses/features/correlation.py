@@ -61,21 +61,27 @@ class Params(BaseParams):
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
     mixed = feature_matrix(
-        cohort, params, context, partition=params.partition, log=params.log, least_features=2
+        cohort,
+        params,
+        context,
+        partition=params.partition,
+        training_only=True,
+        log=params.log,
+        least_features=2,
     )
     matrix, _ = with_indicators(mixed)
-    values, title = with_gaps(matrix)[matrix.training], _METHODS[params.method][0]
+    values, title = with_gaps(matrix), _METHODS[params.method][0]
     _check_size(values, params.method)
     correlations = similarity.correlation_matrix(
         values, params.method, lambda done: context.report(done, "Correlating")
     )
     context.report(1.0, "Grouping features")
     tree = similarity.feature_tree(correlations)
-    inflation = similarity.inflation(matrix.standardised()[matrix.training])
+    inflation = similarity.inflation(matrix.standardised())
     features = _features(matrix, correlations, tree, params.redundant, inflation.vif)
     pairs = _pairs(matrix, values, correlations, params.method)
 
-    drawn = np.flatnonzero(matrix.training)
+    drawn = np.arange(len(matrix))
     notes = [*matrix.notes, *_notes(matrix, pairs, inflation)]
     if len(drawn) > _MOST_PATIENTS:
         drawn = np.random.default_rng(params.seed).choice(drawn, _MOST_PATIENTS, replace=False)
@@ -94,7 +100,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         "condition_number": inflation.condition_number,
     }
     return Result(
-        summary=_summary(matrix, features, pairs, title, params.redundant),
+        summary=_summary(matrix, features, pairs, title, params),
         tables={"features": features, "pairs": pairs, "collinearity": pd.DataFrame([overall])},
         columns={
             **COMMON_COLUMNS,
@@ -156,20 +162,20 @@ def _pairs(
 
 
 def _summary(
-    matrix: FeatureMatrix, features: pd.DataFrame, pairs: pd.DataFrame, title: str, least: float
+    matrix: FeatureMatrix, features: pd.DataFrame, pairs: pd.DataFrame, title: str, params: Params
 ) -> str:
     count, groups = len(features), int(features["group"].max())
-    start = f"In {fitted_on(matrix)}, "
+    start = f"In {fitted_on(matrix, params.partition)}, "
     if groups < count:
         largest = int((features["group"] == 1).sum())
         finding = (
             f"{count:,} features come down to {count_of(groups, 'group')}, within which "
-            f"{title} is {least:g} or more in size; the largest holds {largest:,}."
+            f"{title} is {params.redundant:g} or more in size; the largest holds {largest:,}."
         )
     else:
         strongest = pairs["estimate"].iloc[0]
         finding = f"no two of {count:,} features are redundant"
-        finding += "." if math.isnan(strongest) else f": {title} reaches {strongest:z.2f} at most."
+        finding += "." if math.isnan(strongest) else f": the strongest {title} is {strongest:z.2f}."
     return f"{start}{finding} Correlation does not say which feature predicts an outcome."
 
 

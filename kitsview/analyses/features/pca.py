@@ -67,7 +67,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     pair = [params.x - 1, params.y - 1]
     titles = [f"Component {place + 1} ({shares[place]:.1f}% of variance)" for place in pair]
     return Result(
-        summary=_summary(matrix, fit, shares),
+        summary=_summary(matrix, fit, shares, params.partition),
         tables={
             "variance": pd.DataFrame({**variance, "cumulative": shares.cumsum()}),
             "loadings": pd.DataFrame(loadings),
@@ -92,13 +92,22 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     )
 
 
-def _summary(matrix: FeatureMatrix, fit: Components, shares: np.ndarray) -> str:
+def _summary(
+    matrix: FeatureMatrix, fit: Components, shares: np.ndarray, partition: str | None
+) -> str:
     above = int((fit.variances > fit.noise).sum())
-    count = f"At least {above}" if above == len(shares) > 1 else str(above or "None")
+    which = (
+        f"The first {above} hold"
+        if above > 1
+        else "Only the first holds"
+        if above
+        else "None holds"
+    )
+    which = f"All {above} that are reported hold" if above == len(shares) > 1 else which
     return (
-        f"The first component holds {shares[0]:.0f}% of the variance of {len(matrix.names):,} "
-        f"features in {fitted_on(matrix)}, and the first two {shares[:2].sum():.0f}%. "
-        f"{count} {'holds' if above < 2 else 'hold'} more than unrelated features would. "
+        f"The first component holds {shares[0]:.1f}% of the variance of {len(matrix.names):,} "
+        f"features in {fitted_on(matrix, partition)}, and the first two {shares[:2].sum():.1f}%. "
+        f"{which} more than unrelated features would. "
         "Components follow variation, not any outcome."
     )
 
@@ -141,8 +150,7 @@ def _legible(tips: np.ndarray, line: float) -> list[int]:
 def _scree(shares: np.ndarray, noise: float) -> Figure:
     numbers = np.arange(1, len(shares) + 1)
     marks = [
-        Bars(numbers, shares, name="Each"),
-        Line(numbers, shares.cumsum(), name="Cumulative", series=1),
+        Bars(numbers, shares),
         Rule(y=min(noise, 100), name="Reach of unrelated features", series=None),
     ]
     across = Axis("Component", ticks={int(number): str(number) for number in numbers})

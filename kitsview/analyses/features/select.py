@@ -11,7 +11,7 @@ from kitsview.analyses.contract import Advanced, Analysis
 from kitsview.analyses.feature_choice import some_of
 from kitsview.analyses.features import _selection_figures as figures
 from kitsview.analyses.features._candidates import CandidateParams, Candidates, find_candidates
-from kitsview.analyses.features._terms import fitted_on
+from kitsview.analyses.features._terms import fitted_on, with_gaps
 from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, count_of
@@ -86,7 +86,7 @@ class _Selection:
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
     found = find_candidates(cohort, params, context)
     context.report(0.0, "Screening")
-    matrix, alone = found.matrix, screen(found.known, found.y, found.binary)
+    matrix, alone = found.matrix, screen(with_gaps(found.matrix), found.y, found.binary)
     passed = alone.q <= params.fdr
     if params.method == "screening":
         selection = _Selection("Screening keeps", passed, -alone.p)
@@ -144,7 +144,9 @@ def _by_path(
     rarest = min(found.y.sum(), (1 - found.y).sum()) if found.binary else len(found.y) // 2
     count = int(min(_FOLDS, rarest))
     folds = deal_folds(found.y * found.binary, count, rng)
-    path = tuned_path(found.x, found.y, found.binary, folds, context, mixing, groups)
+    path = tuned_path(
+        found.x, found.y, found.binary, folds, context, mixing, groups, 60 if mixing else 25
+    )
     coefficients = path.coefficients[path.chosen]
     fields = {"coefficient": coefficients, "standardised": coefficients * path.scale}
     steps = {
@@ -163,6 +165,8 @@ def _by_path(
     if params.method == "ridge":
         kept &= path.chosen > 0
         notes.append("A ridge keeps all the features, or none if they do no better than the mean.")
+    elif (more := np.count_nonzero(path.coefficients[path.best])) > kept.sum():
+        notes.append(f"The best penalty itself would keep {count_of(int(more), 'feature')}.")
     if groups is not None:
         fields["group"] = groups
         notes.append(
@@ -194,7 +198,7 @@ def _groups(found: Candidates) -> np.ndarray:
 def _by_stability(
     found: Candidates, params: Params, rng: np.random.Generator, context: Context
 ) -> _Selection:
-    data = found.matrix.standardised()[found.matrix.training], found.y, found.binary
+    data = found.matrix.standardised(), found.y, found.binary
     plan = make_plan(*data, rng, params.halves // 2, params.threshold, params.mixing or 1.0)
     stability = stability_selection(*data, plan, context)
     bound = {
@@ -225,6 +229,7 @@ def _summary(
     kept = [found.matrix.columns[place] for place in order if selection.kept[place]]
     names = f"{', led by' if len(kept) > _NAMED else ':'} {some_of(kept[:_NAMED])}" if kept else ""
     passed = int((alone.q <= params.fdr).sum())
+    patients = fitted_on(found.matrix, params.partition)
     verb = "passes" if passed < 2 else "pass"
     caution = "A weak effect could have been missed."
     if kept:
@@ -233,7 +238,7 @@ def _summary(
         caution = "Those may be splitting the vote: try one of each redundancy group."
     return (
         f"{selection.finding} {len(kept) or 'none'} of {count_of(len(order), 'feature')} for "
-        f"“{found.outcome.label}” in {fitted_on(found.matrix)}{names}. Tested alone, "
+        f"“{found.outcome.label}” in {patients}{names}. Tested alone, "
         f"{passed or 'none'} {verb} at a false discovery rate of {100 * params.fdr:g}%. {caution}"
     )
 
