@@ -14,12 +14,11 @@ from kitsview.core.context import Context, Progress
 from kitsview.core.errors import CancelledError, InputError
 from kitsview.imaging.labels import Label
 from kitsview.imaging.mask import Mask
-from kitsview.imaging.radiomics.preset import Preset
+from kitsview.imaging.radiomics.preset import Preset, is_lesion
 from kitsview.imaging.region import Region
 from kitsview.imaging.volume import Volume
 
 LISTED_LESIONS = 10
-ORGAN_CM3 = 100
 WHOLE = 0
 """The rank that stands for all parts of a label together."""
 _WHOLE_IMAGE = threading.Lock()
@@ -42,7 +41,8 @@ class Scope:
     def parts(self, shapes: CaseShapes) -> list[Part]:
         parts = []
         for row in self._rows(shapes) if self.tables else ():
-            count = LISTED_LESIONS * _is_lesion(row) if self.lesions is None else self.lesions
+            listed = is_lesion(row["label"], row["region"], row["volume_cm3"])
+            count = LISTED_LESIONS * listed if self.lesions is None else self.lesions
             ranks = range(1, min(count, row["components"]) + 1)
             parts += [whole_of(row), *((row["label"], rank) for rank in ranks)]
         return sorted({*parts, *(self.column_parts(shapes).values() if self.columns else ())})
@@ -248,9 +248,3 @@ def _regions(mask: Mask, parts: Sequence[Part]) -> Iterable[tuple[Part, Region]]
 
 def _is_kidney(row: Mapping) -> bool:
     return Label(row["region"]).key == "kidney"
-
-
-def _is_lesion(row: Mapping) -> bool:
-    """A label with no name is taken for an organ if it is as large as a kidney."""
-    is_named = row["region"] != f"label {row['label']}"
-    return not _is_kidney(row) if is_named else row["volume_cm3"] < ORGAN_CM3

@@ -199,3 +199,26 @@ def test_default_features_load_nothing_heavy_from_scipy(shared):
         modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "kitsview.imaging.radiomics.nephrometry" in modules
     assert not {"scipy.special", "scipy.spatial", "scipy.ndimage"} & set(modules)
+
+
+def test_the_shell_is_the_same_whether_or_not_the_kidney_is_named(shared):
+    case = shared / "data" / "kits_ct" / "crop" / "case_00000"
+    mask, ct = (kitsview.read_volume(case / f"{n}.nii.gz") for n in ("segmentation", "imaging"))
+    named, bare = (
+        kitsview.measure(own, ct, features="radiomics", labels=[2]).tables["measurements"].iloc[0]
+        for own in (mask, mask.array)
+    )
+    assert (named["region"], bare["region"]) == ("tumor", "label 2")
+    assert named["shell_mean_hu"] == bare["shell_mean_hu"]
+
+
+def test_mr_intensities_are_not_called_hu():
+    for preset, unit in (("CT", "HU"), ("MR", "")):
+        options = {"spacing": (1, 1, 1), "features": "radiomics", "preset": preset}
+        assert kitsview.measure(cube(), FLAT, **options).columns["stat_mean"].unit == unit
+
+
+def test_the_advice_on_an_imported_file_s_filters_keeps_its_bins(tmp_path):
+    path = tmp_path / "params.yaml"
+    path.write_text("imageType: {Original: {}, LoG: {sigma: [2]}}\nsetting: {binWidth: 10}")
+    assert "with --bin-width 10 --filter: log:" in radiomics(cube(), FLAT, preset=str(path))[1]

@@ -1,7 +1,8 @@
 """All IBSI features of real regions, from arrays in memory, beside pictologics and pyradiomics.
 
 PICTOLOGICS_PYTHON and PYRADIOMICS_PYTHON name the interpreters that have them. `--compile` also
-times the first-ever compilation, which takes pictologics minutes.
+times the first-ever compilation, which takes pictologics minutes. Figures in brackets are for
+`kitsview.measure`, which also measures each lesion's shape and builds the tables.
 """
 
 import json
@@ -79,10 +80,13 @@ def compare(peers, path, name, label, step, resample, spatial):
     np.savez(path, image=image.array, mask=mask.array)
     settings = Settings(FAMILIES[: 6 + spatial], resample_mm=resample, lower_edge=-1000)
     job = {"path": str(path), "spacing": image.spacing, "resample": resample, "spatial": spatial}
+    options = {"features": "radiomics", "families": settings.families, "resample": resample or 0}
     best = {}
     for turn in range(4 if spatial else ROUNDS):  # by turns, so that all meet the same load
         seconds, values = best_of(2, partial(ours, image, mask, settings))
         best["kitsview"] = min(seconds, best.get("kitsview", math.inf))
+        seconds, _ = best_of(2, partial(kitsview.measure, mask, image, **options))
+        best["measure"] = min(seconds, best.get("measure", math.inf))
         for peer, process in peers.items():
             if peer == "pyradiomics" and (spatial or turn > 1):
                 continue
@@ -95,9 +99,13 @@ def compare(peers, path, name, label, step, resample, spatial):
     voxels = round(
         values["morph_vol_approx"] / (resample**3 if resample else mask.grid.voxel_volume)
     )
-    own = best.pop("kitsview")
-    ratios = "".join(f"; {peer} {t * 1000:.1f} ms, ratio {t / own:.1f}" for peer, t in best.items())
-    print(f"{name:29}{voxels:9,} voxels: kitsview {own * 1000:.1f} ms{ratios}", flush=True)
+    own, whole = best.pop("kitsview"), best.pop("measure")
+    ratios = "".join(
+        f"; {peer} {t * 1000:.1f} ms, ratio {t / own:.1f} ({t / whole:.1f})"
+        for peer, t in best.items()
+    )
+    times = f"kitsview {own * 1000:.1f} ms ({whole * 1000:.1f})"
+    print(f"{name:29}{voxels:9,} voxels: {times}{ratios}", flush=True)
 
 
 def first_compilation(python, code):

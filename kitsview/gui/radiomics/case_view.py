@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -240,4 +240,5 @@ def _map(subject: _Subject, name: str, radius_mm: float, context: Context) -> Va
     assert subject.image
     region, settings = subject.mask.region(subject.label), subject.preset.settings
     volume = texture_map(subject.image, region, settings, name, radius_mm, context.report)
-    return ValueMap(MAPS[name].title, volume, colour_limits(volume.array))
+    entry = replace(MAPS[name], unit=MAPS[name].unit.replace("HU", subject.unit))
+    return ValueMap(entry.title, volume, colour_limits(volume.array))

@@ -79,6 +79,8 @@ def feature_dictionary(settings: Settings, with_image: bool = True) -> dict[str,
 
 
 def _unit(stem: str, unit: str, settings: Settings) -> str:
-    """A filter's response and a bin's number are not in Hounsfield units."""
-    unitless = settings.filter is not None or (stem.startswith("ivh_") and settings.ivh_bin_count)
+    """A filter's response and a bin's number are not in Hounsfield units, nor need unrounded
+    values be."""
+    is_bin = stem.startswith("ivh_") and settings.ivh_bin_count
+    unitless = settings.filter is not None or is_bin or not settings.rounding
     return "" if "HU" in unit and unitless else unit

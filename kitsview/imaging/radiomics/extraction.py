@@ -67,8 +67,8 @@ def warm_up() -> None:
     """Compile every kernel, or load it from the cache."""
     array = np.arange(512).reshape(8, 8, 8, order="F")
     region = region_of(array % 3 > 0)
-    for kind in (np.int16, np.float64):
-        image = Volume(array.astype(kind, order="F"), region.grid.affine)
+    for values in (array, array + 0.5):  # whole numbers and fractions have kernels of their own
+        image = Volume(values, region.grid.affine)
         extract(image, region, Settings(FAMILIES, ("2D_avg", "3D_avg")))
         for rounding in (True, False):
             prepare(image, region, Settings(resample_mm=2, rounding=rounding))

@@ -6,6 +6,7 @@ from kitsview.imaging.bitmap import difference
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.parts import Parts
 from kitsview.imaging.radiomics import kidney, nephrometry
+from kitsview.imaging.radiomics.preset import is_lesion
 from kitsview.imaging.region import Region
 from kitsview.imaging.volume import Volume
 
@@ -20,7 +21,13 @@ def kidney_features(
     host = nephrometry.host_kidney(lesion, difference(mask.region(kidney_label or 0), lesion))
     values = {}
     if image is not None:
-        others = mask.region(*(value for value in mask.regions if value != kidney_label))
+        cm3 = mask.grid.voxel_volume / 1000
+        lesions = {
+            value
+            for value, region in mask.regions.items()
+            if is_lesion(value, mask.labels[value].name, region.voxels * cm3)
+        }
+        others = mask.region(*sorted({label, *lesions}))
         values = kidney.attenuation(image, lesion, host, others)
     if kidney_label is None:
         return {name: own for name, own in values.items() if name not in kidney.NEED_A_KIDNEY}

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from kitsview.core.errors import InputError
+from kitsview.imaging.labels import Label
 from kitsview.imaging.radiomics.filters import Filter
 from kitsview.imaging.radiomics.settings import CT_LOWER_EDGE, FAMILIES, Settings
 
@@ -14,6 +15,7 @@ VERSION_KEY, VERSION = "kitsview_preset", 1
 LESION_FAMILIES = ("kidney", "phases")
 FILTERED_BIN_COUNT = 32
 MAX_NAME = 60
+ORGAN_CM3 = 100
 
 _LOOKS = ("families", "aggregations")
 """These choose features, but change the value of none."""
@@ -115,6 +117,11 @@ class Preset:
         if own.outlier_sigma:
             words.append(f"within {own.outlier_sigma:g} SD of the mean")
         return ", ".join([*words, *([f"filter {own.filter}"] if own.filter else [])])
+
+
+def is_lesion(label: int, name: str, volume_cm3: float) -> bool:
+    """Any label but the kidney. One with no name is taken for an organ if it is as large as one."""
+    return volume_cm3 < ORGAN_CM3 if name == f"label {label}" else Label(name).key != "kidney"
 
 
 def _as_json(settings: Settings) -> dict[str, Any]:

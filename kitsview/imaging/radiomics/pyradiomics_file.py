@@ -53,8 +53,10 @@ def convert(document: Any, name: str) -> tuple[Preset, list[str]]:
     elif "Original" not in images:
         notes.append("None of its image types is supported, so the original image is used.")
     if filters:
+        width = preset.settings.bin_width  # which --filter alone would turn into a count
+        options = f"--bin-width {width:g} --filter" if width else "--filter"
         notes.append(
-            "A preset has one image, so run each of these with --filter: "
+            f"A preset has one image, so run each of these with {options}: "
             f"{'  '.join(map(str, filters))}"
         )
     preset = _with_fixed_edge(preset, notes)

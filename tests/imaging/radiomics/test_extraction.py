@@ -223,7 +223,7 @@ def test_warming_up_leaves_nothing_to_compile():
     warm_up()
     before = signatures()
     for dtype, order, size in zip(("u1", "i2", "f4", ">i2"), "CFFC", (0, 2, 0.7, 1), strict=True):
-        image = RAMP.astype(dtype, order=order)
+        image = (RAMP / 4).astype(dtype, order=order)
         image.flags.writeable = False
         for interpolator in INTERPOLATORS:
             measured(image, cube(), resample_mm=size, interpolator=interpolator, **EVERYTHING)
