@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnChoice
 from kitsview.analyses.feature_matrix import Features, LogSkewed, feature_matrix
@@ -37,7 +37,9 @@ class Params(BaseParams):
         title="Clusters",
         description="How many to make, distinct or not. By default the data decide.",
     )
-    scanner: Annotated[list[str] | None, ColumnChoice()] = Field(
+    scanner: Annotated[
+        list[str] | None, ColumnChoice(), AfterValidator(lambda names: names or None)
+    ] = Field(
         default=None,
         title="Scanner columns",
         description="Columns that the clusters should not merely follow, such as the site. "
