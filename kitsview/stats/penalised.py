@@ -153,6 +153,11 @@ class TunedPath:
         """The strongest penalty whose loss is within one standard error of the best."""
         return int(np.argmax(self.loss <= (self.loss + self.std_error)[self.best]))
 
+    @property
+    def beats_the_mean(self) -> bool:
+        """By three standard errors. One is often passed by noise."""
+        return bool(self.loss[0] > (self.loss + 3 * self.std_error)[self.best])
+
 
 def tuned_path(
     x: np.ndarray,

@@ -118,6 +118,16 @@ def test_nothing_is_selected_from_noise(method):
     assert "keeps none of 40" in result.summary
 
 
+def test_the_lasso_seldom_keeps_noise_but_finds_what_only_a_difference_shows():
+    runs = [kitsview.run("select", noise(seed, 210, 9)) for seed in range(40)]
+    assert sum(bool(result.artefacts["selected"]) for result in runs) <= 3
+    table = noise(columns=9)
+    table = table.assign(outcome=table["f1"], f1=table["f0"] + 0.05 * table["f1"])
+    result = kitsview.run("select", table)
+    assert "none passes" in result.summary
+    assert set(result.artefacts["selected"][:2]) == {"f0", "f1"}
+
+
 def test_noise_has_no_groups_and_no_components():
     assert "no two of 40 features are redundant" in kitsview.run("correlation", noise()).summary
     assert "None holds more" in kitsview.run("pca", noise()).summary

@@ -30,10 +30,10 @@ def screening(labels: Sequence[str], alone: Screening, fdr: float, effect: str) 
     return Figure("screening", f"{which} alone, with adjusted p; grey does not pass", [panel])
 
 
-def penalised(found: Candidates, path: TunedPath) -> list[Figure]:
+def penalised(found: Candidates, path: TunedPath, step: int) -> list[Figure]:
     per_sd = path.coefficients * path.scale
-    order = np.lexsort((-np.abs(per_sd).sum(axis=0), -np.abs(per_sd[path.chosen])))
-    chosen = Rule(x=path.penalties[path.chosen], name="Chosen", series=None)
+    order = np.lexsort((-np.abs(per_sd).sum(axis=0), -np.abs(per_sd[step])))
+    chosen = Rule(x=path.penalties[step], name="Chosen", series=None)
     unit = "log odds" if found.binary else found.outcome.unit
     coefficient = Axis(f"Coefficient per SD ({unit})" if unit else "Coefficient per SD")
     lines = _paths(path.penalties, per_sd, order, found.matrix.labels)

@@ -9,7 +9,7 @@ from kitsview.analyses.feature_matrix import FeatureMatrix
 from kitsview.core.columns import Column
 from kitsview.core.figures import Axis
 
-_LONGEST_TICK = 42
+_LONGEST_TICK = 36
 
 
 def with_indicators(matrix: FeatureMatrix) -> tuple[FeatureMatrix, np.ndarray]:
@@ -43,7 +43,7 @@ def with_gaps(matrix: FeatureMatrix) -> np.ndarray:
 
 def shortened(label: str) -> str:
     """It keeps both ends, since radiomic features begin alike."""
-    return label if len(label) <= _LONGEST_TICK else f"{label[:16]}…{label[-25:]}"
+    return label if len(label) <= _LONGEST_TICK else f"{label[:13]}…{label[-22:]}"
 
 
 def names_down(labels: Sequence[str]) -> Axis:

@@ -1,6 +1,6 @@
 """Principal components: fitted to the training rows, with every patient projected."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,8 @@ from kitsview.stats.components import Components, principal_components
 
 _MOST_BARS = 20
 _MOST_ARROWS = 8
-_LINE_OF_TEXT = 0.06
+_MOST_SPOKES = 30
+_LINE_OF_TEXT = 0.07
 """As a share of the plot's height."""
 
 
@@ -129,13 +130,21 @@ def _biplot(
     ]
     tips = correlations * 0.8 * np.abs(scores).max(axis=0).min() / np.abs(correlations).max()
     shown = _legible(tips, _LINE_OF_TEXT * np.ptp(scores[:, 1]))
-    spokes = np.stack([0 * tips[shown], tips[shown], np.nan * tips[shown]], axis=1).reshape(-1, 2)
-    marks.append(Line(spokes[:, 0], spokes[:, 1], series=None))
-    words = [shortened(matrix.columns[place].label) for place in shown]
-    marks.append(Texts(tips[shown, 0], tips[shown, 1], words, boxed=True, series=None))
-    part = "" if len(shown) == len(tips) else f"{len(shown)} of {len(tips):,} "
+    if len(tips) <= _MOST_SPOKES:
+        marks.append(Line(*_spokes(tips), style="thin", series=None))
+    marks.append(Line(*_spokes(tips[shown]), series=None))
+    for place in shown:
+        x, y = tips[place]
+        words = [shortened(matrix.columns[place].label)]
+        side: Literal["left", "centre"] = "left" if x > abs(y) else "centre"
+        marks.append(Texts([x], [y], words, side, boxed=True, series=None))
     panel = Panel(Axis(titles[0]), Axis(titles[1]), marks)
-    return Figure("biplot", f"Patients, and the directions of {part}features", [panel])
+    return Figure("biplot", "Patients, and the directions of the main features", [panel])
+
+
+def _spokes(tips: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    across, up = (np.outer(ends, [0, 1, np.nan]).ravel() for ends in tips.T)
+    return across, up
 
 
 def _legible(tips: np.ndarray, line: float) -> list[int]:

@@ -88,11 +88,13 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     context.report(0.0, "Screening")
     matrix, alone = found.matrix, screen(with_gaps(found.matrix), found.y, found.binary)
     passed = alone.q <= params.fdr
+    rng = np.random.default_rng(params.seed)
     if params.method == "screening":
         selection = _Selection("Screening keeps", passed, -alone.p)
+    elif params.method == "stability":
+        selection = _by_stability(found, params, rng, context)
     else:
-        choose = _by_stability if params.method == "stability" else _by_path
-        selection = choose(found, params, np.random.default_rng(params.seed), context)
+        selection = _by_path(found, params, bool(passed.any()), rng, context)
     order = np.lexsort((alone.p, -selection.strength))
     table = pd.DataFrame(
         {
@@ -137,7 +139,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
 
 
 def _by_path(
-    found: Candidates, params: Params, rng: np.random.Generator, context: Context
+    found: Candidates, params: Params, any_passed: bool, rng: np.random.Generator, context: Context
 ) -> _Selection:
     mixing = {"ridge": 0.0, "elastic-net": params.mixing or 0.5}.get(params.method, 1.0)
     groups = _groups(found) if params.method == "group-lasso" else None
@@ -147,7 +149,8 @@ def _by_path(
     path = tuned_path(
         found.x, found.y, found.binary, folds, context, mixing, groups, 60 if mixing else 25
     )
-    coefficients = path.coefficients[path.chosen]
+    step = path.chosen if any_passed or path.beats_the_mean else 0
+    coefficients = path.coefficients[step]
     fields = {"coefficient": coefficients, "standardised": coefficients * path.scale}
     steps = {
         "penalty": path.penalties,
@@ -155,15 +158,20 @@ def _by_path(
         "intercept": path.intercepts,
         "loss": path.loss,
         "std_error": path.std_error,
-        "chosen": np.arange(len(path.loss)) == path.chosen,
+        "chosen": np.arange(len(path.loss)) == step,
     }
     notes = [
         f"The penalty is the strongest within one standard error of the best in {count}-fold "
         "cross-validation. It shrinks the coefficients, and its loss is no test of the model."
     ]
+    if step != path.chosen:
+        notes = [
+            "The strongest penalty was chosen, since no feature passes alone and no model beats "
+            f"the mean by three standard errors in {count}-fold cross-validation."
+        ]
     kept = coefficients != 0
     if params.method == "ridge":
-        kept &= path.chosen > 0
+        kept &= step > 0
         notes.append("A ridge keeps all the features, or none if they do no better than the mean.")
     elif (more := np.count_nonzero(path.coefficients[path.best])) > kept.sum():
         notes.append(f"The best penalty itself would keep {count_of(int(more), 'feature')}.")
@@ -181,7 +189,7 @@ def _by_path(
         np.abs(fields["standardised"]),
         fields,
         {"path": pd.DataFrame(steps)},
-        figures.penalised(found, path),
+        figures.penalised(found, path, step),
         notes,
     )
 
