@@ -188,11 +188,12 @@ def _with_image(cohort: Cohort, image: Image | None, spacing: Spacing) -> Cohort
     (case,) = cohort
     if isinstance(image, np.ndarray):
         image = _placed(image, case.read_mask().grid, spacing)
-    volume = image if isinstance(image, Volume) else formats.read_volume(image)
-    case = replace(case, images={"image": volume.path or volume})
+    source = image if isinstance(image, Volume) else Path(image).expanduser()
+    case = replace(case, images={"image": getattr(source, "path", source) or source})
     mask = case.read_mask()
-    notes = check_fit(mask, volume.grid)  # refuses a mask that lies elsewhere
-    if isinstance(image, Volume):  # its voxels may have been changed since it was read
-        case = replace(case, images={"image": image}, masks={"mask": mask})
-    own_notes = () if case.image_path and formats.read_grid(case.image_path) else notes
-    return replace(cohort, cases={case.id: case}, notes=cohort.notes + own_notes, measurements=None)
+    if isinstance(source, Volume):  # its voxels may have been changed since it was read
+        case = replace(case, images={"image": source}, masks={"mask": mask})
+    header = formats.read_grid(source) if isinstance(source, Path) else None
+    notes = check_fit(mask, header or case.read_image().grid)  # refuses a mask that lies elsewhere
+    notes = () if header else notes  # measuring reads the header too, and says the same
+    return replace(cohort, cases={case.id: case}, notes=cohort.notes + notes, measurements=None)

@@ -1,85 +1,116 @@
 """Measurements as one row per case, to stand beside a record that describes one tumour."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from kitsview.cohort.measurement_cache import CaseShapes
 from kitsview.core.columns import Column, Dictionary, shipped_dictionary
 from kitsview.imaging.labels import Label
 
-_KEYS = ["case", "label", "region", "rank"]
-_SIDES = ("right", "left")
-_SIDE_VOLUMES = [f"{side}_volume_cm3" for side in _SIDES]
+Row = Mapping[str, Any]
+
+_SIDE_VOLUMES = {"right_volume_cm3": "Right", "left_volume_cm3": "Left"}
+_NOT_OF_ONE_PART = {"label", "region", "rank", "components", *_SIDE_VOLUMES}
 _TOTALS = ("volume_cm3", "surface_cm2", "face_surface_cm2", "box_extent_mm")
 _ZERO_WHEN_ABSENT = ("voxels", "volume_cm3", "components", *_SIDE_VOLUMES)
 LARGEST_LESION = "Of the largest lesion."
 
 
-def case_columns(
-    rows_by_case: Mapping[str, list[dict[str, Any]]], labels: pd.DataFrame, lesions: pd.DataFrame
-) -> tuple[pd.DataFrame, Dictionary]:
+@dataclass(frozen=True)
+class _Source:
+    """Where one cohort column comes from."""
+
+    name: str
+    entry: Column
+    field: str
+    whole: bool
+    """From the label's row, not that of its largest lesion."""
+
+
+def case_columns(by_case: Mapping[str, CaseShapes]) -> tuple[pd.DataFrame, Dictionary]:
     """Kidneys are described whole. Any other label is described by its largest lesion."""
-    index = pd.Index(list(rows_by_case), name="case", dtype=object)
-    values: dict[str, pd.Series] = {}
-    dictionary: dict[str, Column] = {}
-    fields = shipped_dictionary("measurements")
+    names = dict.fromkeys(row["region"] for shapes in by_case.values() for row in shapes.labels)
+    keys = {name: Label(name).key for name in names}
+    titles = {key: Label(name).title for name, key in keys.items()}
 
-    def add(name: str, label: str, source: pd.DataFrame, field: str, scope: str) -> None:
-        column = source[field].reindex(index, fill_value=0 if field in _ZERO_WHEN_ABSENT else None)
-        entry = fields[field]
-        values[name] = column
-        description = f"{scope} {entry.description}".strip()
-        dictionary[name] = replace(
-            entry, label=label, role="predictor", known="before surgery", description=description
+    def by_key(rows: Iterable[Row]) -> dict[str, Row]:
+        return {keys[row["region"]]: row for row in reversed(list(rows))}
+
+    wholes = [by_key(shapes.labels) for shapes in by_case.values()]
+    largest = [by_key(row for row in s.lesions if row["rank"] == 1) for s in by_case.values()]
+    values: dict[str, Any] = {"case": np.array(list(by_case), object)}
+    dictionary = {}
+    for key in sorted(titles, key=lambda key: key != "tumor"):
+        fields = tuple(next(rows[key] for rows in wholes if key in rows))
+        for source in _sources(key, titles[key], fields):
+            absent = 0 if source.field in _ZERO_WHEN_ABSENT else np.nan
+            found = [
+                rows[key][source.field] if key in rows else absent
+                for rows in (wholes if source.whole else largest)
+            ]
+            values[source.name] = np.array(found, object if source.entry.kind else None)
+            dictionary[source.name] = source.entry
+    if {"tumor", "kidney"} <= titles.keys():
+        values["tumor_kidney_ratio"] = np.array(
+            [tumor_kidney_ratio(s.labels) for s in by_case.values()], float
         )
-
-    for key, title, wholes, largest in _by_region(labels, lesions):
-        is_kidney = key == "kidney"
-        source = wholes if is_kidney else largest
-        scope = "Of both kidneys together." if is_kidney else LARGEST_LESION
-        for field in source.columns.drop([*_KEYS, *_SIDE_VOLUMES], errors="ignore"):
-            if field != "components" and not (is_kidney and field == "side"):
-                label = f"{title} {_lower_first(fields[field].label)}"
-                if field in _TOTALS and not is_kidney:
-                    label = f"Largest {_lower_first(label)}"
-                add(f"{key}_{field}", label, source, field, scope)
-        add(f"{key}_components", f"{title} parts", wholes, "components", "")
-        for side, field in zip(_SIDES, _SIDE_VOLUMES, strict=True) if is_kidney else ():
-            add(f"kidney_{field}", f"{side.title()} kidney volume", wholes, field, "")
-        for field in () if is_kidney else _TOTALS:
-            label = f"Total {_lower_first(title)} {_lower_first(fields[field].label)}"
-            add(f"{key}_total_{field}", label, wholes, field, "Over all lesions.")
-
-    if "tumor_volume_cm3" in values and "kidney_volume_cm3" in values:
-        ratios = {case: tumor_kidney_ratio(rows) for case, rows in rows_by_case.items()}
-        values["tumor_kidney_ratio"] = pd.Series(ratios, dtype=float)
-    return pd.DataFrame(values, index=index).reset_index(), dictionary
+    return pd.DataFrame(values), dictionary
 
 
-def tumor_kidney_ratio(rows: Iterable[Mapping[str, Any]]) -> float | None:
+def tumor_kidney_ratio(rows: Iterable[Row]) -> float | None:
     """From one case's rows of `measurements`; None unless it has a kidney."""
     volumes = {Label(row["region"]).key: row["volume_cm3"] for row in rows}
     return volumes.get("tumor", 0) / volumes["kidney"] if "kidney" in volumes else None
 
 
-def _by_region(
-    labels: pd.DataFrame, lesions: pd.DataFrame
-) -> list[tuple[str, str, pd.DataFrame, pd.DataFrame]]:
-    """Each region's key and title, its rows and its largest lesions' rows. The tumour leads."""
-    if labels.empty:
-        return []
-    keys = {name: Label(name).key for name in labels["region"].unique()}
-    titles = {key: Label(name).title for name, key in keys.items()}
-    largest = lesions[lesions["rank"] == 1]
+@lru_cache(maxsize=64)
+def _sources(key: str, title: str, fields: tuple[str, ...]) -> list[_Source]:
+    entries = shipped_dictionary("measurements")
+    return [
+        _Source(
+            f"{key}_{suffix}",
+            replace(
+                entries[field],
+                label=label,
+                role="predictor",
+                known="before surgery",
+                description=f"{scope} {entries[field].description}".strip(),
+            ),
+            field,
+            whole=scope != LARGEST_LESION,
+        )
+        for suffix, label, field, scope in _described(key == "kidney", title, fields)
+    ]
 
-    def rows(table: pd.DataFrame, key: str) -> pd.DataFrame:
-        own = table[table["region"].map(keys) == key]
-        return own.drop_duplicates("case").set_index("case")
 
-    order = sorted(titles, key=lambda key: key != "tumor")
-    return [(key, titles[key], rows(labels, key), rows(largest, key)) for key in order]
+def _described(is_kidney: bool, title: str, fields: Iterable[str]) -> Iterator[tuple[str, ...]]:
+    """Each column's name after the key, its label, its field, and what it covers."""
+    entries = shipped_dictionary("measurements")
+
+    def named(field: str, first_word: str = "") -> str:
+        label = f"{title} {_lower_first(entries[field].label)}"
+        return f"{first_word} {_lower_first(label)}" if first_word else label
+
+    for field in (field for field in fields if field not in _NOT_OF_ONE_PART):
+        if not is_kidney:
+            yield field, named(field, "Largest" * (field in _TOTALS)), field, LARGEST_LESION
+        elif field != "side":
+            yield field, named(field), field, "Of both kidneys together."
+    yield "components", named("components"), "components", ""
+    if is_kidney:
+        yield from (
+            (field, f"{side} kidney volume", field, "") for field, side in _SIDE_VOLUMES.items()
+        )
+    else:
+        yield from (
+            (f"total_{field}", named(field, "Total"), field, "Over all lesions.")
+            for field in _TOTALS
+        )
 
 
 def _lower_first(text: str) -> str:

@@ -37,8 +37,7 @@ class Measurements:
 
     @cached_property
     def _columns(self) -> tuple[pd.DataFrame, Dictionary]:
-        rows = {case: shapes.labels for case, shapes in self.by_case.items()}
-        return case_columns(rows, self.labels, self.lesions)
+        return case_columns(self.by_case)
 
     @property
     def cases(self) -> pd.DataFrame:
