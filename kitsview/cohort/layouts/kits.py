@@ -108,7 +108,10 @@ def _assemble(folder: Path, cases: list[Case], only: Collection[str] | None) -> 
         "case_id",
         {case.id: replace(_labelled(case, labels), synthetic=synthetic) for case in cases},
         dictionary,
-        _defaults(record.columns.tolist(), has_masks=any(case.masks for case in cases)),
+        _defaults(
+            record.columns.tolist(),
+            has_masks=2 * sum(bool(case.masks) for case in cases) > len(record),
+        ),
         release=release,
         synthetic=synthetic,
         notes=(mixed,) * relabelled + (SYNTHETIC_NOTE,) * synthetic,
