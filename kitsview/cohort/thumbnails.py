@@ -18,9 +18,11 @@ from kitsview.core.errors import InputError
 from kitsview.core.folders import result_cache
 from kitsview.imaging.formats.boxes import box_of, read_box
 from kitsview.imaging.grid import Grid
+from kitsview.imaging.label_roles import main_label
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.matching import resample
 from kitsview.imaging.parts import Parts
+from kitsview.imaging.probing import may_be_ct
 from kitsview.imaging.region import Box
 from kitsview.imaging.volume import Volume
 
@@ -131,8 +133,7 @@ def as_rgb(thumbnail: Thumbnail, side: int = 128) -> NDArray[np.uint8]:
     picture = colors[labels] // 2
     if thumbnail.pixels.size:
         pixels = np.nan_to_num(thumbnail.pixels.squeeze(axial))
-        is_ct = pixels.min() < -20 or 20 < pixels.max() <= 500
-        window = _SOFT_TISSUE_HU if is_ct else (pixels.min(), pixels.max())
+        window = _SOFT_TISSUE_HU if may_be_ct(pixels) else (pixels.min(), pixels.max())
         picture[:] = (np.interp(pixels[at], window, (0, 255)) * inside)[..., None]
     around = np.pad(labels, 1, mode="edge")
     sides = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
@@ -143,11 +144,8 @@ def as_rgb(thumbnail: Thumbnail, side: int = 128) -> NDArray[np.uint8]:
 
 def _largest_section(mask: Mask) -> tuple[NDArray[np.float64], float]:
     """The middle of the largest axial section of any one lesion, and the width to show."""
-    label = mask.labels.find("tumor")
-    if label is None or label not in mask.regions:
-        label = min(mask.regions, key=lambda value: mask.regions[value].voxels)
     grid, axial = mask.grid, mask.grid.anatomical_axes[2]
-    parts = Parts.connected(mask.regions[label])
+    parts = Parts.connected(mask.region(main_label(mask) or 0))
     counts, begins = parts.slice_counts(axial)
     largest = np.flatnonzero(counts == counts.max())
     at = largest[len(largest) // 2]

@@ -18,6 +18,13 @@ def lesion_labels(mask: Mask) -> list[int]:
     return [value for value in mask.regions if not _is_kidney(mask.labels[value])]
 
 
+def main_label(mask: Mask) -> int | None:
+    """The tumour, or else the smallest label, which is the likeliest lesion."""
+    if (tumour := mask.labels.find("tumor")) in mask.regions:
+        return tumour
+    return min(mask.regions, key=lambda value: mask.regions[value].voxels, default=None)
+
+
 def _is_lesion(label: Label) -> bool:
     return not _LESION_WORDS.isdisjoint(label.key.split("_"))
 

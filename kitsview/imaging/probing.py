@@ -54,6 +54,11 @@ def sample_of(image: Volume) -> Floats:
     return _finite(image.array[tuple(strides)])
 
 
+def may_be_ct(values: Floats) -> bool:
+    """Air and fat make a CT negative somewhere, unless it is a small, dim crop."""
+    return not values.size or bool(values.min() < -20 or 20 < values.max() <= 500)
+
+
 def window_of(values: Floats) -> tuple[float, float]:
     """The width and level that show all but the extreme values."""
     low, high = np.percentile(values, (0.5, 99.5)).tolist() if len(values) else (0.0, 0.0)

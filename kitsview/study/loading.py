@@ -12,8 +12,9 @@ from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.imaging.formats import PICTURE_SUFFIXES
 from kitsview.imaging.grid import Grid
+from kitsview.imaging.label_roles import main_label
 from kitsview.imaging.mask import Mask
-from kitsview.imaging.probing import sample_of
+from kitsview.imaging.probing import may_be_ct, sample_of
 from kitsview.imaging.region import enclosing_box
 from kitsview.imaging.volume import Volume
 
@@ -46,15 +47,7 @@ class LoadedCase:
 
     @property
     def main_label(self) -> int | None:
-        """The tumour, or else the smallest label, which is the likeliest lesion."""
-        if not self.mask:
-            return None
-        regions, tumour = self.mask.regions, self.mask.labels.find("tumor")
-        return (
-            tumour
-            if tumour in regions
-            else min(regions, key=lambda n: regions[n].voxels, default=None)
-        )
+        return main_label(self.mask) if self.mask else None
 
     def position_of(self, label: int, rank: int = 1) -> NDArray[np.float64]:
         """A point of the label, in RAS mm, as near as can be to the centre of one of its parts."""
@@ -108,11 +101,8 @@ def load_phase(loaded: LoadedCase, name: str, align: bool, context: Context) -> 
 
 
 def _may_be_ct(image: Volume) -> bool:
-    """Air and fat make a CT negative somewhere, unless it is a small, dim crop."""
-    if image.path and image.path.name.lower().endswith(PICTURE_SUFFIXES):
-        return False
-    values = sample_of(image)
-    return not len(values) or values.min() < -20 or 20 < values.max() <= 500
+    is_picture = image.path and image.path.name.lower().endswith(PICTURE_SUFFIXES)
+    return not is_picture and may_be_ct(sample_of(image))
 
 
 def _load_mask(loaded: LoadedCase) -> None:

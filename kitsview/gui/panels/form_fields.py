@@ -32,7 +32,9 @@ def make_field(
         return _level_field(cohort, value, earlier[levels.of])
     options = _options(parameter, cohort, value)
     if options is not None and parameter.count != 1:
-        return _checklist(options, value or [])
+        return _checklist(
+            options, value or [], optional=parameter.default is None and not parameter.required
+        )
     if options is not None:
         optional = parameter.default is None and not parameter.required
         blank = [("None" if optional else "Choose…", None)] if optional or value is None else []
@@ -81,7 +83,7 @@ def _level_field(cohort: Cohort, value: Any, source: Field) -> Field:
     return Field(box, box.currentData)
 
 
-def _checklist(options: Options, chosen: Sequence[str]) -> Field:
+def _checklist(options: Options, chosen: Sequence[str], optional: bool) -> Field:
     search = QLineEdit(placeholderText="Find", clearButtonEnabled=True)
     listing = having(QListWidget(), uniformItemSizes=True)
     listing.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -97,8 +99,9 @@ def _checklist(options: Options, chosen: Sequence[str]) -> Field:
         for item in items.values():
             item.setHidden(words.lower() not in item.text().lower())
 
-    def checked() -> list[str]:
-        return [name for name, item in items.items() if item.checkState() == Qt.CheckState.Checked]
+    def checked() -> list[str] | None:
+        names = [name for name, item in items.items() if item.checkState() == Qt.CheckState.Checked]
+        return None if optional and not names else names
 
     search.textChanged.connect(narrow)
     return Field(_group(search, listing), checked)
