@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from kitsview.analyses.colouring import coloured_by, has_patients
@@ -12,7 +13,7 @@ from kitsview.core.context import Context
 from kitsview.core.figures import Figure
 from kitsview.gui.file_choosers import choose_output
 from kitsview.gui.plots.figure_view import FigureView
-from kitsview.gui.widgets import Notice, button, column, combo, fill_combo, row, tip
+from kitsview.gui.widgets import Notice, button, column, combo, fill_combo, label, row, tip
 from kitsview.gui.workspace import Workspace
 from kitsview.report.export import write_figures
 
@@ -33,14 +34,14 @@ class FigurePanel(QWidget):
         self.choice = combo(((figure.title, n) for n, figure in enumerate(figures)), 10)
         self.choice.setAccessibleName("Figure")
         self.choice.setToolTip(tip(_HOW))
-        self.color = combo(characters=9)
+        self.color = combo(characters=10)
         self.color.setAccessibleName("Colour by")
         self._notice = Notice()
         save = button("Save…", self._ask_where_to_save, "Save this figure as PNG, SVG or PDF")
         bar = row(self.choice, self.color, save)
-        bar.setStretch(0, 3)
-        bar.setStretch(1, 2)
-        self._column = column(bar, self._notice, self.view)
+        bar.setStretch(0, 1)
+        self._full_title = label(role="muted", wrap=True)
+        self._column = column(bar, self._full_title, self._notice, self.view)
         self._column.setSpacing(2)
         self.setLayout(self._column)
         self.choice.activated.connect(self._choose)
@@ -65,6 +66,15 @@ class FigurePanel(QWidget):
     def stop(self) -> None:
         """Before it is deleted, so that no result arrives afterwards."""
         self._workspace.jobs.drop(self._lane)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._show_title()
+
+    def _show_title(self) -> None:
+        """In full, where the list has no room for it."""
+        needed = self.fontMetrics().horizontalAdvance(self.figure.title) + 30
+        self._full_title.setText(self.figure.title)
+        self._full_title.setVisible(needed > self.choice.width())
 
     def _list_columns(self) -> None:
         if (cohort := self._workspace.cohort) is not None:
@@ -100,6 +110,7 @@ class FigurePanel(QWidget):
 
     def _link(self) -> None:
         self._column.setStretchFactor(self.view, 1)
+        self._show_title()
         self.color.setEnabled(has_patients(self.figure))
         self.view.case_clicked.connect(self._workspace.open_case)
         self.view.case_clicked.connect(self.case_chosen)

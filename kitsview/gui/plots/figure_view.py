@@ -32,7 +32,7 @@ class FigureView(pg.GraphicsLayoutWidget):
         self.setBackground(current_theme().base)
         self.setAccessibleName(figure.title)
         self.setMinimumSize(220, 140)
-        self.ci.setContentsMargins(4, 8, 12, 2)
+        self.ci.setContentsMargins(4, 8, 12, 6)
         for place, plot in enumerate(self.plots):
             self.addItem(plot, *divmod(place, figure.columns))
             same_column = self.plots[place % figure.columns :: figure.columns]

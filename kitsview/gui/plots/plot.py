@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QFontMetrics
 
 from kitsview.core import figure_style
 from kitsview.core.columns import format_number
-from kitsview.core.figures import Axis, HeatMap, Line, Panel
+from kitsview.core.figures import Axis, HeatMap, Line, Panel, Rule
 from kitsview.gui.plots.axes import PlainAxis
 from kitsview.gui.plots.layers import color_map_of, layer_for
 from kitsview.gui.plots.marks import Scales, color_of
@@ -44,7 +44,9 @@ class Plot(pg.PlotItem):
         self.showAxis("right", bool(panel.margin))
         self.vb.setAspectLocked(panel.square)
         if panel.title:
-            self.setTitle(html.escape(panel.title), color=current_theme().muted, size="9pt")
+            self.setTitle(
+                html.escape(panel.title), color=current_theme().muted, size="9pt", justify="left"
+            )
             self.titleLabel.setToolTip(tip(panel.title))
             self.vb.sigResized.connect(partial(self._fit_title, metrics))
             self.titleLabel.updateMin = lambda: None  # or a long title would widen the figure
@@ -88,7 +90,8 @@ class Plot(pg.PlotItem):
         backing.setAlpha(190)
         lines = [html.escape(self.panel.legend)] if self.panel.legend else []
         for name, mark in named.items():
-            symbol = "●" if not isinstance(mark, Line) else "╍" if mark.style == "dashed" else "━"
+            dashed = isinstance(mark, Rule) or getattr(mark, "style", "") == "dashed"
+            symbol = "╍" if dashed else "━" if isinstance(mark, Line) else "●"
             lines.append(
                 f'<span style="color:{color_of(mark).name()}">{symbol}</span> {html.escape(name)}'
             )
