@@ -46,6 +46,7 @@ def run_analysis(
 ) -> "Result":
     """The one way in, for the window, the command line and Python alike."""
     from kitsview.analyses.parameters import resolve
+    from kitsview.cohort.partitions import record_use
 
     analysis = find(name)
     if not len(cohort):
@@ -60,5 +61,7 @@ def run_analysis(
     result.analysis = name
     result.params = params.model_dump(mode="json")
     result.notes = list(dict.fromkeys([*cohort.notes, *result.notes]))
+    if not analysis.reads_images:
+        result.notes += record_use(cohort, name, result.params)
     result.provenance = provenance(cohort.identity()) | result.provenance
     return result
