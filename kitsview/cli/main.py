@@ -1,6 +1,8 @@
 """The `kitsview` command: picks a subcommand, and turns bad input into one message."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -23,6 +25,9 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # the process is ours
+        gc.set_threshold(50_000)  # imports make many objects and no garbage
+        atexit.register(gc.freeze)  # nor need the exit look for any
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     # Cases run side by side in threads, and idle BLAS threads would spin against them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

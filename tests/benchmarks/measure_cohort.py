@@ -1,9 +1,11 @@
 """Measure all 210 KiTS19 masks, whole process, beside SimpleITK on the same cores."""
 
+import os
 import sys
 import tempfile
 
-from tests.benchmarks.timing import DATA, run_process
+import kitsview
+from tests.benchmarks.timing import DATA, best_of, run_process
 
 # One case per core is SimpleITK's quickest arrangement; its own threads take twice as long.
 PEER = """
@@ -32,7 +34,12 @@ def main():
     print(f"SimpleITK {peer:6.2f} s {peer_memory:6.0f} MB   ratio {peer / ours:.1f}")
     with tempfile.TemporaryDirectory() as cache:
         again, _ = min(run_process(*command, cache=cache) for _ in range(4))
-    print(f"again, from the cache: {again:.2f} s, {ours / again:.1f} times faster than at first")
+        print(f"again, whole process: {again:.2f} s, {ours / again:.1f} times faster than at first")
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["KITSVIEW_CACHE"] = cache
+        open_cohort = kitsview.open_cohort
+        first, again = (best_of(1, lambda: open_cohort(folder).table)[0] for _ in range(2))
+        print(f"open_cohort().table: {first:.2f} s, then {again:.2f} s, ratio {first / again:.0f}")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,9 @@ array, a read be cancelled, and a false size be refused before anything is alloc
 
 import io
 import math
-from collections.abc import Iterator
+import mmap
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -72,8 +74,7 @@ class Layout:
         dtype = np.result_type(self.dtype, np.float32) if scaled else self.dtype.newbyteorder("=")
         flat = np.empty(self.count, np.int16 if compact and dtype.itemsize > 2 else dtype)
         if flat.dtype == self.dtype and not scaled:
-            for _ in self._stream(progress, into=flat):
-                pass
+            self._fill(flat, progress)
             return flat
         done = 0
         for stored in self._stream(progress):
@@ -88,23 +89,41 @@ class Layout:
             done += len(block)
         return flat
 
+    def _fill(self, flat: NDArray[Any], progress: Progress) -> None:
+        """A second thread has the system hand over each block's memory just ahead of the data."""
+        blocks = np.split(flat, range(0, self.count, _PROGRESS_BYTES // flat.itemsize)[1:])
+        ahead = ThreadPoolExecutor(1)
+        try:
+            for _ in self._stream(progress, ahead.map(_touch_pages, blocks)):
+                pass
+        finally:
+            ahead.shutdown(cancel_futures=True)
+
     def _stream(
-        self, progress: Progress, into: NDArray[Any] | None = None
+        self, progress: Progress, blocks: Iterable[NDArray[Any]] | None = None
     ) -> Iterator[NDArray[Any]]:
-        """Yield the voxels in blocks: parts of `into`, or else one small buffer, filled again."""
-        size = (_CACHED_BLOCK_BYTES if into is None else _PROGRESS_BYTES) // self.dtype.itemsize
-        count = self.count
-        buffer = np.empty(min(size, count), self.dtype)
+        """Fill and yield each of `blocks`, or else one small buffer, again and again."""
+        if blocks is None:
+            buffer = np.empty(
+                min(_CACHED_BLOCK_BYTES // self.dtype.itemsize, self.count), self.dtype
+            )
+            blocks = (buffer[:left] for left in range(self.count, 0, -len(buffer)))
         with decoded(self.data_path, self.encoding, self.start) as stream:
             for done in range(0, self.skip, _CACHED_BLOCK_BYTES):
                 stream.read(min(_CACHED_BLOCK_BYTES, self.skip - done))
-            for first in range(0, count, size):
-                progress(first / count)
-                block = buffer[: count - first] if into is None else into[first : first + size]
+            filled, count = 0, self.count
+            for block in blocks:
+                progress(filled / count)
                 if stream.readinto(block.view(np.uint8)) < block.nbytes:
                     raise cut_short(self.data_path)
+                filled += len(block)
                 yield block
             stream.read(1)  # reaching the end verifies the checksum
+
+
+def _touch_pages(block: NDArray[Any]) -> NDArray[Any]:
+    block.view(np.uint8)[:: mmap.PAGESIZE] = 0
+    return block
 
 
 @contextmanager
