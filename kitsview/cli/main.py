@@ -7,6 +7,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from kitsview.core.errors import CancelledError, InputError
 from kitsview.core.version import __version__
@@ -88,6 +89,12 @@ def _open_window(arguments: list[str]) -> int:
 
         analyse_in_terminal(options.path or "demo")
         return 0
+
+    sys.setswitchinterval(0.0005)  # a busy thread hands back the GIL within half a millisecond
+    if options.path:
+        from kitsview.study import head_start
+
+        head_start.begin(Path(options.path))
 
     from kitsview.gui.application import run_window
 

@@ -49,7 +49,6 @@ def _keep_responsive(window: MainWindow) -> None:
         window.viewer.notice.show_error(error)
 
     sys.excepthook = report_fault
-    sys.setswitchinterval(0.001)  # a busy worker thread hands back the GIL within a millisecond
     signal.signal(signal.SIGINT, lambda *_: window.close())
     # Qt objects must die on the interface thread, so only its timer collects garbage. The same
     # tick lets Python see Ctrl+C.

@@ -17,6 +17,7 @@ from kitsview.imaging.mask import Mask
 from kitsview.imaging.probing import may_be_ct, sample_of
 from kitsview.imaging.region import enclosing_box
 from kitsview.imaging.volume import Volume
+from kitsview.study import head_start
 
 
 @dataclass(eq=False)
@@ -66,7 +67,8 @@ def load_case(case: Case, context: Context) -> LoadedCase:
         mask_read = beside.submit(_load_mask, loaded)
         try:
             if case.images:
-                loaded.image = case.read_image(progress=context.report)
+                early = head_start.claim(case.image_path, context.report)
+                loaded.image = early or case.read_image(progress=context.report)
                 loaded.notes += loaded.image.notes
         except InputError as error:
             loaded.problems.append(error)

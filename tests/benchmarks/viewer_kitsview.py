@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from pathlib import Path
-from statistics import median
+from statistics import mean
 
 FIRST_SLICES = {"axial": 250, "coronal": 250, "sagittal": 110}
 
@@ -38,7 +38,7 @@ def steer(application):
         cursor = viewer.scene.cursor.copy()
         cursor[view.slicing.axis] = FIRST_SLICES[view.plane.name.lower()]
         viewer.scene.move_cursor(cursor)
-        return median(timed(lambda: view.step_slice(view.slicing.forward)) for _ in range(50))
+        return mean(timed(lambda: view.step_slice(view.slicing.forward)) for _ in range(50))
 
     def next_case():
         wait_for(lambda: window.jobs.idle)
@@ -48,8 +48,8 @@ def steer(application):
     report = {} if task else {"launch, s": time.time() - float(os.environ["STARTED"])}
     wait_for(lambda: window.jobs.idle)
     if task == ["next"]:
-        report["slice step, ms"] = median(scroll(view) for view in viewer.views)
-        report["preloaded next case, ms"] = median(next_case() for _ in range(10))
+        report["slice step, ms"] = mean(scroll(view) for view in viewer.views)
+        report["preloaded next case, ms"] = mean(next_case() for _ in range(10))
     elif task == ["memory"]:
         for change in range(1, 201):
             next_case()

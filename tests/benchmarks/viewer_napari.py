@@ -39,7 +39,7 @@ for plane, axis, first in (("axial", 0, 250), ("coronal", 1, 250), ("sagittal", 
         viewer.dims.set_current_step(axis, index)
         await_frame()
         times.append(time.perf_counter() - start)
-    report[f"{plane} step, ms"] = 1000 * float(np.median(times))
+    report[f"{plane} step, ms"] = 1000 * float(np.mean(times))
 status = Path("/proc/self/status").read_text().split()
 report["peak memory, MB"] = int(status[status.index("VmHWM:") + 1]) / 1024
 print(json.dumps(report), flush=True)
