@@ -34,7 +34,7 @@ def main():
             peer, _ = best_of(3, lambda path=path: sitk.ReadImage(path))
             growth = float(subprocess.check_output([sys.executable, "-c", PEAK_GROWTH, path]))
             print(
-                f"{dtype:8} kitsview {ours:.2f} s, SimpleITK {peer:.2f} s, ratio {peer / ours:.1f}; "
+                f"{dtype:8} {ours:.2f} s, SimpleITK {peer:.2f} s, ratio {peer / ours:.1f}; "
                 f"peak memory grows by {growth:.2f} of the array"
             )
 
