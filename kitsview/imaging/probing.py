@@ -54,7 +54,7 @@ def sample_of(image: Volume) -> Floats:
     return _finite(image.array[tuple(strides)])
 
 
-def may_be_ct(values: Floats) -> bool:
+def may_be_ct(values: NDArray[Any]) -> bool:
     """Air and fat make a CT negative somewhere, unless it is a small, dim crop."""
     return not values.size or bool(values.min() < -20 or 20 < values.max() <= 500)
 

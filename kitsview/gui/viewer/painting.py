@@ -135,7 +135,8 @@ def grey_image(values: NDArray[Any], width: float, level: float) -> QImage:
     scaled += 0.5 - (level / width - 0.5) * 255
     np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)  # these also turn NaN black
     grey = np.ascontiguousarray(scaled.astype(np.uint8))
-    image = QImage(grey.data, *grey.shape[::-1], grey.shape[1], QImage.Format.Format_Grayscale8)
+    rows, columns = grey.shape
+    image = QImage(grey.data, columns, rows, columns, QImage.Format.Format_Grayscale8)
     return image.convertToFormat(QImage.Format.Format_RGB32)  # which Qt scales far faster
 
 
