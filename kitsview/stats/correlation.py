@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 
 from kitsview.stats.collinearity import is_constant, unit_vector
 from kitsview.stats.distributions import Z_95
+
+_MOST_PERMUTED = 7
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ def pearson(x: np.ndarray, y: np.ndarray) -> Correlation:
 
 
 def spearman(x: np.ndarray, y: np.ndarray) -> Correlation:
-    """The interval uses Bonett and Wright's variance, and p the t approximation."""
+    """The interval uses Bonett and Wright's variance, and p the t approximation from 8 points."""
     return _correlate(x, y, ranked=True)
 
 
@@ -54,6 +57,9 @@ def _correlate(x: np.ndarray, y: np.ndarray, *, ranked: bool) -> Correlation:
         x, y = (pd.Series(values).rank().to_numpy() for values in (x, y))
     r = float(np.clip(unit_vector(x) @ unit_vector(y), -1, 1))
     p = float(betainc(count / 2 - 1, 0.5, (1 - r) * (1 + r)))
+    if ranked and count <= _MOST_PERMUTED:  # t would call four points in order p < 0.001
+        chance = np.array(list(permutations(unit_vector(y)))) @ unit_vector(x)
+        p = float(np.mean(np.abs(chance) >= abs(r) - 1e-9))
     if count == 3:
         return Correlation(r, p=p)
     return _with_interval(r, p, (1 + r * r / 2 if ranked else 1) / (count - 3))

@@ -30,3 +30,9 @@ def test_a_perfect_line_has_a_point_for_an_interval():
 
 def test_rounding_is_not_variation():
     assert math.isnan(pearson(np.array([0.3, 0.1 + 0.2, 0.3, 0.3]), np.arange(4.0)).estimate)
+
+
+def test_a_few_ranks_get_an_exact_p():
+    assert spearman(np.arange(4.0), np.arange(4.0)).p == pytest.approx(2 / math.factorial(4))
+    # The identity, its four swaps of neighbours, and their five mirror images.
+    assert spearman(np.arange(5.0), np.array([1.0, 0, 2, 3, 4])).p == pytest.approx(10 / 120)
