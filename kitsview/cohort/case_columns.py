@@ -10,12 +10,19 @@ import pandas as pd
 
 from kitsview.cohort.measurement_cache import CaseShapes
 from kitsview.core.columns import Column, Dictionary, shipped_dictionary
+from kitsview.imaging.grid import Grid
 from kitsview.imaging.labels import Label
 
 Row = Mapping[str, Any]
 
+MASK_SLICE_SPACING = "slice_spacing_mm"
+SPACING_FIELDS = {
+    MASK_SLICE_SPACING: ("Mask’s slice spacing", "From one axial slice to the next."),
+    "pixel_size_mm": ("Mask’s pixel size", "The mean side of a pixel in an axial slice."),
+}
+"""They describe the case, and are remembered in each of its labels' rows."""
 _SIDE_VOLUMES = {"right_volume_cm3": "Right", "left_volume_cm3": "Left"}
-_NOT_OF_ONE_PART = {"label", "region", "rank", "components", *_SIDE_VOLUMES}
+_NOT_OF_ONE_PART = {"label", "region", "rank", "components", *_SIDE_VOLUMES, *SPACING_FIELDS}
 _TOTALS = ("volume_cm3", "surface_cm2", "face_surface_cm2", "box_extent_mm")
 _ZERO_WHEN_ABSENT = ("voxels", "volume_cm3", "components", *_SIDE_VOLUMES)
 LARGEST_LESION = "Of the largest lesion."
@@ -59,7 +66,19 @@ def case_columns(by_case: Mapping[str, CaseShapes]) -> tuple[pd.DataFrame, Dicti
         values["tumor_kidney_ratio"] = np.array(
             [tumor_kidney_ratio(s.labels) for s in by_case.values()], float
         )
+    for name, (label, about) in SPACING_FIELDS.items() if titles else ():
+        found = [s.labels[0].get(name) if s.labels else None for s in by_case.values()]
+        values[name] = np.array(found, float)
+        dictionary[name] = Column(
+            label, "mm", role="acquisition", known="before surgery", description=about
+        )
     return pd.DataFrame(values), dictionary
+
+
+def spacing_of(grid: Grid) -> dict[str, float]:
+    """Rounded, so that a spacing stored as 1.0000001 is still 1 mm or less."""
+    across, deep, up = (grid.spacing[axis] for axis in grid.anatomical_axes)
+    return dict(zip(SPACING_FIELDS, (round(up, 4), round((across + deep) / 2, 4)), strict=True))
 
 
 def tumor_kidney_ratio(rows: Iterable[Row]) -> float | None:

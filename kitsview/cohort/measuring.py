@@ -8,7 +8,7 @@ import pandas as pd
 
 from kitsview.cohort import measurement_cache
 from kitsview.cohort.case import Case
-from kitsview.cohort.case_columns import case_columns
+from kitsview.cohort.case_columns import SPACING_FIELDS, case_columns, spacing_of
 from kitsview.cohort.measurement_cache import CaseShapes
 from kitsview.core.columns import Dictionary, count_of, shipped_dictionary
 from kitsview.core.context import Context
@@ -29,7 +29,8 @@ class Measurements:
 
     @cached_property
     def labels(self) -> pd.DataFrame:
-        return _stack({case: shapes.labels for case, shapes in self.by_case.items()})
+        table = _stack({case: shapes.labels for case, shapes in self.by_case.items()})
+        return table.drop(columns=list(SPACING_FIELDS), errors="ignore")
 
     @cached_property
     def lesions(self) -> pd.DataFrame:
@@ -93,7 +94,9 @@ def _measure(case: Case) -> CaseShapes:
     from kitsview.imaging.morphometry import MAX_LISTED_LESIONS, measure_mask
 
     mask = case.read_mask()
-    shapes = CaseShapes(*measure_mask(mask), list(mask.notes))
+    labels, lesions = measure_mask(mask)
+    spacing = spacing_of(mask.grid)
+    shapes = CaseShapes([row | spacing for row in labels], lesions, list(mask.notes))
     if not mask.regions:
         shapes.notes.append("The mask is empty.")
     if any(row["components"] > MAX_LISTED_LESIONS for row in shapes.labels):

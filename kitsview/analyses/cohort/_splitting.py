@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kitsview.analyses.cohort._table_one import gaps
-from kitsview.analyses.cohort._usual import MOST_LEVELS, SLICE_SPACING, THIN_MM
+from kitsview.analyses.cohort._usual import MOST_LEVELS, SLICE_SPACINGS, THIN_MM
 from kitsview.analyses.rows import Rows
 from kitsview.cohort.filters import Filter, Levels, Range, typed_range
 from kitsview.core.columns import count_of, level_text
@@ -76,7 +76,7 @@ class Splitter:
             rule = typed_range(name, low or "", high or "", column.kind == "date")
         elif column.kind == "date":
             rule = Range(name, low=values.quantile(1 - share, "higher").date().isoformat())
-        elif name == SLICE_SPACING:
+        elif name in SLICE_SPACINGS:
             rule = Range(name, high=THIN_MM)
         else:
             raise InputError(

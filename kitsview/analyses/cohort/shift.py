@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from kitsview.analyses.cohort._table_one import MOST_BARS, NOTICEABLE
-from kitsview.analyses.cohort._usual import SLICE_SPACING, THIN_MM, record_columns
+from kitsview.analyses.cohort._usual import SLICE_SPACINGS, THIN_MM, record_columns
 from kitsview.analyses.contract import Analysis, BaseParams, ColumnChoice
 from kitsview.analyses.feature_choice import FeatureChoice, chosen_features, some_of
 from kitsview.analyses.groups import Cut, Group, Grouping, group_rows
@@ -51,7 +51,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     from scipy.stats import false_discovery_control
 
     record = record_columns(cohort, context)
-    by, notes = (params.by, []) if params.by else _usual_grouping(record)
+    by, notes = (params.by, []) if params.by else _usual_grouping(cohort, record, context)
     rows = chosen_rows(cohort, params.model_copy(update={"by": by, "features": None}), context)
     kept = np.isfinite(rows.numbers(by)) if rows.columns[by].kind == "number" else None
     kept = rows.table[by].notna().to_numpy() if kept is None else kept
@@ -117,10 +117,15 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     )
 
 
-def _usual_grouping(record: Rows) -> tuple[str, list[str]]:
+def _usual_grouping(cohort: Cohort, record: Rows, context: Context) -> tuple[str, list[str]]:
     varied = {n: c for n, c in record.columns.items() if record.table[n].nunique() > 1}
-    if SLICE_SPACING in varied:
-        return SLICE_SPACING, []
+    recorded, measured = SLICE_SPACINGS
+    if recorded in varied:
+        return recorded, []
+    if 2 * sum(bool(case.masks) for case in cohort) >= len(cohort):
+        shapes = cohort.measure(context).cases
+        if measured in shapes and shapes[measured].nunique() > 1:
+            return measured, []
     for name, column in varied.items():
         if column.role == "acquisition" or _SOURCES.intersection(words_of(name)):
             return name, []
@@ -134,7 +139,7 @@ def _usual_grouping(record: Rows) -> tuple[str, list[str]]:
 
 
 def _grouping(rows: Rows, by: str, cuts: list[float] | None) -> Grouping:
-    if by == SLICE_SPACING and not cuts and rows.columns[by].kind == "number":
+    if by in SLICE_SPACINGS and not cuts and rows.columns[by].kind == "number":
         thin = rows.numbers(by) <= THIN_MM
         cuts = [THIN_MM] if thin.any() and not thin.all() else None
     elif _SOURCES.intersection(words_of(by)) - {"thickness"} and not cuts:  # sites 1, 2, 3...
@@ -209,7 +214,7 @@ def _forest(table: pd.DataFrame, grouping: Grouping, labels: dict[str, str], oth
             marks.append(Intervals(y[own], *bounds, name=name, series=series))
     first = grouping.groups[0].name if len(grouping.groups) == 2 else "group"
     return Panel(
-        Axis(f"Standardised difference, {first} less {others}"),
+        Axis(f"Standardised difference, {first} minus {others}"),
         Axis(
             ticks=dict(zip(y, shown["feature"].map(labels), strict=True)), limits=(y[-1] - 0.6, 0.6)
         ),

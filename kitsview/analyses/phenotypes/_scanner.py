@@ -9,6 +9,7 @@ from kitsview.analyses.contract import BaseParams
 from kitsview.analyses.feature_matrix import FeatureMatrix
 from kitsview.analyses.rows import chosen_rows
 from kitsview.analyses.wording import listed
+from kitsview.cohort.case_columns import SPACING_FIELDS
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.core.columns import Column, Dictionary, count_of, format_p
 from kitsview.core.context import Context
@@ -36,6 +37,7 @@ def check_scanner(
         if (column := cohort.column(str(name))).role == "acquisition"
         and kind_of(values, column) in ("number", "category", "boolean")
         and values.notna().any()
+        and not (name in SPACING_FIELDS and "z_spacing" in cohort.record)
     ]
     rows = chosen_rows(
         cohort, params.model_copy(update={"features": None, "scanner": names}), context
