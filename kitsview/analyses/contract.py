@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -63,5 +63,9 @@ class Analysis:
     run: Callable[[Cohort, Any, Context], Result]
     reads_images: bool = False
     """It works on images or masks, in threads. Otherwise it runs in the worker process."""
+    test_rows: Literal["analysed", "projected", "unread"] = "analysed"
+    """What it does with the test rows of its `partition` parameter, for the log of their uses."""
+    uses_test_sets: bool = True
+    """False if it only makes or lists them, and so is never logged."""
     preset: Callable[[Cohort], Mapping[str, Any]] = field(default=lambda demo: {})
     """Parameters for a small, quick run on the demo cohort, which the conformance suite uses."""

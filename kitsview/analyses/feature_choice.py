@@ -116,6 +116,8 @@ def _looks_like_an_id(name: str, table: pd.DataFrame, cohort: Cohort) -> bool:
     values = table[name].to_numpy()
     if values.dtype.kind not in "fiu" or len(values) < 10 or not float(values[0]).is_integer():
         return False
+    if np.isinf(values).any():
+        return False
     steps = np.diff(np.sort(values))
     is_named = not _ID_WORDS.isdisjoint(words_of(name)) and not np.any(values % 1)
     return bool((steps == 1).all() or (is_named and steps.all()))

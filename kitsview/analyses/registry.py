@@ -61,7 +61,7 @@ def run_analysis(
     result.analysis = name
     result.params = params.model_dump(mode="json")
     result.notes = list(dict.fromkeys([*cohort.notes, *result.notes]))
-    if not analysis.reads_images:
-        result.notes += record_use(cohort, name, result.params)
+    if analysis.uses_test_sets and not analysis.reads_images:
+        result.notes += record_use(cohort, name, result.params, analysis.test_rows)
     result.provenance = provenance(cohort.identity()) | result.provenance
     return result

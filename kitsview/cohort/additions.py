@@ -9,6 +9,7 @@ from pandas.api import types
 
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.cohort.derived import Derived
+from kitsview.cohort.kept_columns import by_case, lost_rows_note, with_rows_renumbered
 from kitsview.cohort.saved import Additions, Join, Mark, Verdict
 from kitsview.cohort.tables.joining import Joined, join_table
 from kitsview.cohort.tables.naming import free_name
@@ -32,6 +33,7 @@ _REVIEW_COLUMNS = {
 
 def with_additions(original: Cohort, additions: Additions) -> Cohort:
     """An addition that no longer fits the data is left out, with a note."""
+    additions = with_rows_renumbered(original, additions)
     cohort = replace(original, additions=additions, original=original)
 
     def skip(what: str, error: InputError) -> Cohort:
@@ -53,10 +55,13 @@ def with_additions(original: Cohort, additions: Additions) -> Cohort:
     cohort = _with_marks(cohort, additions)
     for name, kept in additions.kept.items():
         if name not in cohort.record:
-            values = cohort.record[cohort.id_column].map(kept.values).astype(object)
-            record = _with_columns(cohort.record, {name: values})
+            found = by_case(cohort, kept)
+            values = cohort.record[cohort.id_column].map(found).astype(object)
             cohort = replace(
-                cohort, record=record, dictionary={**cohort.dictionary, name: kept.entry}
+                cohort,
+                record=_with_columns(cohort.record, {name: values}),
+                dictionary={**cohort.dictionary, name: kept.entry},
+                notes=(*cohort.notes, *lost_rows_note(name, kept, found)),
             )
     made = {derived.name for derived in additions.derived}
     declare([name for name in additions.dictionary if name not in made])

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from kitsview.cohort.derived import Derived
     from kitsview.cohort.saved import Additions
 
+_CASE_ID = pd.Index(["case_id"])
+
 
 @dataclass(eq=False, repr=False)
 class Cohort:
@@ -54,6 +56,10 @@ class Cohort:
     """The cohort before any addition or subset, from which an edit rebuilds it."""
     features: KeptFeatures = field(default_factory=KeptFeatures)
     """Radiomic columns. Every subset and edit of a cohort shares the one object."""
+    numbered: bool = False
+    """The ids are only the rows' places in a table, so they change when it is sorted."""
+    exclusions: tuple[tuple[str, int], ...] = ()
+    """Each reason why rows of the whole cohort are not among these, and how many it left out."""
 
     def __post_init__(self) -> None:
         self.notes = with_mixing_note(self.notes, self.record)
@@ -61,15 +67,15 @@ class Cohort:
     @classmethod
     def of_cases(cls, cases: Sequence[Case], name: str, source: Path | None = None) -> "Cohort":
         """A cohort with no clinical record."""
-        record = pd.DataFrame(
-            {"case_id": np.array([case.id for case in cases], object)}, copy=False
-        )
+        ids = np.array([case.id for case in cases], object).reshape(-1, 1)
+        record = pd.DataFrame(ids, columns=_CASE_ID, dtype=object)  # five times quicker than a dict
         dictionary = {"case_id": Column("Case", kind="text", role="id")}
         by_id = {case.id: case for case in cases}
         return cls(name, record, "case_id", by_id, dictionary, source=source)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"original": None}  # a worker needs only these rows
+        # A worker needs only these rows, unless it must know them by what the file held.
+        return vars(self) | {"original": self.original if self.numbered else None}
 
     def __len__(self) -> int:
         return len(self.record)
@@ -166,16 +172,20 @@ class Cohort:
         index = pd.Index(table[self.id_column], name="case")
         return table[list(dict.fromkeys(names))].set_axis(index)
 
-    def subset(self, keep: ArrayLike, description: str) -> "Cohort":
-        """The rows where `keep` is true. Results on them carry the description."""
+    def subset(
+        self, keep: ArrayLike, description: str, exclusions: Sequence[tuple[str, int]] = ()
+    ) -> "Cohort":
+        """The rows where `keep` is true. Results carry the description, and any counted steps."""
         record = self.record.loc[pd.array(keep, dtype="boolean").fillna(False)]  # type: ignore[arg-type]
         ids = set(record[self.id_column])
         note = f"Subset of {len(record):,} of {len(self):,} rows: {description}."
+        exclusions = exclusions or [(f"Not in the subset: {description}", len(self) - len(record))]
         return replace(
             self,
             record=record,
             cases={case.id: case for case in self if case.id in ids},
             notes=(*self.notes, note),
+            exclusions=(*self.exclusions, *exclusions),
             measurements=self.measurements and self.measurements.of(ids),
             original=self if self.original is None else self.original,
         )

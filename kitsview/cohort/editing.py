@@ -5,12 +5,14 @@ A cohort made from a DataFrame has no file to be saved under, so its edits last 
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from kitsview.cohort import additions, saved
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.derived import Derived
 from kitsview.cohort.filters import Step, apply_steps, count_steps
+from kitsview.cohort.kept_columns import picked_rows, to_save
 from kitsview.cohort.saved import Additions, Join, Kept
 from kitsview.cohort.tables.joining import Joined
 from kitsview.cohort.tables.options import ReadOptions
@@ -59,7 +61,7 @@ def remove_derived(cohort: Cohort, name: str) -> Cohort:
 
 def keep_column(cohort: Cohort, name: str, kept: Kept) -> Cohort:
     """Save a column that an analysis made, in place of an unlocked one of that name."""
-    whole = _whole(cohort)
+    whole, kept = _whole(cohort), to_save(cohort, kept)
 
     def change(now: Additions) -> Additions:
         if now.kept.get(name) == kept:
@@ -76,7 +78,8 @@ def remove_kept(cohort: Cohort, name: str) -> Cohort:
     def change(now: Additions) -> Additions:
         _check_unlocked(now, name)
         _check_unused(now, [name])
-        return replace(now, kept=_set(now.kept, name, None))
+        entries = _set(now.dictionary, name, None)
+        return replace(now, kept=_set(now.kept, name, None), dictionary=entries)
 
     return apply_edit(cohort, change)
 
@@ -126,11 +129,18 @@ def save_subset(
     whole = _whole(cohort)
     table = whole.rows([step.filter.column for step in steps], context or LocalContext())
     counted = tuple(count_steps(table, steps)[1])
-    return apply_edit(whole, lambda now: replace(now, subsets=_set(now.subsets, name, counted)))
+    return apply_edit(whole, partial(_with_subset, name, counted, picked_rows(whole, steps)))
 
 
 def remove_subset(cohort: Cohort, name: str) -> Cohort:
-    return apply_edit(cohort, lambda now: replace(now, subsets=_set(now.subsets, name, None)))
+    return apply_edit(cohort, partial(_with_subset, name, None, None))
+
+
+def _with_subset(
+    name: str, steps: tuple[Step, ...] | None, rows: Kept | None, now: Additions
+) -> Additions:
+    subsets, subset_rows = _set(now.subsets, name, steps), _set(now.subset_rows, name, rows)
+    return replace(now, subsets=subsets, subset_rows=subset_rows)
 
 
 def saved_subset(cohort: Cohort, name: str, context: Context | None = None) -> Cohort:

@@ -178,15 +178,17 @@ def apply_steps(
         return cohort
     table = cohort.rows([step.filter.column for step in steps], context or LocalContext())
     kept, counted = count_steps(table, steps)
-    lines = []
+    lines, exclusions = [], []
     for saved, step in zip(steps, counted, strict=True):
         reason = f": {step.reason}" if step.reason else ""
         changed = saved.excluded not in (None, step.excluded)
         count = f"{count_of(step.excluded or 0, 'row')} excluded"
         count += f", {saved.excluded} when it was saved" * changed
-        lines.append(f"{step.filter.describe(cohort.column(step.filter.column))} ({count}{reason})")
+        rule = step.filter.describe(cohort.column(step.filter.column))
+        lines.append(f"{rule} ({count}{reason})")
+        exclusions.append((step.reason or f"Fails “{rule}”", step.excluded or 0))
     title = f"“{name}”, where " if name else ""
-    return replace(cohort.subset(kept, title + "; ".join(lines)), subset_name=name)
+    return replace(cohort.subset(kept, title + "; ".join(lines), exclusions), subset_name=name)
 
 
 def _values(table: pd.DataFrame, column: str) -> pd.Series:

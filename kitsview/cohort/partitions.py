@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.editing import additions_of, keep_column
+from kitsview.cohort.kept_columns import by_case
 from kitsview.cohort.saved import Kept, load, saved_path
 from kitsview.cohort.tables.json_records import read_json
 from kitsview.core.atomic import atomic_path
@@ -19,8 +20,8 @@ PARTS = {"train": "Training", "validation": "Validation", "test": "Test"}
 VERSION = 1
 _LOCK_SECONDS = 10
 _REMEDY = "It logs the uses of this cohort's test sets, and was left as it is. Repair it."
-_TRAINING_ONLY = ("correlation", "select")
-"""Analyses that, given a `partition`, read nothing but its training rows."""
+
+TestRows = Literal["analysed", "projected", "unread"]
 
 
 @dataclass(frozen=True)
@@ -43,30 +44,39 @@ def save_partition(cohort: Cohort, name: str, parts: Mapping[str, str], method: 
 
 
 def saved_partitions(cohort: Cohort) -> dict[str, Kept]:
-    """With any saved since the cohort was opened, which can only be so if there is a log."""
+    """By case id, with any saved since the cohort was opened, which leaves a log."""
     kept = additions_of(cohort).kept
     if cohort.origin and log_path(cohort.origin).exists():
         kept = kept | load(cohort.origin).kept
-    return {name: own for name, own in kept.items() if own.locked and own.entry.levels == PARTS}
+    return {
+        name: replace(own, values=by_case(cohort, own))
+        for name, own in kept.items()
+        if own.locked and own.entry.levels == PARTS
+    }
 
 
-def record_use(cohort: Cohort, analysis: str, params: Mapping[str, Any]) -> list[str]:
-    """Log a finished analysis against each test set among the rows, and return a note for each."""
+def record_use(
+    cohort: Cohort, analysis: str, params: Mapping[str, Any], test_rows: TestRows = "analysed"
+) -> list[str]:
+    """Log a finished analysis against each test set among the rows, and return a note for each.
+
+    `test_rows` is what it did with those of the partition that `params` names.
+    """
     try:
-        new = [] if analysis == "partition" else _uses(cohort, analysis, params)
+        new = _uses(cohort, analysis, params.get("partition"), test_rows)
         log = _append(cohort.origin, new) if new else []
     except InputError as error:
         return [f"This use of a test set could not be recorded. {error}"]
     return [_note(use, sum(own.partition == use.partition for own in log)) for use in new]
 
 
-def _uses(cohort: Cohort, analysis: str, params: Mapping[str, Any]) -> list[Use]:
+def _uses(cohort: Cohort, analysis: str, given: str | None, test_rows: TestRows) -> list[Use]:
     when, new = datetime.now(UTC).isoformat(timespec="seconds"), []
     for name, kept in saved_partitions(cohort).items():
         count = int(cohort.record[cohort.id_column].map(kept.values).eq("test").sum())
-        respected = params.get("partition") == name
-        if count and not (respected and analysis in _TRAINING_ONLY):
-            new.append(Use(when, name, analysis, count, "projected" if respected else "analysed"))
+        kind = test_rows if name == given else "analysed"
+        if count and kind != "unread":
+            new.append(Use(when, name, analysis, count, kind))
     return new
 
 

@@ -50,9 +50,11 @@ class Kept:
 
     entry: Column
     values: dict[str, str]
-    """By case id."""
+    """By case id. Once saved, by `id_column` or by a fingerprint of `row_columns`."""
     locked: bool = False
     """It can be neither replaced nor removed."""
+    id_column: str = ""
+    row_columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,10 +69,12 @@ class Additions:
     marks: dict[str, Mark] = field(default_factory=dict)
     """By case id."""
     kept: dict[str, Kept] = field(default_factory=dict)
+    subset_rows: dict[str, Kept] = field(default_factory=dict)
+    """For a subset that picks rows by number: the number that each had when it was saved."""
 
     def applied(self) -> dict[str, Any]:
         """What shapes the table, for a result's provenance."""
-        fields = asdict(replace(self, marks={}, kept={}))
+        fields = asdict(replace(self, marks={}, kept={}, subset_rows={}))
         fields["kept"] = {name: kept.entry.description for name, kept in self.kept.items()}
         fields["marks"] = dict(Counter(mark.verdict for mark in self.marks.values()))
         fields["reading"] = {name: value for name, value in fields["reading"].items() if value}

@@ -76,3 +76,15 @@ def test_patterns_and_bars_hold_the_right_patients(cohort):
 def test_an_id_is_refused(cohort):
     with pytest.raises(InputError, match="“id” identifies patients"):
         kitsview.run("describe", cohort, columns=["id"])
+
+
+def test_the_flow_keeps_reasons_whatever_they_say(cohort):
+    reason = "young (1 row excluded); or so"
+    subset = apply_steps(cohort, [Step(Range("age (y)", 18), reason)])
+    assert kitsview.run("describe", subset).tables["flow"].iloc[1].tolist() == [reason, 2, 6]
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinities_in_a_column_named_like_an_id_give_no_warning():
+    table = pd.DataFrame({"risk_index": [*range(10), np.inf, np.inf], "size": np.arange(12) % 5})
+    assert "Nothing is missing for 10 of them" in kitsview.run("describe", table).summary

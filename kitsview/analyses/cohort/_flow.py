@@ -1,6 +1,5 @@
 """Who was left out, step by step, from the whole cohort to the rows that lack nothing."""
 
-import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,11 +16,6 @@ FLOW_COLUMNS = {
     "remaining": Column("Remaining"),
 }
 _MOST_LINES, _LINE_LENGTH = 4, 52
-# A subset's notes are the one record of its steps that is counted afresh and reaches the worker.
-_SUBSET = re.compile(r"Subset of ([\d,]+) of ([\d,]+) rows: (?:“.*?”, where )?(.*)\.", re.DOTALL)
-_STEP = re.compile(
-    r"(.+?) \(([\d,]+) rows? excluded(?:, \d+ when it was saved)?(?:: (.*?))?\)(?:; |\Z)", re.DOTALL
-)
 
 
 @dataclass(frozen=True)
@@ -34,19 +28,6 @@ class Stage:
     @property
     def excluded(self) -> int:
         return sum(count for _, count in self.steps)
-
-
-def subset_stage(notes: Sequence[str]) -> Stage:
-    steps: list[tuple[str, int]] = []
-    for subset in filter(None, map(_SUBSET.fullmatch, notes)):
-        lost = _count(subset[2]) - _count(subset[1])
-        own = [
-            (reason or f"Fails “{rule}”", _count(count))
-            for rule, count, reason in _STEP.findall(subset[3])
-        ]
-        adds_up = own and sum(count for _, count in own) == lost
-        steps += own if adds_up else [(f"Not in the subset: {subset[3]}", lost)]
-    return Stage("In the subset", steps)
 
 
 def lacking_stage(outcome: str, gaps: Mapping[str, np.ndarray]) -> Stage:
@@ -102,7 +83,3 @@ def _exclusions(stage: Stage) -> str:
         steps[_MOST_LINES - 1 :] = [(f"{len(rest)} other reasons", sum(n for _, n in rest))]
     lines = [f"{textwrap.shorten(why, _LINE_LENGTH, placeholder='…')}: {n:,}" for why, n in steps]
     return "\n".join([f"{stage.excluded:,} left out", *lines])
-
-
-def _count(text: str) -> int:
-    return int(text.replace(",", ""))

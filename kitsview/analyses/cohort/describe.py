@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from kitsview.analyses.cohort._distributions import distribution_figures, missingness
-from kitsview.analyses.cohort._flow import FLOW_COLUMNS, flow, lacking_stage, subset_stage
+from kitsview.analyses.cohort._flow import FLOW_COLUMNS, Stage, flow, lacking_stage
 from kitsview.analyses.cohort._table_one import difference_panel, gaps, ranked, spoken, table_one
 from kitsview.analyses.cohort._usual import ANY_KIND, usual_columns
 from kitsview.analyses.contract import Analysis, BaseParams
@@ -54,7 +54,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     context.report(0.5, "Drawing")
     lacking = {name: gaps(rows, name) for name in rows.columns}
     patterns, gap_figures = missingness(rows, lacking)
-    subset = subset_stage(cohort.notes)
+    subset = Stage("In the subset", cohort.exclusions)
     labelled = {rows.columns[name].label: own for name, own in lacking.items()}
     stages = [
         subset,
@@ -66,8 +66,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
 
     complete = int((~np.any(list(lacking.values()), axis=0)).sum())
     summary = (
-        f"{count_of(len(rows), 'patient')} in {count_of(len(rows.columns), 'column')}; "
-        f"{complete:,} ({complete / len(rows):.0%}) lack no value."
+        f"Described {count_of(len(rows), 'patient')} in {count_of(len(rows.columns), 'column')}. "
+        f"Nothing is missing for {complete:,} of them ({complete / len(rows):.0%})."
     )
     if largest := ranked(table.differences):
         size = table.differences[largest[0]]

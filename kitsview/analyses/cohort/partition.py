@@ -113,8 +113,6 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     artefacts: dict[str, Any] = {}
     if name := (params.save_as or "").strip():
         context.report(0.9, "Saving")
-        if cohort.column(cohort.id_column).label == "Row":
-            notes.append("The parts are saved by row number, so keep the file’s rows in order.")
         cohort = save_partition(
             cohort, name, dict(zip(rows.cases, levels, strict=True)), f"{method}."
         )
@@ -246,4 +244,5 @@ ANALYSIS = Analysis(
     summary="Split into training, validation and test sets, lock the split, and see its uses.",
     params=Params,
     run=run,
+    uses_test_sets=False,
 )

@@ -193,6 +193,7 @@ ANALYSIS = Analysis(
     summary="The main directions in which the features vary, with every patient placed on them.",
     params=Params,
     run=run,
+    test_rows="projected",
     preset=lambda demo: {
         "features": [
             "radiographic_size",

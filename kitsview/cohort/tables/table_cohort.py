@@ -49,6 +49,7 @@ def cohort_of(table: Table, name: str, source: Path | None, id_column: str | Non
                 "one patient."
             )
             id_column = None
+    numbered = not id_column
     if not id_column:
         id_column = free_name("row", record.columns)
         record.insert(0, id_column, as_text(pd.Series(range(1, len(record) + 1))))
@@ -66,7 +67,8 @@ def cohort_of(table: Table, name: str, source: Path | None, id_column: str | Non
         if found and (role != "time" or types.is_numeric_dtype(record[found])):
             defaults[role] = found
             dictionary[found] = replace(describe(dictionary, found), role=role)
-    return Cohort(name, record, id_column, {}, dictionary, defaults, source, notes=tuple(notes))
+    cohort = Cohort(name, record, id_column, {}, dictionary, defaults, source, notes=tuple(notes))
+    return replace(cohort, numbered=numbered)
 
 
 def find_id_column(frame: pd.DataFrame) -> str | None:
