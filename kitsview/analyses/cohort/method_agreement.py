@@ -97,7 +97,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     figures = [
         Figure(
             "bland-altman",
-            f"Bland–Altman: “{up.label}” less “{across.label}”",
+            f"Bland–Altman: “{up.label}” minus “{across.label}”",
             [panel],
         ),
         Figure(
@@ -106,9 +106,11 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
             [Panel(Axis(across.title), Axis(up.title), [*identity, Points(x, y, cases)])],
         ),
     ]
+    size = with_unit(_rounded(bias).lstrip("-"), unit)
+    side = "below" if bias.estimate < 0 else "above"
     summary = (
-        f"In {count_of(len(rows), 'patient')}, “{up.label}” less “{across.label}” averages "
-        f"{with_unit(_rounded(bias), unit)}, with 95% limits of agreement from "
+        f"In {count_of(len(rows), 'patient')}, “{up.label}” is on average {size} {side} "
+        f"“{across.label}”. The 95% limits of agreement run from "
         f"{_rounded(lower)} to {with_unit(_rounded(upper), unit)}."
     )
     if not math.isnan(absolute.estimate):

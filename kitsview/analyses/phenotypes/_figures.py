@@ -99,7 +99,7 @@ def _profiles(table: pd.DataFrame, matrix: FeatureMatrix, k: int) -> Figure:
     values = shown["difference"].to_numpy().reshape(-1, k)
     rows = [matrix.feature_column.format(name) for name in shown["feature"][::k]]
     columns, reach = [f"Cluster {c + 1}" for c in range(k)], min(float(np.abs(values).max()), 3)
-    cells = HeatMap(values, "Mean less overall mean (SD)", (-reach, reach), True, rows, columns)
+    cells = HeatMap(values, "Difference from the mean (SD)", (-reach, reach), True, rows, columns)
     x = Axis("Cluster", ticks={c: str(c + 1) for c in range(k)})
     y = Axis(ticks={-place: row for place, row in enumerate(rows)})
     title = f"The {len(rows)} features that differ most" if len(shown) < len(table) else ""

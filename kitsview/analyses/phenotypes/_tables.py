@@ -41,7 +41,7 @@ COLUMNS: Dictionary = {
     "median": Column("Median"),
     "lower_quartile": Column("Lower quartile"),
     "upper_quartile": Column("Upper quartile"),
-    "difference": Column("Mean less overall mean", "SD", decimals=2),
+    "difference": Column("Difference from the overall mean", "SD", decimals=2),
 }
 
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnChoice
 from kitsview.analyses.feature_matrix import Features, LogSkewed, feature_matrix
@@ -37,9 +37,7 @@ class Params(BaseParams):
         title="Clusters",
         description="How many to make, distinct or not. By default the data decide.",
     )
-    scanner: Annotated[
-        list[str] | None, ColumnChoice(), AfterValidator(lambda names: names or None)
-    ] = Field(
+    scanner: Annotated[list[str] | None, ColumnChoice()] = Field(
         default=None,
         title="Scanner columns",
         description="Columns that the clusters should not merely follow, such as the site. "
@@ -125,8 +123,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         figures=figures,
         notes=[*scaled.notes, *_notes(found, params, most), *scanner.notes, *picture_notes],
     )
-    if params.save_as:
-        _keep(cohort, params.save_as, matrix.cases, found, result)
+    if name := (params.save_as or "").strip():
+        _keep(cohort, name, matrix.cases, found, result)
     return result
 
 
