@@ -13,6 +13,7 @@ from matplotlib.figure import Figure as Page
 from kitsview.core import figure_style, figures
 from kitsview.core.columns import format_number
 from kitsview.core.figures import Axis, Figure, Panel
+from kitsview.report.panel_shape import is_short_forest
 
 _WIDTH_INCHES, _LINE_INCHES, _DOTS_PER_INCH = 6.7, 0.16, 300
 _MOST_NAMES = 60
@@ -48,8 +49,8 @@ def _height(panel: Panel, columns: int, rows: int) -> float:
         return _LINE_INCHES * (panel.text_rows + 1)
     named = _LINE_INCHES * min(len(panel.y.ticks), _MOST_NAMES)
     turned = 0.9 * figure_style.is_turned(panel.x, columns)
-    usual = 1.4 if panel.margin else 3.6 if columns == 1 and rows < 3 else 4.4 / max(columns, 2)
-    return max(usual, named) + turned
+    usual = 3.6 if columns == 1 and rows < 3 else 4.4 / max(columns, 2)
+    return max(1.4 if is_short_forest(panel) else usual, named) + turned
 
 
 def _draw_panel(axes: Any, panel: Panel, columns: int) -> None:

@@ -16,6 +16,7 @@ from kitsview.gui.plots.layers import color_map_of, layer_for
 from kitsview.gui.plots.marks import Scales, color_of
 from kitsview.gui.theme import current_theme
 from kitsview.gui.widgets import tip
+from kitsview.report.panel_shape import is_short_forest
 
 _WIDEST_NAME = 230
 
@@ -59,8 +60,8 @@ class Plot(pg.PlotItem):
             self.hideAxis("bottom")
             self.setMouseEnabled(False, False)
             self.left.setPen(None)
-        elif panel.margin:  # a few estimates need not be spread over a tall screen
-            self.setMaximumHeight(metrics.height() * (4 * len(panel.margin) + 10))
+        elif is_short_forest(panel):
+            self.setMaximumHeight(metrics.height() * (4 * len(panel.y.ticks) + 10))
         self._add_legend()
         self._add_color_bar()
         self.reset_range()
