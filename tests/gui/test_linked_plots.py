@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtWidgets import QLabel, QListWidget, QMenu
 
 from kitsview.core.figures import Axis, Bars, Figure, HeatMap, Panel
 from kitsview.gui.data.picks_bar import PicksBar
@@ -109,3 +110,30 @@ def test_a_heat_map_has_its_first_row_at_the_top(app):
     assert view.found_at(QPointF(point))[1:] == ("c\nv\nValue: 1", ["c"])
     lasso(app, view, 0.2, -1.4, 0.4, 0.4)
     assert app.workspace.picks.cases == {"a", "b"}
+
+
+def test_only_run_saves_clusters_and_the_column_can_be_removed(app, scatter):
+    app.command("Clusters…")
+    fields = scatter.form.fields
+    fields["k"].widget.setText("2")
+    fields["save_as"].widget.setText("kind")
+    app.command("Clusters…")
+    assert "kind" not in app.workspace.cohort.record
+    scatter.form.fields["save_as"].widget.setText("kind")
+    app.click(scatter.run_button)
+    assert app.workspace.cohort.record["kind"].nunique() == 2
+    assert scatter.form.values()["save_as"] is None
+
+    app.window.cohort.table.menu_requested.emit("kind", QPoint())
+    menu = app.window.cohort.findChildren(QMenu)[-1]
+    remove = next(own for own in menu.actions() if own.text() == "Remove this column")
+    app.click(menu, menu.actionGeometry(remove).center())
+    assert "kind" not in app.workspace.cohort.record
+
+
+def test_an_empty_checklist_says_what_it_means(app, scatter):
+    app.command("Clusters…")
+    field = scatter.form.fields["features"].widget
+    assert field.findChild(QLabel).isVisible()
+    field.findChild(QListWidget).item(0).setCheckState(Qt.CheckState.Checked)
+    assert not field.findChild(QLabel).isVisible()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, QPoint, Qt
 from PySide6.QtWidgets import QMenu
 
+from kitsview.cohort import editing
 from kitsview.core.columns import count_of
 from kitsview.gui import file_choosers
 from kitsview.gui.commands import Command
@@ -52,10 +53,21 @@ class TableCommands(QObject):
             )
             menu.addAction("Derive a column…", partial(self._derive, name))
         menu.addAction("Describe…", partial(self._describe, name))
+        if (kept := editing.additions_of(browser.sheet.cohort).kept.get(name)) and not kept.locked:
+            menu.addAction("Remove this column", partial(self._remove_kept, name))
         if count := len(self._panel.table.selected_rows()):
             menu.addSeparator()
             menu.addAction(f"Exclude {count_of(count, 'selected row')}…", self._exclude)
         menu.popup(point)
+
+    def _remove_kept(self, name: str) -> None:
+        workspace = self._window.workspace
+        self._browser.edit(
+            f"Removing {name}",
+            lambda cohort, _: editing.remove_kept(cohort, name),
+            lambda: workspace.news.emit(f"Removed “{name}”."),
+            workspace.problem.emit,
+        )
 
     def _search(self) -> None:
         self._window.layouts.reveal("Cohort")

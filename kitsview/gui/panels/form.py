@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QWidget
+from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QWidget
 
 from kitsview.analyses.contract import Analysis, CaseChoice
 from kitsview.analyses.parameters import parameters_of
@@ -52,6 +52,10 @@ class Form(QWidget):
 
     def values(self) -> dict[str, Any]:
         return {name: field.value() for name, field in self.fields.items()}
+
+    def clear(self, name: str) -> None:
+        if name in self.fields and isinstance(edit := self.fields[name].widget, QLineEdit):
+            edit.clear()
 
     def ask_for(self, name: str) -> str:
         """Draw attention to a field, and return its title."""

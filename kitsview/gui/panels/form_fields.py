@@ -13,7 +13,7 @@ from kitsview.analyses.parameters import Parameter
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.core.columns import level_text, shipped_dictionary
 from kitsview.gui import file_choosers
-from kitsview.gui.widgets import button, column, combo, fill_combo, having, holding, row
+from kitsview.gui.widgets import button, column, combo, fill_combo, having, holding, label, row
 
 Options = Sequence[tuple[str, str]]
 _MOST_LEVELS = 50
@@ -104,7 +104,11 @@ def _checklist(options: Options, chosen: Sequence[str], optional: bool) -> Field
         return None if optional and not names else names
 
     search.textChanged.connect(narrow)
-    return Field(_group(search, listing), checked)
+    hint = label("With none ticked, the usual ones are used.", "muted", wrap=True)
+    group = _group(search, column(listing, hint))
+    hint.setHidden(checked() is not None)
+    listing.itemChanged.connect(lambda: hint.setHidden(checked() is not None))
+    return Field(group, checked)
 
 
 def _group(first: QWidget, rest: QWidget | QLayout) -> QWidget:

@@ -74,6 +74,7 @@ class ResultsPanel(QWidget):
         """Show its form, and run it: the defaults already give an answer or say what they need."""
         self._remember_values()
         self._name, self.form = name, None
+        self._values.get(name, {}).pop("save_as", None)  # only Run may save, never a menu
         self._rebuild_form()
         self.run()
 
@@ -195,6 +196,8 @@ class ResultsPanel(QWidget):
     def _take(self, result: Result) -> None:
         self._show(result)
         if "kept" in result.artefacts and (cohort := self._workspace.cohort) is not None:
+            if self.form:  # or the next try would replace what was just kept
+                self.form.clear("save_as")
             update = self._workspace.update_cohort
             self._workspace.jobs.start("kept", "", lambda context: reloaded(cohort), update)
 
