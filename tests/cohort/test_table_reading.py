@@ -6,6 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -225,6 +226,24 @@ def test_excel_sheets_titles_and_padded_ids(tmp_path):
         open_cohort(path)
     assert caught.value.options == ("Patients", "Other")
     assert len(open_cohort(path, sheet="Other")) == 2
+
+
+def test_an_excel_97_workbook_reads_like_a_new_one(tmp_path):
+    book = xlwt.Workbook()
+    book.add_sheet("Read me").write(0, 0, "Read me")
+    sheet = book.add_sheet("Patients")
+    rows = [
+        ["Kidney study"],
+        list(EXPECTED),
+        [7, 1234.5, date(2020, 3, 14), "dead"],
+        ["008", "2,5", date(2021, 1, 2), "alive"],
+    ]
+    for row, values in enumerate(rows):
+        for column, value in enumerate(values):
+            pattern = {0: "000", 2: "dd/mm/yyyy"}.get(column, "General")
+            sheet.write(row, column, value, xlwt.easyxf(num_format_str=pattern))
+    book.save(path := tmp_path / "t.xls")
+    pd.testing.assert_frame_equal(open_cohort(path).record, EXPECTED)
 
 
 def test_a_dataframe_keeps_its_types_and_is_not_changed():

@@ -25,11 +25,11 @@ from kitsview.core.context import Progress, no_progress
 from kitsview.core.errors import InputError, reading
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
-_EXCEL_SUFFIXES = (".xlsx", ".xlsm")
+_EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (*_TEXT_SUFFIXES, *_EXCEL_SUFFIXES, *_JSON_SUFFIXES, ".parquet")
 _DAY_SECONDS = 86_400
-_OTHER_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".sav", ".dta", ".rds", ".sas7bdat")
+_OTHER_SUFFIXES = (".xlsb", ".ods", ".numbers", ".sav", ".dta", ".rds", ".sas7bdat")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from kitsview.cohort.tables.cells import (
     HEAD_ROWS,
@@ -17,6 +17,7 @@ from kitsview.cohort.tables.cells import (
     find_header,
     table_below,
 )
+from kitsview.cohort.tables.old_workbook import load_old_workbook
 from kitsview.cohort.tables.options import check_size
 from kitsview.core.context import Progress
 from kitsview.core.errors import CancelledError, ChoiceNeededError, InputError
@@ -26,13 +27,11 @@ _TYPICAL_ROWS = 2000
 
 
 def read_workbook(path: Path, sheet: str | None, progress: Progress) -> Cells:
-    import openpyxl
-
     with path.open("rb") as stream, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # of styles that it does not keep
         try:
-            check_size(size=sum(part.file_size for part in zipfile.ZipFile(stream).infolist()))
-            book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+            is_old = path.suffix.lower() == ".xls"
+            book = load_old_workbook(stream.read(), progress) if is_old else _load(stream)
             with closing(book):
                 rows = _rows(_choose_sheet(book, sheet), progress)
                 head = list(islice(rows, HEAD_ROWS))
@@ -46,6 +45,16 @@ def read_workbook(path: Path, sheet: str | None, progress: Progress) -> Cells:
                 "Save it again from Excel as .xlsx, without a password.",
             ) from error
     return table_below(head, header, body)
+
+
+def _load(stream: IO[bytes]) -> Any:
+    import openpyxl
+
+    check_size(size=sum(part.file_size for part in zipfile.ZipFile(stream).infolist()))
+    book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # some programs record a wrong extent, which would cut rows off
+    return book
 
 
 def _choose_sheet(book: Any, name: str | None) -> Any:
@@ -67,7 +76,6 @@ def _holds_table(sheet: Any) -> bool:
 
 def _rows(sheet: Any, progress: Progress | None = None) -> Iterator[list[str]]:
     """The rows that hold anything, each up to its last value."""
-    sheet.reset_dimensions()  # some programs record a wrong extent, which would cut rows off
     for number, row in enumerate(sheet.iter_rows()):
         if progress and number % 100 == 0:
             progress(number / (number + _TYPICAL_ROWS))
