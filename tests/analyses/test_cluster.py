@@ -180,3 +180,16 @@ def test_what_cannot_be_clustered_is_refused_by_name(groups):
         cluster(groups.assign(site="north"), features=["a", "site"])
     with pytest.raises(InputError, match="“half” can tell apart only 2"):
         cluster(groups.assign(half=TRUTH // 2), features="half", k=3)
+
+
+def test_clusters_that_restate_a_flag_say_so(shared):
+    path = shared / "data" / "rdatasets" / "gbsg.csv"
+    assert "largely restate “meno”" in cluster(path, features=["age", "meno"], k=2).summary
+
+
+def test_a_flag_makes_no_clusters_in_noise():
+    random = np.random.default_rng(1)
+    table = pd.DataFrame(random.normal(size=(300, 3)), columns=list("abc"))
+    result = kitsview.run("cluster", table.assign(sex=random.integers(0, 2, 300)))
+    assert result.summary.startswith("No clusters")
+    assert "only two values: “sex”" in result.notes[-1]

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnChoice
-from kitsview.analyses.feature_matrix import Features, LogSkewed, feature_matrix
+from kitsview.analyses.feature_choice import some_of
+from kitsview.analyses.feature_matrix import FeatureMatrix, Features, LogSkewed, feature_matrix
 from kitsview.analyses.phenotypes import _figures, _tables
 from kitsview.analyses.phenotypes._scanner import check_scanner
 from kitsview.analyses.wording import listed
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _MOST_CLUSTERS = 20
 _STABLE = 0.75
+_FLAG_ASTRAY = 0.1
 
 
 class Params(BaseParams):
@@ -91,12 +93,22 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     from kitsview.stats.clustering.search import Effort
     from kitsview.stats.clustering.solution import ROWS_PER_CLUSTER, solve
 
+    flags: dict[str, Column] = {}
+
+    def admit(name: str, column: Column) -> bool:
+        """Two values have a valley between them even in noise, so they are no default."""
+        is_default = not params.features and column.role in (None, "predictor")
+        values = cohort.record.get(name) if is_default and column.kind == "number" else None
+        if values is not None and values.nunique() == 2:
+            flags[name] = column
+        return name not in (*flags, *(params.scanner or ()))
+
     # The scanner columns may be features too, and a gap in one costs no patient.
     matrix = feature_matrix(
         cohort,
         params.model_copy(update={"scanner": None}),
         context,
-        admit=lambda name, column: name not in (params.scanner or ()),
+        admit=admit,
         least_rows=ROWS_PER_CLUSTER * (params.k or 2),
     )
     scaled = matrix.logged() if params.log else matrix
@@ -116,13 +128,16 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     scanner = check_scanner(cohort, params, matrix, found.labels, context)
     tables = _tables.tables(found, matrix, scaled) | scanner.tables
     figures, picture_notes = _figures.figures(cohort, found, scaled, tables, context)
+    finding = _finding(found, params, len(matrix.names))
     result = Result(
-        summary=" ".join(filter(None, [_finding(found, params, len(matrix.names)), scanner.alarm])),
+        summary=" ".join(filter(None, [finding, _one_flag(matrix, found.labels), scanner.alarm])),
         tables=tables,
         columns={**_tables.COLUMNS, **scanner.columns, "feature": matrix.feature_column},
         figures=figures,
         notes=[*scaled.notes, *_notes(found, params, most), *scanner.notes, *picture_notes],
     )
+    if flags:
+        result.notes.append(f"Left out for having only two values: {some_of([*flags.values()])}.")
     if name := (params.save_as or "").strip():
         _keep(cohort, name, matrix.cases, found, result)
     return result
@@ -162,6 +177,19 @@ def _finding(found: "Solution", params: Params, features: int) -> str:
         f"{who} were cut into {found.k} parts, of {sizes}, which are not distinct clusters: "
         f"patients do not clearly thin out at every border. {measures}"
     )
+
+
+def _one_flag(matrix: FeatureMatrix, labels: np.ndarray) -> str:
+    """A yes-or-no feature has a valley of its own, which is no discovery."""
+    sizes = np.bincount(labels)
+    for label, values in zip(matrix.labels, matrix.values.T, strict=True):
+        high = values == values.max()
+        if len(sizes) > 1 and (high | (values == values.min())).all():
+            highs = np.bincount(labels, high)
+            astray = np.minimum(highs, sizes - highs).sum()
+            if astray <= _FLAG_ASTRAY * min(high.sum(), (~high).sum()):
+                return f"They largely restate “{label}”, which has only two values: try without it."
+    return ""
 
 
 def _notes(found: "Solution", params: Params, most: int) -> list[str]:
