@@ -60,6 +60,10 @@ def run_analysis(
     result = analysis.run(cohort, params, context)
     result.analysis = name
     result.params = params.model_dump(mode="json")
+    if cohort.numbered:
+        from kitsview.analyses.rows import repeats_warning
+
+        result.summary += repeats_warning(cohort)
     result.notes = list(dict.fromkeys([*cohort.notes, *result.notes]))
     if analysis.uses_test_sets and not analysis.reads_images:
         result.notes += record_use(cohort, name, result.params, analysis.test_rows)

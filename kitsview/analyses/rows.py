@@ -127,6 +127,18 @@ def _measurement_notes(cohort: Cohort, columns: Dictionary) -> list[str]:
     return notes
 
 
+def repeats_warning(cohort: Cohort) -> str:
+    """To end a summary that would otherwise pass a table of visits off as one of patients."""
+    for name in cohort.record.columns.drop(cohort.id_column):
+        ids = cohort.record[name].dropna() if cohort.column(name).role == "id" else None
+        if ids is not None and ids.duplicated().any():
+            return (
+                f" These are rows, not patients: “{cohort.column(name).label}” has only "
+                f"{ids.nunique():,} values in {len(ids):,} rows, so tests overstate the evidence."
+            )
+    return ""
+
+
 def _repeat_notes(cases: pd.Index) -> list[str]:
     repeated = [str(case) for case in cases[cases.duplicated()].unique()]
     if not repeated:

@@ -88,3 +88,10 @@ def test_the_flow_keeps_reasons_whatever_they_say(cohort):
 def test_infinities_in_a_column_named_like_an_id_give_no_warning():
     table = pd.DataFrame({"risk_index": [*range(10), np.inf, np.inf], "size": np.arange(12) % 5})
     assert "Nothing is missing for 10 of them" in kitsview.run("describe", table).summary
+
+
+def test_a_table_of_visits_is_not_passed_off_as_patients(shared):
+    cohort = kitsview.open_cohort(shared / "data" / "rdatasets" / "pbcseq.csv")
+    assert "only 312 values in 1,945 rows" in kitsview.run("describe", cohort).summary
+    first = cohort.subset(cohort.record["day"] == 0, "first visits")
+    assert "not patients" not in kitsview.run("describe", first).summary
