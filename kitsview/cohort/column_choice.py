@@ -27,7 +27,10 @@ class ColumnChoice:
     def order(self, sheet: Sheet) -> list[str]:
         """All but the id, and the notes, which show in their numbers' cells."""
         is_kits = sheet.cohort.release or sheet.cohort.synthetic
-        names = dict.fromkeys([*self.first, *(_KITS_FIRST if is_kits else ()), *sheet.columns])
+        kept = sheet.cohort.additions.kept if sheet.cohort.additions else {}
+        names = dict.fromkeys(
+            [*self.first, *kept, *(_KITS_FIRST if is_kits else ()), *sheet.columns]
+        )
         apart = {sheet.cohort.id_column, *sheet.notes.values()}
         return [name for name in names if name in sheet.columns and name not in apart]
 

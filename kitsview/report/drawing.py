@@ -13,7 +13,7 @@ from matplotlib.figure import Figure as Page
 from kitsview.core import figure_style, figures
 from kitsview.core.columns import format_number
 from kitsview.core.figures import Axis, Figure, Panel
-from kitsview.report.panel_shape import is_short_forest
+from kitsview.report.panel_shape import is_short_forest, legend_apart
 
 _WIDTH_INCHES, _LINE_INCHES, _DOTS_PER_INCH = 6.7, 0.16, 300
 _MOST_NAMES = 60
@@ -38,9 +38,19 @@ def draw_figure(figure: Figure, path: Path) -> None:
         page = Page((_WIDTH_INCHES, sum(heights) + 0.7), layout="constrained")
         page.suptitle(textwrap.fill(figure.title, 100), fontsize=9, fontweight="bold")
         grid = page.add_gridspec(len(rows), columns, height_ratios=heights)
+        heading, apart = legend_apart(figure)
+        entries: dict[str, Any] = {}
         for place, panel in enumerate(panels):
             above = page.axes[-1] if panel.text_rows and place else None
-            _draw_panel(page.add_subplot(grid[place], sharex=above), panel, columns)
+            axes = page.add_subplot(grid[place], sharex=above)
+            entries |= (own := _draw_panel(axes, panel, columns))
+            if own and not apart:
+                right, top = figure_style.emptiest_corner(panel)
+                corner: Any = f"{'upper' if top else 'lower'} {'right' if right else 'left'}"
+                axes.legend(own.values(), own.keys(), loc=corner, title=panel.legend or None)
+        if apart:
+            below: Any = "outside lower center"
+            page.legend(entries.values(), entries.keys(), loc=below, ncols=4, title=heading)
         page.savefig(path, dpi=_DOTS_PER_INCH)
 
 
@@ -53,7 +63,8 @@ def _height(panel: Panel, columns: int, rows: int) -> float:
     return max(1.4 if is_short_forest(panel) else usual, named) + turned
 
 
-def _draw_panel(axes: Any, panel: Panel, columns: int) -> None:
+def _draw_panel(axes: Any, panel: Panel, columns: int) -> dict[str, Any]:
+    """Returns its legend's entries."""
     legend = {}
     for mark in panel.marks:
         drawn = _draw_mark(axes, mark)
@@ -73,10 +84,7 @@ def _draw_panel(axes: Any, panel: Panel, columns: int) -> None:
         axes.spines[:].set_visible(False)
         axes.set_xlabel("")
         axes.tick_params(length=0, labelbottom=False)
-    if legend:
-        right, top = figure_style.emptiest_corner(panel)
-        corner = f"{'upper' if top else 'lower'} {'right' if right else 'left'}"
-        axes.legend(legend.values(), legend.keys(), loc=corner, title=panel.legend or None)
+    return legend
 
 
 def _dress(axes: Any, which: str, axis: Axis, most_names: int) -> None:

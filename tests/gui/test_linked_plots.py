@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
-from PySide6.QtWidgets import QLabel, QListWidget, QMenu
+from PySide6.QtWidgets import QLabel, QLineEdit, QMenu, QPushButton
 
 from kitsview.core.figures import Axis, Bars, Figure, HeatMap, Panel
 from kitsview.gui.data.picks_bar import PicksBar
@@ -123,6 +123,7 @@ def test_only_run_saves_clusters_and_the_column_can_be_removed(app, scatter):
     app.click(scatter.run_button)
     assert app.workspace.cohort.record["kind"].nunique() == 2
     assert scatter.form.values()["save_as"] is None
+    assert app.window.cohort.browser.names[1] == "kind"
 
     app.window.cohort.table.menu_requested.emit("kind", QPoint())
     menu = app.window.cohort.findChildren(QMenu)[-1]
@@ -135,5 +136,29 @@ def test_an_empty_checklist_says_what_it_means(app, scatter):
     app.command("Clusters…")
     field = scatter.form.fields["features"].widget
     assert field.findChild(QLabel).isVisible()
-    field.findChild(QListWidget).item(0).setCheckState(Qt.CheckState.Checked)
+    field.findChild(QLineEdit).setText("weigh")
+    app.click(field.findChild(QPushButton))
+    assert scatter.form.values()["features"] == ["weight"]
     assert not field.findChild(QLabel).isVisible()
+
+
+def test_a_pinned_result_keeps_its_colours_and_the_keys_stay_near(app, scatter):
+    panel = scatter.view.figures
+    panel.color.setCurrentIndex(panel.color.findData("<b>site"))
+    panel.color.activated.emit(0)
+    app.click(scatter.pin_button)
+    assert scatter.pinned[0].figures.figure.panels[0].legend == "<b>site"
+    assert app.window.focusWidget() is scatter.run_button
+
+
+def test_coloured_histograms_share_one_legend_below_them(app, tmp_path):
+    lines = [f"P{n:02},{n * n},{n**3},{'ab'[n % 2]}" for n in range(20)]
+    (tmp_path / "table.csv").write_text("\n".join(["id,size,weight,<b>site", *lines]))
+    app.open(tmp_path / "table.csv")
+    app.command("Describe…")
+    panel = app.window.results.view.figures
+    panel.color.setCurrentIndex(panel.color.findData("<b>site"))
+    panel.color.activated.emit(0)
+    app.settle()
+    assert panel.legend.isVisible()
+    assert panel.legend.text().startswith("&lt;b&gt;site")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QCheckBox, QLayout, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from kitsview.analyses.contract import CaseChoice, ColumnChoice, LevelChoice
@@ -95,6 +95,14 @@ def _checklist(options: Options, chosen: Sequence[str], optional: bool) -> Field
         items[name] = item = QListWidgetItem(text, listing)
         item.setCheckState(Qt.CheckState.Checked if name in place else Qt.CheckState.Unchecked)
 
+    def tick_found() -> None:
+        found = [item for item in items.values() if not item.isHidden()]
+        are_ticked = all(item.checkState() == Qt.CheckState.Checked for item in found)
+        with QSignalBlocker(listing):
+            for item in found:
+                item.setCheckState(Qt.CheckState.Unchecked if are_ticked else Qt.CheckState.Checked)
+        show_hint()
+
     def narrow(words: str) -> None:
         for item in items.values():
             item.setHidden(words.lower() not in item.text().lower())
@@ -105,9 +113,16 @@ def _checklist(options: Options, chosen: Sequence[str], optional: bool) -> Field
 
     search.textChanged.connect(narrow)
     hint = label("With none ticked, the usual ones are used.", "muted", wrap=True)
-    group = _group(search, column(listing, hint))
-    hint.setHidden(checked() is not None)
-    listing.itemChanged.connect(lambda: hint.setHidden(checked() is not None))
+    every = button("All", tick_found, "Tick all that are listed, or untick them")
+    group = holding(column(row(search, every), listing, hint))
+    group.setFocusProxy(search)
+
+    def show_hint() -> None:
+        is_empty = all(item.checkState() != Qt.CheckState.Checked for item in items.values())
+        hint.setVisible(optional and is_empty)
+
+    show_hint()
+    listing.itemChanged.connect(show_hint)
     return Field(group, checked)
 
 

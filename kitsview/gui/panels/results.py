@@ -1,5 +1,6 @@
 """The Results dock: the chosen analysis's form at the left, and its latest result beside it."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -109,8 +110,9 @@ class ResultsPanel(QWidget):
         """Keep the result at the right, to compare the next one with."""
         if self.result:
             self._pinned_results.append(self.result)
-            self._show(None, "Run again, or choose another analysis.")
             self._show_pinned()
+            self.run_button.setFocus()  # or the keys would pass from Pin to anything at all
+            self._show(None, "Run again, or choose another analysis.")
 
     def redraw(self) -> None:
         self._show_pinned()
@@ -169,16 +171,16 @@ class ResultsPanel(QWidget):
     def _show(self, result: Result | None, otherwise: str = "", running: bool = False) -> None:
         self._running = running
         self.run_button.setText("Cancel" if running else "Run")
-        if self.view:
-            self.view.discard()
-        self.result, self.view = result, None
+        old, self.result, self.view = self.view, result, None
+        if old:
+            old.discard()
         self._compare_rows()
         self._export.setEnabled(result is not None)
         self.pin_button.setEnabled(result is not None and len(self._pinned_results) < _MOST_PINNED)
         self._placeholder.setText(otherwise)
         self._placeholder.setVisible(result is None)
         if result:
-            self.view = self._view_of(result)
+            self.view = self._view_of(result, [old])
             self._main.addWidget(self.view, 1)
 
     def _show_error(self, error: Exception) -> None:
@@ -201,11 +203,14 @@ class ResultsPanel(QWidget):
             update = self._workspace.update_cohort
             self._workspace.jobs.start("kept", "", lambda context: reloaded(cohort), update)
 
-    def _view_of(self, result: Result) -> "ResultView":
+    def _view_of(self, result: Result, earlier: Sequence["ResultView | None"]) -> "ResultView":
         from kitsview.gui.panels.result_view import ResultView
 
         view = ResultView(result, self._workspace, narrow=bool(self._pinned_results))
         view.case_chosen.connect(self.case_chosen)
+        for old in earlier:
+            if old and old.result is result and old.figures and view.figures:
+                view.figures.look_like(old.figures)
         return view
 
     def _unpin(self, result: Result) -> None:
@@ -215,7 +220,8 @@ class ResultsPanel(QWidget):
     def _show_pinned(self) -> None:
         for view in self.pinned:
             view.discard()
-        self.pinned = [self._view_of(result) for result in self._pinned_results]
+        earlier = [*self.pinned, self.view]
+        self.pinned = [self._view_of(result, earlier) for result in self._pinned_results]
         for view in self.pinned:
             view.heading.addWidget(button("Unpin", partial(self._unpin, view.result)))
             self._beside.addWidget(view)

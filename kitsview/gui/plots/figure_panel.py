@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QWidget
 
@@ -13,9 +13,11 @@ from kitsview.core.context import Context
 from kitsview.core.figures import Figure
 from kitsview.gui.file_choosers import choose_output
 from kitsview.gui.plots.figure_view import FigureView
+from kitsview.gui.plots.plot import legend_lines
 from kitsview.gui.widgets import Notice, button, column, combo, fill_combo, label, row, tip
 from kitsview.gui.workspace import Workspace
 from kitsview.report.export import write_figures
+from kitsview.report.panel_shape import legend_apart
 
 _FORMATS = {"PNG": ".png", "SVG": ".svg", "PDF": ".pdf"}
 _HOW = (
@@ -41,7 +43,9 @@ class FigurePanel(QWidget):
         bar = row(self.choice, self.color, save)
         bar.setStretch(0, 1)
         self._full_title = label(role="muted", wrap=True)
-        self._column = column(bar, self._full_title, self._notice, self.view)
+        self.legend = label(wrap=True)
+        self.legend.setTextFormat(Qt.TextFormat.RichText)
+        self._column = column(bar, self._full_title, self._notice, self.view, self.legend)
         self._column.setSpacing(2)
         self.setLayout(self._column)
         self.choice.activated.connect(self._choose)
@@ -62,6 +66,13 @@ class FigurePanel(QWidget):
         workspace.jobs.start(
             "figure", "Saving the figure", write, workspace.news.emit, interrupt=False
         )
+
+    def look_like(self, other: "FigurePanel") -> None:
+        """Show the figure and the colours that the user chose there."""
+        self.choice.setCurrentIndex(other.choice.currentIndex())
+        self.color.setCurrentIndex(max(self.color.findData(other.color.currentData()), 0))
+        if self.choice.currentIndex() or self.color.currentIndex():
+            self._choose()
 
     def stop(self) -> None:
         """Before it is deleted, so that no result arrives afterwards."""
@@ -111,6 +122,8 @@ class FigurePanel(QWidget):
     def _link(self) -> None:
         self._column.setStretchFactor(self.view, 1)
         self._show_title()
+        self.legend.setText(" &nbsp; ".join(legend_lines(*legend_apart(self.figure))))
+        self.legend.setVisible(bool(self.legend.text()))
         self.color.setEnabled(has_patients(self.figure))
         self.view.case_clicked.connect(self._workspace.open_case)
         self.view.case_clicked.connect(self.case_chosen)

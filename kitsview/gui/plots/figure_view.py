@@ -16,6 +16,7 @@ from kitsview.gui.plots.marks import Floats
 from kitsview.gui.plots.plot import Plot
 from kitsview.gui.theme import current_theme
 from kitsview.gui.widgets import tip
+from kitsview.report.panel_shape import legend_apart
 
 _LEFT = Qt.MouseButton.LeftButton
 
@@ -33,7 +34,10 @@ class FigureView(pg.GraphicsLayoutWidget):
         self.setAccessibleName(figure.title)
         self.setMinimumSize(220, 140)
         self.ci.setContentsMargins(4, 8, 12, 6)
+        _, apart = legend_apart(figure)
         for place, plot in enumerate(self.plots):
+            if not apart:
+                plot.add_legend()
             self.addItem(plot, *divmod(place, figure.columns))
             same_column = self.plots[place % figure.columns :: figure.columns]
             plot.left.setWidth(max(each.left.wanted_width for each in same_column))

@@ -1,6 +1,7 @@
 """One panel of a figure, as a pyqtgraph plot."""
 
 import html
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from PySide6.QtGui import QColor, QFontMetrics
 
 from kitsview.core import figure_style
 from kitsview.core.columns import format_number
-from kitsview.core.figures import Axis, HeatMap, Line, Panel, Rule
+from kitsview.core.figures import Axis, HeatMap, Line, Mark, Panel, Rule
 from kitsview.gui.plots.axes import PlainAxis
 from kitsview.gui.plots.layers import color_map_of, layer_for
 from kitsview.gui.plots.marks import Scales, color_of
@@ -19,6 +20,17 @@ from kitsview.gui.widgets import tip
 from kitsview.report.panel_shape import is_short_forest
 
 _WIDEST_NAME = 230
+
+
+def legend_lines(heading: str, named: Mapping[str, Mark]) -> list[str]:
+    """As rich text."""
+    lines = [html.escape(heading)] if heading else []
+    for name, mark in named.items():
+        dashed = isinstance(mark, Rule) or getattr(mark, "style", "") == "dashed"
+        symbol = "╍" if dashed else "━" if isinstance(mark, Line) else "●"
+        words = html.escape(name).replace(" ", "&nbsp;")
+        lines.append(f'<span style="color:{color_of(mark).name()}">{symbol}</span>&nbsp;{words}')
+    return lines
 
 
 class Plot(pg.PlotItem):
@@ -62,7 +74,6 @@ class Plot(pg.PlotItem):
             self.left.setPen(None)
         elif is_short_forest(panel):
             self.setMaximumHeight(metrics.height() * (4 * len(panel.y.ticks) + 10))
-        self._add_legend()
         self._add_color_bar()
         self.reset_range()
 
@@ -82,20 +93,14 @@ class Plot(pg.PlotItem):
         )
         self.titleLabel.setText(html.escape(fitted))
 
-    def _add_legend(self) -> None:
+    def add_legend(self) -> None:
         named = {mark.name: mark for mark in self.panel.marks if mark.name}
         if not named:
             return
         theme, (right, top) = current_theme(), figure_style.emptiest_corner(self.panel)
         backing = QColor(theme.base)
         backing.setAlpha(190)
-        lines = [html.escape(self.panel.legend)] if self.panel.legend else []
-        for name, mark in named.items():
-            dashed = isinstance(mark, Rule) or getattr(mark, "style", "") == "dashed"
-            symbol = "╍" if dashed else "━" if isinstance(mark, Line) else "●"
-            lines.append(
-                f'<span style="color:{color_of(mark).name()}">{symbol}</span> {html.escape(name)}'
-            )
+        lines = legend_lines(self.panel.legend, named)
         words = f'<div style="color:{theme.text}">{"<br>".join(lines)}</div>'
         legend = pg.TextItem(html=words, fill=backing, anchor=(right, not top))
         legend.setParentItem(self.vb)
