@@ -67,5 +67,7 @@ class Analysis:
     """What it does with the test rows of its `partition` parameter, for the log of their uses."""
     uses_test_sets: bool = True
     """False if it only makes or lists them, and so is never logged."""
+    one_row_each: bool = False
+    """Of a table with several rows for a patient, it is given only the first of each."""
     preset: Callable[[Cohort], Mapping[str, Any]] = field(default=lambda demo: {})
     """Parameters for a small, quick run on the demo cohort, which the conformance suite uses."""

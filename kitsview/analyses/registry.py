@@ -55,6 +55,10 @@ def run_analysis(
         raise InputError(
             f"{cohort.name} has no images or masks.", "Open a cohort folder or a case instead."
         )
+    if analysis.one_row_each and cohort.numbered:
+        from kitsview.analyses.rows import first_rows
+
+        cohort = first_rows(cohort)
     params = resolve(analysis.params, cohort, given)
     context.report(0.0, analysis.title)
     result = analysis.run(cohort, params, context)

@@ -127,16 +127,33 @@ def _measurement_notes(cohort: Cohort, columns: Dictionary) -> list[str]:
     return notes
 
 
+def repeated_ids(cohort: Cohort) -> pd.Series | None:
+    """In a table of visits, whose rows go by number, the column that names the patient."""
+    for name in cohort.record.columns.drop(cohort.id_column) if cohort.numbered else ():
+        if (
+            cohort.column(name).role == "id"
+            and (ids := cohort.record[name].dropna()).duplicated().any()
+        ):
+            return ids
+    return None
+
+
+def first_rows(cohort: Cohort) -> Cohort:
+    """Each patient's first row, for tests and folds that need their rows independent."""
+    if (ids := repeated_ids(cohort)) is None:
+        return cohort
+    later = ids.duplicated().reindex(cohort.record.index, fill_value=False)
+    return cohort.subset(~later.to_numpy(), "each patient’s first row")
+
+
 def repeats_warning(cohort: Cohort) -> str:
     """To end a summary that would otherwise pass a table of visits off as one of patients."""
-    for name in cohort.record.columns.drop(cohort.id_column):
-        ids = cohort.record[name].dropna() if cohort.column(name).role == "id" else None
-        if ids is not None and ids.duplicated().any():
-            return (
-                f" These are rows, not patients: “{cohort.column(name).label}” has only "
-                f"{ids.nunique():,} values in {len(ids):,} rows, so tests overstate the evidence."
-            )
-    return ""
+    if (ids := repeated_ids(cohort)) is None:
+        return ""
+    return (
+        f" These are rows, not patients: “{cohort.column(str(ids.name)).label}” has only "
+        f"{ids.nunique():,} values in {len(ids):,} rows, so tests overstate the evidence."
+    )
 
 
 def _repeat_notes(cases: pd.Index) -> list[str]:

@@ -12,14 +12,16 @@ def max_diameters(parts: Parts) -> NDArray[np.float64]:
     """Exact, in millimetres. Only corners of each slab's convex outline can be its ends."""
     order = np.argsort(parts.of_run, kind="stable")
     corners = np.empty((2 * len(order), 4), np.int64)
-    corners = corners[: _slab_hulls(parts.region.runs[order], parts.of_run[order], corners)]
+    corners = corners[
+        : _slab_hulls(parts.region.runs.take(order, axis=0), parts.of_run[order], corners)
+    ]
     owner = corners[:, 3]
-    points = parts.region.grid.to_world(corners[:, :3]) - parts.centroids[owner]
-    radii = np.linalg.norm(points, axis=1)
-    outermost_first = np.lexsort((-radii, owner))
+    points = parts.region.grid.to_world(corners[:, :3]) - parts.centroids.take(owner, axis=0)
+    radii = np.sqrt(np.einsum("ij,ij->i", points, points))
+    outermost_first = np.argsort(owner * (2 * radii.max() + 1) - radii)
     diameters = np.zeros(parts.count)
     bounds = np.searchsorted(owner, np.arange(parts.count + 1))
-    farthest_pairs(points[outermost_first], radii[outermost_first], bounds, diameters)
+    farthest_pairs(points.take(outermost_first, axis=0), radii[outermost_first], bounds, diameters)
     return diameters
 
 

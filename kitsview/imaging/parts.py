@@ -105,7 +105,7 @@ def _root(parent: Indices, run: int) -> int:
 def _label_parts(runs: Runs, first: Indices, width: int, parent: Indices) -> int:
     """Union-find over touching runs. Leaves each run's part in `parent`."""
     for row in range(width + 1, len(first) - 1):
-        if first[row] == first[row + 1]:
+        if first[np.uint64(row)] == first[np.uint64(row + 1)]:
             continue
         for earlier in (row - 1, row - width - 1, row - width, row - width + 1):
             a, b = first[row], first[earlier]
@@ -113,10 +113,8 @@ def _label_parts(runs: Runs, first: Indices, width: int, parent: Indices) -> int
                 if runs[a, 0] <= runs[b, 1] and runs[b, 0] <= runs[a, 1]:
                     one, other = _root(parent, a), _root(parent, b)
                     parent[max(one, other)] = min(one, other)
-                if runs[a, 1] < runs[b, 1]:
-                    a += 1
-                else:
-                    b += 1
+                ends_first = runs[a, 1] < runs[b, 1]
+                a, b = a + ends_first, b + 1 - ends_first
     count = 0
     for run in range(len(runs)):  # a parent precedes its child, so it already holds its part
         if parent[run] == run:
@@ -134,14 +132,15 @@ def _sum_moments(runs: Runs, part: Indices, low: Indices, moments: Floats, boxes
         start, stop, j, k = runs[n, 0], runs[n, 1], runs[n, 2], runs[n, 3]
         length = float(stop - start)
         middle = ((start + stop - 1) / 2 - low[0], float(j - low[1]), float(k - low[2]), 1.0)
+        own = np.uint64(part[n])
         for a in range(4):
             for b in range(4):
-                moments[part[n], a, b] += length * middle[a] * middle[b]
-        moments[part[n], 0, 0] += (length**3 - length) / 12
+                moments[own, a, b] += length * middle[a] * middle[b]
+        moments[own, 0, 0] += (length * length - 1) * length / 12
         lows, highs = (start, j, k), (stop, j + 1, k + 1)
         for axis in range(3):
-            boxes[part[n], 0, axis] = min(boxes[part[n], 0, axis], lows[axis])
-            boxes[part[n], 1, axis] = max(boxes[part[n], 1, axis], highs[axis])
+            boxes[own, 0, axis] = min(boxes[own, 0, axis], lows[axis])
+            boxes[own, 1, axis] = max(boxes[own, 1, axis], highs[axis])
 
 
 @kernel

@@ -180,3 +180,9 @@ def test_a_copula_ignores_a_rising_transformation_and_follows_a_falling_one(demo
 def test_what_cannot_be_done_is_explained(demo, name, options, message):
     with pytest.raises(InputError, match=message):
         kitsview.run(name, demo, **options)
+
+
+def test_a_table_of_visits_is_selected_on_one_row_for_each_patient(shared):
+    result = kitsview.run("select", shared / "data/rdatasets/pbcseq.csv", outcome="sex")
+    assert "in 312 patients" in result.summary
+    assert any("first row" in note for note in result.notes)

@@ -256,6 +256,7 @@ ANALYSIS = Analysis(
     summary="Screening, lasso, ridge, elastic-net and group-lasso paths, and stability selection.",
     params=Params,
     run=run,
+    one_row_each=True,
     test_rows="unread",
     preset=lambda demo: {
         "features": ["radiographic_size", "age_at_nephrectomy", "gender", "smoking_history"]

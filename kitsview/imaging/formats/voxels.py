@@ -28,8 +28,7 @@ from kitsview.imaging.volume import Volume
 Encoding = Literal["raw", "gzip", "zlib", "bzip2"]
 
 MAX_HEADER_BYTES = 1 << 23
-_CACHED_BLOCK_BYTES = 1 << 20
-_CONVERTED_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 21
 _PROGRESS_BYTES = 1 << 23
 _COMPRESSED_BLOCK_BYTES = 1 << 16
 _BEST_RATIO = {"raw": 1, "gzip": 1032, "zlib": 1032, "bzip2": 1_500_000}
@@ -65,9 +64,7 @@ class Layout:
         return Volume(array, self.grid.affine, path, self.notes)
 
     def read_mask(self, path: Path, progress: Progress) -> Mask:
-        mask = Mask.from_blocks(
-            self._stream(progress, self._reused(_CACHED_BLOCK_BYTES)), self.grid, self.scaling
-        )
+        mask = Mask.from_blocks(self._stream(progress, self._reused()), self.grid, self.scaling)
         return replace(mask, path=path, notes=self.notes + mask.notes)
 
     def read_flat(self, progress: Progress, compact: bool = False) -> NDArray[Any]:
@@ -80,7 +77,7 @@ class Layout:
             self._fill(flat, progress)
             return flat
         done = 0
-        for stored in self._stream(progress, self._reused(_CONVERTED_BLOCK_BYTES)):
+        for stored in self._stream(progress, self._reused()):
             block = stored.astype(float) * slope + intercept if scaled else stored
             place = slice(done, done + len(block))
             with np.errstate(invalid="ignore"):
@@ -102,16 +99,16 @@ class Layout:
         finally:
             ahead.shutdown(cancel_futures=True)
 
-    def _reused(self, size: int) -> Iterator[NDArray[Any]]:
-        """One buffer of so many bytes, again and again."""
-        buffer = np.empty(min(size // self.dtype.itemsize, self.count), self.dtype)
+    def _reused(self) -> Iterator[NDArray[Any]]:
+        """One buffer, small enough to stay in the processor's cache, again and again."""
+        buffer = np.empty(min(_BLOCK_BYTES // self.dtype.itemsize, self.count), self.dtype)
         return (buffer[:left] for left in range(self.count, 0, -len(buffer)))
 
     def _stream(self, progress: Progress, blocks: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
         """Fill each block in turn, and yield it."""
         with decoded(self.data_path, self.encoding, self.start) as stream:
-            for done in range(0, self.skip, _CACHED_BLOCK_BYTES):
-                stream.read(min(_CACHED_BLOCK_BYTES, self.skip - done))
+            for done in range(0, self.skip, _BLOCK_BYTES):
+                stream.read(min(_BLOCK_BYTES, self.skip - done))
             filled, count = 0, self.count
             for block in blocks:
                 progress(filled / count)
@@ -143,7 +140,7 @@ def decoded(path: Path, encoding: Encoding, start: int = 0) -> Iterator[Any]:
 def _decoder(file: BinaryIO, encoding: Encoding) -> Any:
     if encoding == "gzip":
         # IGzipFile wraps this reader, and copies every block on its way through.
-        return closing(isal_zlib._GzipReader(file, _CACHED_BLOCK_BYTES))
+        return closing(isal_zlib._GzipReader(file, _BLOCK_BYTES))
     if encoding == "bzip2":
         import bz2
 
@@ -162,7 +159,7 @@ class _ZlibStream(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         while not self._inflater.eof:
             packed = self._inflater.unconsumed_tail or self._file.read(_COMPRESSED_BLOCK_BYTES)
-            if data := self._inflater.decompress(packed, min(len(buffer), _CACHED_BLOCK_BYTES)):
+            if data := self._inflater.decompress(packed, min(len(buffer), _BLOCK_BYTES)):
                 buffer[: len(data)] = data
                 return len(data)
             if not packed and not self._inflater.eof:
