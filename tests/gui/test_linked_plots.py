@@ -7,6 +7,7 @@ from kitsview.core.figures import Axis, Bars, Figure, HeatMap, Panel
 from kitsview.gui.data.picks_bar import PicksBar
 from kitsview.gui.plots.figure_view import FigureView
 from tests.gui.driver import pixels
+from tests.masks import cube, save
 
 
 @pytest.fixture
@@ -162,3 +163,18 @@ def test_coloured_histograms_share_one_legend_below_them(app, tmp_path):
     app.settle()
     assert panel.legend.isVisible()
     assert panel.legend.text().startswith("&lt;b&gt;site")
+
+
+def test_results_give_the_room_back_to_the_images(app, tmp_path):
+    for number in range(4):
+        save(
+            tmp_path / f"case_0000{number}/segmentation.nii.gz",
+            2 * cube() * (np.arange(10) < 4 + number),
+        )
+    app.open(tmp_path)
+    before = app.viewer.height()
+    app.command("Scatter plot…")
+    app.click(app.window.results.pin_button)
+    app.click(app.window.results.run_button)
+    app.command("Review layout")
+    assert app.viewer.height() == pytest.approx(before, abs=2)

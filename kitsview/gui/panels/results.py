@@ -66,6 +66,7 @@ class ResultsPanel(QWidget):
         self._beside = QSplitter(childrenCollapsible=False)
         self._beside.addWidget(holding(self._main))
         self.setLayout(row(self._side, self._beside, margin=6))
+        self.setMinimumHeight(120)  # or a result behind another tab would take the images' room
         workspace.cohort_opened.connect(self._start_afresh)
         workspace.columns_changed.connect(self._rebuild_form)
         workspace.selection_changed.connect(self._compare_rows)
