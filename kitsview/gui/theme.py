@@ -1,12 +1,12 @@
 """The dark and light looks."""
 
-import tomllib
 from dataclasses import dataclass
 from string import Template
 
 from PySide6.QtGui import QColor, QIcon, QImage, QPalette, QPixmap
 from PySide6.QtWidgets import QApplication
 
+from kitsview.core.figure_style import themes
 from kitsview.core.folders import resource
 
 
@@ -28,10 +28,7 @@ class Theme:
         return self.muted if series is None else self.series[series % len(self.series)]
 
 
-THEMES = {
-    name: Theme(**colors)
-    for name, colors in tomllib.loads(resource("themes", "themes.toml").read_text()).items()
-}
+THEMES = {name: Theme(**colors) for name, colors in themes().items()}
 
 
 def current_theme() -> Theme:

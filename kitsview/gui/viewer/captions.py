@@ -4,8 +4,8 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter
 
 from kitsview.core.columns import format_number
+from kitsview.core.figure_style import SEQUENTIAL
 from kitsview.gui.viewer.chart import round_step
-from kitsview.gui.viewer.painting import MAP_COLORS
 from kitsview.gui.viewer.scene import ValueMap
 
 Align = Qt.AlignmentFlag
@@ -65,6 +65,6 @@ def color_bar(painter: QPainter, area: QRectF, value_map: ValueMap) -> None:
     )
     bar = QRectF(area.right() - 103, area.bottom() - 13, 100, 8)
     gradient = QLinearGradient(bar.topLeft(), bar.topRight())
-    for position, color in enumerate(MAP_COLORS):
-        gradient.setColorAt(position / (len(MAP_COLORS) - 1), QColor(color))
+    for position, color in enumerate(SEQUENTIAL):
+        gradient.setColorAt(position / (len(SEQUENTIAL) - 1), QColor(color))
     painter.fillRect(bar, gradient)

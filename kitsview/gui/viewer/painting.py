@@ -10,6 +10,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QTransform
 from shiboken6 import wrapInstance
 
+from kitsview.core.figure_style import SEQUENTIAL, shades
 from kitsview.gui.viewer.planes import PLANES, Slicing, outline, slicing_of
 from kitsview.gui.viewer.scene import CHANGED_COLOR, Look, Scene, ValueMap, label_color
 from kitsview.imaging.region import Region
@@ -18,8 +19,6 @@ from kitsview.study.loading import LoadedCase
 
 _NO_IMAGE_COLOR = "#14161a"
 _BARE_MASK_OPACITY = 0.45
-MAP_COLORS = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
-"""Viridis, whose lightness rises evenly."""
 
 
 @dataclass(frozen=True)
@@ -142,10 +141,8 @@ def grey_image(values: NDArray[Any], width: float, level: float) -> QImage:
 
 @cache
 def _map_table() -> list[int]:
-    anchors = np.array([QColor(color).getRgb() for color in MAP_COLORS])
-    places = np.linspace(0, len(anchors) - 1, 255)
-    channels = [np.interp(places, range(len(anchors)), anchors[:, n]).astype(int) for n in range(3)]
-    return [0, *(QColor(r, g, b, 215).rgba() for r, g, b in np.transpose(channels).tolist())]
+    colors = shades(SEQUENTIAL, np.linspace(0, 1, 255)).tolist()
+    return [0, *(QColor(r, g, b, 215).rgba() for r, g, b in colors)]
 
 
 def screen_pen(color: QColor | str, width: float = 1.0) -> QPen:
