@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from kitsview.analyses.groups import group_rows
+from kitsview.analyses.groups import FEW_NUMBERS, group_rows
 from kitsview.analyses.rows import Rows
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.core.context import Context
@@ -14,7 +14,6 @@ from kitsview.core.figure_style import SEQUENTIAL, shades
 from kitsview.core.figures import Bars, Figure, HeatMap, Mark, Panel, Points
 
 _QUANTILES = (0.2, 0.4, 0.6, 0.8)
-_FEW_NUMBERS = 6
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def _groups(cohort: Cohort, name: str, context: Context) -> list[_Group]:
     table = table[~table.index.duplicated()]
     column = replace(cohort.column(name), kind=kind_of(table[name], cohort.column(name)))
     rows = Rows(table, {name: column}).complete()
-    scaled = column.kind == "number" and table[name].nunique() > _FEW_NUMBERS
+    scaled = column.kind == "number" and table[name].nunique() > FEW_NUMBERS
     cuts = (
         [float(f"{cut:.3g}") for cut in np.quantile(rows.numbers(name), _QUANTILES)]
         if scaled

@@ -14,7 +14,8 @@ from kitsview.analyses.wording import with_unit
 from kitsview.core.columns import Column, level_text
 from kitsview.core.errors import InputError
 
-_FEW_NUMBERS = 6
+FEW_NUMBERS = 6
+"""A column of numbers with no more different values than this is taken as levels."""
 _MOST_GROUPS = 20
 
 By = Annotated[
@@ -74,7 +75,7 @@ def group_rows(rows: Rows, by: str | None, cuts: Sequence[float] | None) -> Grou
     column, levels = rows.columns[by], rows.levels(by)
     if cuts:
         return _cut(rows.numbers(by), column, cuts)
-    if column.kind == "number" and len(levels) > _FEW_NUMBERS:
+    if column.kind == "number" and len(levels) > FEW_NUMBERS:
         return _cut_at_median(rows.numbers(by), column)
     if len(levels) > _MOST_GROUPS:
         raise InputError(

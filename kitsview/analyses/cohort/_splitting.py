@@ -7,12 +7,11 @@ import pandas as pd
 
 from kitsview.analyses.cohort._table_one import gaps
 from kitsview.analyses.cohort._usual import MOST_LEVELS, SLICE_SPACINGS, THIN_MM
+from kitsview.analyses.groups import FEW_NUMBERS
 from kitsview.analyses.rows import Rows
 from kitsview.cohort.filters import Filter, Levels, Range, typed_range
 from kitsview.core.columns import count_of, level_text
 from kitsview.core.errors import ChoiceNeededError, InputError
-
-_FEW_NUMBERS = 6
 
 
 @dataclass
@@ -28,7 +27,7 @@ class Splitter:
             return np.zeros(len(self.rows), int)
         column, values = self.rows.columns[name], self.rows.table[name]
         missing = self._missing(name, "They form a stratum of their own.")
-        if column.kind == "number" and values.nunique() > _FEW_NUMBERS:
+        if column.kind == "number" and values.nunique() > FEW_NUMBERS:
             numbers = self.rows.numbers(name)
             quartiles = np.quantile(numbers[~missing], [0.25, 0.5, 0.75])
             self.method.append(f"stratified by the quartiles of “{column.label}”")
