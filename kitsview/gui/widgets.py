@@ -24,7 +24,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from kitsview.core.atomic import atomic_path, refuse_overwriting
+from kitsview.core.atomic import atomic_path
 from kitsview.core.errors import InputError
 
 Widget = TypeVar("Widget", bound=QWidget)
@@ -108,8 +108,7 @@ def picture_of(widget: QWidget, scale: float) -> QImage:
     return picture
 
 
-def save_picture(picture: QImage, path: Path, inputs: Iterable[Path] = ()) -> None:
-    refuse_overwriting(path, inputs)
+def save_picture(picture: QImage, path: Path) -> None:
     with atomic_path(path) as scratch:
         scratch.touch()  # so that a folder which cannot be written to gives its own reason
         if not picture.save(str(scratch)):

@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QApplication
 
+from kitsview.cohort.inputs import protect_inputs
 from kitsview.core.errors import InputError
 from kitsview.gui.commands import Command
 from kitsview.gui.file_choosers import choose_output
@@ -93,7 +94,8 @@ def picture_commands(viewer: Viewer, workspace: Workspace) -> Iterator[Command]:
             path := choose_output(viewer, "Save the picture", viewer.scene.title, kinds)
         ):
             try:
-                save_picture(picture, path, workspace.cohort.files())
+                protect_inputs(path, workspace.cohort)
+                save_picture(picture, path)
                 workspace.news.emit(f"Saved {path}")
             except InputError as error:
                 workspace.problem.emit(error)
