@@ -49,6 +49,23 @@ class CaseChoice:
 
 
 @dataclass(frozen=True)
+class ModelChoice:
+    """Marks a field that takes a fitted model. Left empty, the window gives its latest."""
+
+
+@dataclass(frozen=True)
+class Live:
+    """Marks a field whose change needs only `Analysis.restate`, so the window follows it at once.
+
+    With limits, a number gets a slider.
+    """
+
+    low: float | None = None
+    high: float | None = None
+    log: bool = False
+
+
+@dataclass(frozen=True)
 class Advanced:
     """Marks a field that the form shows only on request."""
 
@@ -69,5 +86,9 @@ class Analysis:
     """False if it only makes or lists them, and so is never logged."""
     one_row_each: bool = False
     """Of a table with several rows for a patient, it is given only the first of each."""
+    knows_patients: bool = False
+    """It allows for several rows of one patient, which `rows.patient_numbers` tells it."""
+    restate: Callable[[Result, Cohort, Any, Context], Result] | None = None
+    """A new Result from an earlier one's artefacts, when only `Live` fields have changed."""
     preset: Callable[[Cohort], Mapping[str, Any]] = field(default=lambda demo: {})
     """Parameters for a small, quick run on the demo cohort, which the conformance suite uses."""

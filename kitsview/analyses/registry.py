@@ -13,7 +13,7 @@ from kitsview.core.errors import InputError
 from kitsview.core.provenance import provenance
 
 if TYPE_CHECKING:
-    from kitsview.analyses.contract import Analysis
+    from kitsview.analyses.contract import Analysis, BaseParams
     from kitsview.cohort.cohort import Cohort
     from kitsview.core.result import Result
 
@@ -61,15 +61,43 @@ def run_analysis(
         cohort = first_rows(cohort)
     params = resolve(analysis.params, cohort, given)
     context.report(0.0, analysis.title)
-    result = analysis.run(cohort, params, context)
+    result = _signed(analysis.run(cohort, params, context), name, cohort, params)
+    if analysis.uses_test_sets and not analysis.reads_images:
+        uses = record_use(cohort, name, result.params, analysis.test_rows)
+        result.notes += uses
+        result.provenance |= {"test_set_uses": uses} if uses else {}
+    return result
+
+
+def restate(
+    earlier: "Result", cohort: "Cohort", changes: Mapping[str, Any], context: Context
+) -> "Result":
+    """The same result with other values of its `Live` parameters. Nothing is fitted again."""
+    from kitsview.analyses.contract import Live
+    from kitsview.analyses.parameters import parameters_of, resolve
+
+    analysis = find(earlier.analysis)
+    live = [each.name for each in parameters_of(analysis.params) if each.marker(Live)]
+    if analysis.restate is None or not set(changes) <= set(live):
+        remedy = f"Run it again, or change only: {', '.join(live)}." if live else "Run it again."
+        raise InputError("That change needs a new run.", remedy)
+    params = resolve(analysis.params, cohort, {**earlier.params, **changes})
+    result = analysis.restate(earlier, cohort, params, context)
+    result.provenance = earlier.provenance | result.provenance
+    result.notes = [*result.notes, *earlier.provenance.get("test_set_uses", ())]
+    return _signed(result, earlier.analysis, cohort, params)
+
+
+def _signed(result: "Result", name: str, cohort: "Cohort", params: "BaseParams") -> "Result":
+    """With what every result says of its parameters and its data."""
+    analysis, repeats = find(name), []
     result.analysis = name
     result.params = params.model_dump(mode="json")
-    if cohort.numbered:
-        from kitsview.analyses.rows import repeats_warning
+    if not (analysis.knows_patients or analysis.reads_images):
+        from kitsview.analyses.rows import repeat_notes, repeats_warning
 
         result.summary += repeats_warning(cohort)
-    result.notes = list(dict.fromkeys([*cohort.notes, *result.notes]))
-    if analysis.uses_test_sets and not analysis.reads_images:
-        result.notes += record_use(cohort, name, result.params, analysis.test_rows)
+        repeats = repeat_notes(cohort)
+    result.notes = list(dict.fromkeys([*cohort.notes, *repeats, *result.notes]))
     result.provenance = provenance(cohort.identity()) | result.provenance
     return result

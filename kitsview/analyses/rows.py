@@ -94,7 +94,7 @@ def chosen_rows(cohort: Cohort, params: BaseParams, context: Context) -> Rows:
     }
     for name, parameter, choice in choices:
         _check(table[name].dropna(), columns[name], parameter, choice)
-    return Rows(table, columns, (*_measurement_notes(cohort, columns), *_repeat_notes(table.index)))
+    return Rows(table, columns, tuple(_measurement_notes(cohort, columns)))
 
 
 def _names(value: str | list[str] | None) -> list[str]:
@@ -138,6 +138,20 @@ def repeated_ids(cohort: Cohort) -> pd.Series | None:
     return None
 
 
+def patient_ids(cohort: Cohort, cases: np.ndarray) -> np.ndarray:
+    """The patient of each of these rows. A row that names none is a patient of its own."""
+    if (ids := repeated_ids(cohort)) is None:
+        return cases
+    by_case = dict(zip(cohort.record.loc[ids.index, cohort.id_column], ids, strict=True))
+    names = [level_text(by_case[case]) if case in by_case else f"row {case}" for case in cases]
+    return np.array(names, dtype=object)
+
+
+def patient_numbers(cohort: Cohort, cases: np.ndarray) -> np.ndarray:
+    """A number for each of these rows, from 0, which a patient's rows share."""
+    return pd.factorize(patient_ids(cohort, cases))[0]
+
+
 def first_rows(cohort: Cohort) -> Cohort:
     """Each patient's first row, for tests and folds that need their rows independent."""
     if (ids := repeated_ids(cohort)) is None:
@@ -156,7 +170,8 @@ def repeats_warning(cohort: Cohort) -> str:
     )
 
 
-def _repeat_notes(cases: pd.Index) -> list[str]:
+def repeat_notes(cohort: Cohort) -> list[str]:
+    cases = cohort.record[cohort.id_column]
     repeated = [str(case) for case in cases[cases.duplicated()].unique()]
     if not repeated:
         return []

@@ -27,6 +27,10 @@ class Points(Mark):
     cases: Sequence[str] = ()
     """The patient behind each point, whom a click opens."""
     symbol: Literal["dot", "tick"] = "dot"
+    shade: ArrayLike | None = None
+    """A value for each point, which colours it in place of the series. NaN is grey."""
+    shade_title: str = ""
+    shade_limits: tuple[float, float] = (0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,8 @@ class HeatMap(Mark):
     """Which of the two are case ids."""
     extent: tuple[float, float, float, float] | None = None
     """Left, right, bottom and top, where the cells are not at whole numbers."""
+    members: Sequence[Sequence[Sequence[str]]] = ()
+    """By row and column, the patients in each cell, whom a click selects."""
 
     @property
     def edges(self) -> tuple[float, float, float, float]:
@@ -109,6 +115,8 @@ class Rule(Mark):
 
     x: float | None = None
     y: float | None = None
+    sets: str = ""
+    """The `Live` parameter that dragging it changes."""
 
 
 @dataclass(frozen=True)

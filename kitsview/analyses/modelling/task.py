@@ -1,0 +1,69 @@
+"""What is to be predicted, from what, and in whom."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kitsview.core.columns import Column, Stage
+from kitsview.stats.learning.contract import Target, TargetKind
+
+
+@dataclass(frozen=True)
+class Input:
+    """A predictor. In a matrix, a category is its position in `column.levels`, and a gap is NaN."""
+
+    name: str
+    column: Column
+    """With its kind filled in."""
+    block: str = "clinical"
+    """Or "imaging"."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    """Of the column; for survival, of the time."""
+    column: Column
+    """For classes, its `levels` are in the order of the outputs, so the positive one is second."""
+    kind: TargetKind
+    cap: float | None = None
+    """A number is recorded only up to this."""
+    event: str = ""
+    event_levels: tuple[str, ...] = ()
+    times: tuple[float, ...] = ()
+    horizon: float | None = None
+    """The one of `times` at which a patient's risk is stated."""
+
+    @property
+    def label(self) -> str:
+        """Of `score`, with its unit."""
+        if self.kind == "number":
+            return f"Predicted {self.column.title}"
+        if self.kind == "survival":
+            return f"Risk by {self.horizon:g} {self.column.unit}".strip()
+        positive = list(self.column.levels.values())[-1]
+        is_flag = self.column.kind == "boolean" and positive == "Yes"
+        return f"Probability of {self.column.label}" + ("" if is_flag else f": {positive}")
+
+    def score(self, predictions: np.ndarray) -> np.ndarray:
+        """One number from the outputs on the last axis: of classes, the last one's probability."""
+        if self.horizon is not None:
+            return 1 - predictions[..., self.times.index(self.horizon)]
+        return predictions[..., -1]
+
+
+@dataclass(frozen=True)
+class Task:
+    cases: np.ndarray
+    """The id of each row."""
+    patients: np.ndarray
+    """A number for each row, from 0, which a patient's rows share."""
+    x: np.ndarray
+    """Rows × inputs, as recorded: nothing is imputed, encoded or scaled."""
+    inputs: tuple[Input, ...]
+    target: Target
+    outcome: Outcome
+    decision_time: Stage | None
+    test: np.ndarray | None = None
+    """True for the rows of a locked test set."""
+    notes: tuple[str, ...] = ()
