@@ -13,9 +13,9 @@ from lifelines.utils import concordance_index
 from scipy.optimize import linprog
 
 from kitsview.core.errors import CancelledError
-from kitsview.stats.concordance import concordance
-from kitsview.stats.cox import fit_cox
-from kitsview.stats.kaplan_meier import kaplan_meier, log_rank
+from kitsview.stats.survival.concordance import concordance
+from kitsview.stats.survival.cox import fit_cox
+from kitsview.stats.survival.kaplan_meier import kaplan_meier, log_rank
 
 seeds = st.integers(0, 10_000)
 

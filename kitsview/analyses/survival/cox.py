@@ -19,8 +19,8 @@ from kitsview.core.columns import Column, count_of, format_p
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.core.result import Result
-from kitsview.stats.concordance import concordance
-from kitsview.stats.cox import CoxFit, fit_cox, proportional_hazards
+from kitsview.stats.survival.concordance import concordance
+from kitsview.stats.survival.cox import CoxFit, fit_cox, proportional_hazards
 
 _EVENTS_PER_TERM = 10
 _HAZARD_RATIO = Ratio("hazard_ratio", "Hazard ratio")

@@ -18,7 +18,7 @@ from kitsview.core.context import Context
 from kitsview.core.figures import Axis, Band, Figure, Line, Mark, Panel, Points, Texts
 from kitsview.core.result import Result
 from kitsview.stats.distributions import ChiSquareTest
-from kitsview.stats.kaplan_meier import Curve, Interval, kaplan_meier, log_rank
+from kitsview.stats.survival.kaplan_meier import Curve, Interval, kaplan_meier, log_rank
 
 
 class Params(FollowUpParams):

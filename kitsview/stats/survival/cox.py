@@ -9,8 +9,8 @@ import numpy as np
 from kitsview.core.context import Progress, no_progress
 from kitsview.stats.collinearity import is_collinear, is_constant
 from kitsview.stats.distributions import ChiSquareTest
-from kitsview.stats.kaplan_meier import kaplan_meier
-from kitsview.stats.partial_likelihood import PartialLikelihood, RiskSets
+from kitsview.stats.survival.kaplan_meier import kaplan_meier
+from kitsview.stats.survival.partial_likelihood import PartialLikelihood, RiskSets
 
 _MOST_STEPS = 100
 _CONVERGED = 1e-9
