@@ -1,0 +1,32 @@
+"""The model families, each imported only when it is asked for."""
+
+from importlib import import_module
+
+from kitsview.core.errors import InputError
+from kitsview.stats.learning.contract import Learner, TargetKind
+
+_HERE = "kitsview.stats.learning.learners."
+_CLASSES_OR_NUMBER: tuple[TargetKind, ...] = ("classes", "number")
+
+# A name, the targets that it serves, its module, and the Learner's name there.
+_FAMILIES: tuple[tuple[str, tuple[TargetKind, ...], str, str], ...] = (
+    ("baseline", _CLASSES_OR_NUMBER, _HERE + "linear", "BASELINE"),
+    ("logistic", ("classes",), _HERE + "linear", "LOGISTIC"),
+    ("linear", ("number",), _HERE + "linear", "LINEAR"),
+    ("elastic-net", _CLASSES_OR_NUMBER, _HERE + "elastic_net", "ELASTIC_NET"),
+)
+
+
+def learner_names(kind: TargetKind) -> list[str]:
+    return [name for name, kinds, _, _ in _FAMILIES if kind in kinds]
+
+
+def find_learner(name: str, kind: TargetKind) -> Learner:
+    for known, kinds, module, attribute in _FAMILIES:
+        if known == name and kind in kinds:
+            learner: Learner = getattr(import_module(module), attribute)
+            return learner
+    raise InputError(
+        f"There is no model '{name}' for this outcome. "
+        f"Choose from {', '.join(learner_names(kind))}."
+    )
