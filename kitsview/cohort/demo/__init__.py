@@ -7,6 +7,7 @@ import pandas as pd
 
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.demo.cache import cached_folder
+from kitsview.cohort.demo.follow_up import draw_course
 from kitsview.cohort.demo.patients import case_id, draw_patient
 from kitsview.cohort.demo.planted import PATIENTS, PHASES, SEED
 from kitsview.cohort.demo.scan import make_ct
@@ -33,6 +34,9 @@ def open_demo(context: Context | None = None) -> Cohort:
 def demo_truth(patients: int = PATIENTS, seed: int = SEED) -> pd.DataFrame:
     """What the generator knows of each patient, by case id, before caps and censoring."""
     drawn = [draw_patient(seed, number) for number in range(patients)]
-    rows = [asdict(patient) | {"movement": patient.movement} for patient in drawn]
+    rows = [
+        asdict(patient) | {"movement": patient.movement} | asdict(draw_course(patient))
+        for patient in drawn
+    ]
     index = pd.Index([case_id(patient.number) for patient in drawn], name="case")
     return pd.DataFrame(rows, index=index).drop(columns=["seed", "number"])

@@ -11,7 +11,18 @@ from numpy.typing import NDArray
 from kitsview.cohort.demo import planted
 
 Level = TypeVar("Level")
-Purpose = Literal["patient", "record", "kidneys", "abdomen", "texture", "CT", "nephrographic"]
+Purpose = Literal[
+    "patient",
+    "record",
+    "kidneys",
+    "abdomen",
+    "texture",
+    "CT",
+    "nephrographic",
+    "growth",
+    "follow-up",
+]
+"""A purpose's place seeds its stream, so a new one goes last."""
 
 # These patients carry KiTS's rare values, which chance would often leave out.
 CENSORED_ON_DAY_0, CHILD, DIED_IN_HOSPITAL = 17, 43, 88
@@ -20,7 +31,7 @@ COLUMNS, ROWS = 256, 208
 _SLICE_MM = {1.0: 8, 1.5: 7, 2.0: 10, 2.5: 15, 3.0: 25, 5.0: 35}
 _MALIGNANT_TYPES = {"clear_cell_rcc": 72, "papillary": 16, "chromophobe": 12}
 _BENIGN_TYPES = {"oncocytoma": 70, "angiomyolipoma": 30}
-_YEAR = 365.25
+YEAR = 365.25
 
 
 def stream(seed: int, number: int, purpose: Purpose) -> np.random.Generator:
@@ -75,6 +86,14 @@ class Patient:
         return stream(self.seed, self.number, purpose)
 
     @property
+    def died(self) -> bool:
+        return self.death_day <= self.censoring_day
+
+    @property
+    def followed(self) -> int:
+        return min(self.death_day, self.censoring_day)
+
+    @property
     def fat_mm(self) -> float:
         return min(max(1.1 * (self.body_mass_index - 14), 9), 26)
 
@@ -106,7 +125,7 @@ def draw_patient(seed: int, number: int) -> Patient:
     if number == 0:  # the case that opens first is a clear one
         diameter, slice_mm = 48.0, 1.5
     size = round(diameter / 10 * rng.lognormal(0, planted.READING_ERROR), 1)
-    radical = rng.random() < _logistic(0.7 * (size - 5.8))
+    radical = rng.random() < logistic(0.7 * (size - 5.8))
     preop_egfr = max(round(rng.normal(76 - 0.5 * (age - 60), 16)), 25)
     terms = {
         "age_at_nephrectomy": age,
@@ -115,14 +134,14 @@ def draw_patient(seed: int, number: int) -> Patient:
         "radical": radical,
         "preop_egfr": min(preop_egfr, planted.EGFR_CAP),
     }
-    probability = _logistic(planted.MALIGNANCY.predict(terms))
+    probability = logistic(planted.MALIGNANCY.predict(terms))
     malignant = rng.random() < probability
     subtype = pick(rng, _MALIGNANT_TYPES if malignant else _BENIGN_TYPES)
     texture = planted.HETEROGENEITY_HU["malignant" if malignant else "benign"]
     offset_hu = rng.normal(0, planted.TUMOUR_HU_SD)
     hazard = math.exp(planted.DEATH.predict(terms))
-    death_day = math.ceil(rng.exponential(_YEAR / hazard))
-    censoring_day = round(rng.uniform(1, 10) * _YEAR)
+    death_day = math.ceil(rng.exponential(YEAR / hazard))
+    censoring_day = round(rng.uniform(1, 10) * YEAR)
     return Patient(
         seed=seed,
         number=number,
@@ -137,7 +156,7 @@ def draw_patient(seed: int, number: int) -> Patient:
         malignancy_probability=probability,
         malignant=malignant,
         subtype=subtype,
-        necrosis=rng.random() < _logistic(0.6 * (size - 5)) and malignant,
+        necrosis=rng.random() < logistic(0.6 * (size - 5)) and malignant,
         heterogeneity_hu=texture * rng.lognormal(0, planted.HETEROGENEITY_LOG_SD),
         tumour_hu=planted.TUMOUR_HU[subtype][0] + offset_hu,
         nephrographic_tumour_hu=planted.TUMOUR_HU[subtype][1] + offset_hu,
@@ -156,5 +175,5 @@ def draw_patient(seed: int, number: int) -> Patient:
     )
 
 
-def _logistic(log_odds: float) -> float:
+def logistic(log_odds: float) -> float:
     return 1 / (1 + math.exp(-log_odds))

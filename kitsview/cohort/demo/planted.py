@@ -29,6 +29,19 @@ EGFR_CAP = 90
 DEATH = Model(-6.3, {"radiographic_size": 0.2, "age_at_nephrectomy": 0.05})
 """Log hazard per year, constant over time."""
 
+CANCER_DEATH = Model(2.4, {"radiographic_size": 0.35, "age_at_nephrectomy": -0.06})
+"""With a malignant tumour, the log of the hazard of dying of it over that of other deaths."""
+
+SCAN_MONTHS = (0, 6, 12, 18, 24, 36, 48, 60)
+WATCHED_LOG_VOLUME = (0.7, 0.6)
+"""The mean and SD of the log of a watched tumour's cm³ on the day of surgery."""
+WATCHED_RATE = (0.35, 0.3)
+"""The mean and SD of its exponential growth per year."""
+WATCHED_ERROR = 0.1
+"""The SD of the log of measured over true volume."""
+WATCHED_ASSOCIATION = 0.8
+"""The log hazard ratio of death per unit of its true log volume at the time."""
+
 NO_EFFECT = ("smoking_history", "alcohol_use", "surgical_approach", "er_visit")
 """Columns drawn independently of every outcome and every predictor."""
 

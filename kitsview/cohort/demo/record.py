@@ -40,8 +40,7 @@ _TOBACCO = {"never_or_not_in_last_3mo": 99, "quit_in_last_3mo": 1}
 
 def record_of(patient: Patient) -> dict[str, Any]:
     rng = patient.stream("record")
-    died = patient.death_day <= patient.censoring_day
-    followed = min(patient.death_day, patient.censoring_day)
+    died, followed = patient.died, patient.followed
     stay = 1 + int(rng.poisson(2 + patient.radical))
     died_in_hospital = died and followed <= max(stay, 3)
     pathology = _pathology(patient, rng)

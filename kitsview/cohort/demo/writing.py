@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from kitsview.cohort.demo.follow_up import follow_up_of
 from kitsview.cohort.demo.patients import case_id, draw_patient
 from kitsview.cohort.demo.planted import PATIENTS, PHASES, SEED
 from kitsview.cohort.demo.record import record_of
@@ -57,7 +58,8 @@ def write_files(
         scratch = Path(name)
         write_case = partial(_write_case, scratch, phases, seed)
         context.map(write_case, range(patients), "Making the demo cohort")
-        records = [record_of(draw_patient(seed, number)) for number in range(patients)]
+        drawn = (draw_patient(seed, number) for number in range(patients))
+        records = [record_of(patient) | follow_up_of(patient) for patient in drawn]
         (scratch / RECORD_FILE).write_bytes(json.dumps(records, indent=2).encode())
         (scratch / "README.txt").write_bytes(_README.format(seed=seed, patients=patients).encode())
         # The record moves first: cases without it would not be known as synthetic.

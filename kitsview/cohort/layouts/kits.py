@@ -8,7 +8,7 @@ from typing import Any
 
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.layouts.kits_record import Entry, flat_record, read_entries
+from kitsview.cohort.layouts.kits_record import EGFR_FIELDS, Entry, flat_record, read_entries
 from kitsview.cohort.layouts.listing import entries_of
 from kitsview.core.errors import InputError
 from kitsview.imaging.labels import shipped_labels
@@ -18,6 +18,7 @@ _DATA_FOLDERS = (".", "data", "dataset", "kits21/data")
 _CASE_FOLDER = re.compile(r"case_\d{5}")
 _NIFTI = re.compile(r"(.+)\.nii(?:\.gz)?")
 _IMAGE = re.compile(r"imaging(?:_(.+))?")
+_SERIAL_VOLUME = re.compile(r"watched_volume_\d+")
 _MASKS = {
     "segmentation": "segmentation",
     "aggregated_MAJ_seg": "majority",
@@ -128,6 +129,7 @@ def _defaults(columns: Collection[str], has_masks: bool) -> dict[str, Any]:
     single = {
         "time": "vital_days_after_surgery",
         "event": "vital_status",
+        "cause": "cause_of_death",
         "outcome": "malignant",
         "x": "radiographic_size",
         "size": "radiographic_size",
@@ -137,6 +139,10 @@ def _defaults(columns: Collection[str], has_masks: bool) -> dict[str, Any]:
     predictors = ["radiographic_size", "age_at_nephrectomy", "gender"]
     if present := [name for name in predictors if name in columns]:
         defaults["predictors"] = present
+    if volumes := [name for name in columns if _SERIAL_VOLUME.fullmatch(name)]:
+        defaults["serial_volumes"] = volumes
+    if serial := volumes or [name for name in EGFR_FIELDS if name in columns]:
+        defaults["serial_values"] = serial
     return defaults | ({"y": "tumor_max_diameter_mm"} if has_masks else {})
 
 

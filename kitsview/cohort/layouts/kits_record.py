@@ -15,7 +15,7 @@ from kitsview.core.errors import InputError
 Entry = dict[str, Any]
 
 _REMEDY = "Copy or download the release's record again."
-_EGFR_FIELDS = ("last_preop_egfr", "first_postop_egfr", "last_postop_egfr")
+EGFR_FIELDS = ("last_preop_egfr", "first_postop_egfr", "last_postop_egfr")
 _NOT_RELEASED = "value_not_released"
 _SPELLINGS = {
     "papillary": "papillary_rcc",
@@ -48,7 +48,9 @@ def read_entries(path: Path) -> list[Entry]:
 def flat_record(entries: Sequence[Entry], path: Path) -> tuple[pd.DataFrame, Dictionary]:
     """One row per entry, with the columns in the order in which they become known."""
     shared = shipped_dictionary("kits")
-    known = {**shared, **shipped_dictionary("kits19"), **shipped_dictionary("kits23")}
+    known = dict(shared)
+    for variant in ("kits19", "kits23", "demo"):
+        known |= shipped_dictionary(variant)
     rows = [dict(_leaves(entry)) for entry in entries]
     stages = list(dict.fromkeys(column.known for column in shared.values()))
     present = dict.fromkeys(name for row in rows for name in row)
@@ -70,7 +72,7 @@ def _leaves(entry: Entry) -> Iterator[tuple[str, Any]]:
             continue
         if not isinstance(value, dict):
             yield name, value
-        elif name in _EGFR_FIELDS:
+        elif name in EGFR_FIELDS:
             # KiTS19 calls the days after surgery "days_before_nephrectomy" too.
             days = value.get("days_after_nephrectomy", value.get("days_before_nephrectomy"))
             # Where KiTS19 says ">=90", KiTS23 keeps the test's day and drops its value.
@@ -91,7 +93,7 @@ def _typed(name: str, values: list[Any], column: Column | None) -> dict[str, pd.
     if column.kind != "number":
         return {name: pd.Series(texts, dtype=object)}
     numbers, notes = split_notes(texts)
-    has_notes = name in _EGFR_FIELDS or notes.notna().any()
+    has_notes = name in EGFR_FIELDS or notes.notna().any()
     return {name: numbers, name + NOTE_SUFFIX: notes} if has_notes else {name: numbers}
 
 
