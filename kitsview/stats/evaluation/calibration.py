@@ -1,0 +1,156 @@
+"""Whether predictions mean what they say: intercept, slope, curve and Hosmer-Lemeshow."""
+
+import math
+
+import numpy as np
+
+from kitsview.stats.distributions import ChiSquareTest
+from kitsview.stats.evaluation.ranking import ranks_in_fold
+from kitsview.stats.learning.held_out import HeldOut
+
+LEAST_PROBABILITY = 1e-6
+"""A probability of 0 or 1 is read as this far from it, so that its log-odds are finite."""
+
+_CENTRES = np.linspace(0, 1, 31)
+_MOST_GROUPS = 10
+_EVENTS_PER_GROUP = 5
+
+
+def on_record(held_out: HeldOut) -> np.ndarray:
+    """Repeats × rows: the probability, or the number as it would be recorded, at most the cap."""
+    return np.minimum(held_out.predictions[..., -1], cap_of(held_out))
+
+
+def cap_of(held_out: HeldOut) -> float:
+    target = held_out.target
+    capped = target.exact is not None and not target.exact.all()
+    return float(target.values.max()) if capped else math.inf
+
+
+def log_odds(probability: np.ndarray) -> np.ndarray:
+    probability = np.clip(probability, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    return np.log(probability / (1 - probability))
+
+
+def calibration_intercept(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
+    """What must be added to the log-odds to make the mean prediction right."""
+    odds = log_odds(held_out.predictions[..., -1])
+    return _coefficient(np.ones((*odds.shape, 1)), odds, held_out, weights)
+
+
+def calibration_slope(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
+    """Of the outcome on the predictions, or on their log-odds. Below 1, they are too extreme.
+
+    It is NaN if they are constant, or if they separate the classes.
+    """
+    binary, values = held_out.target.kind == "classes", held_out.target.values
+    scores = log_odds(held_out.predictions[..., -1]) if binary else on_record(held_out)
+    # A fold's mean prediction leans away from its own outcomes, so only differences within count.
+    centred = np.array(
+        [
+            own - np.bincount(folds, own)[folds] / np.bincount(folds)[folds]
+            for own, folds in zip(scores, held_out.folds, strict=True)
+        ]
+    )
+    spread, (low, high) = centred.std(), (centred[:, values == each] for each in (0, 1))
+    apart = binary and (
+        low.max(initial=-np.inf) <= high.min(initial=np.inf)
+        or high.max(initial=-np.inf) <= low.min(initial=np.inf)
+    )
+    if apart or spread <= 1e-9 * np.abs(scores).max():
+        return np.full((len(scores), weights.shape[1]), np.nan)
+    terms = np.stack([np.ones_like(centred), centred / spread], axis=-1)
+    return _coefficient(terms, np.zeros_like(centred), held_out, weights) / spread
+
+
+def _coefficient(
+    terms: np.ndarray, offset: np.ndarray, held_out: HeldOut, weights: np.ndarray
+) -> np.ndarray:
+    """The last of one regression on all repeats. A resample takes one Newton step from it."""
+    values, flat = held_out.target.values, terms.reshape(-1, terms.shape[-1])
+    stacked = np.tile(values, len(terms))
+    if held_out.target.kind == "classes":
+        if values.min() == values.max():
+            return np.full((len(terms), weights.shape[1]), np.nan)
+        fit = logistic_fit(flat, stacked, offset.ravel())
+        fitted = expit(terms @ fit + offset)
+        curvature = (fitted * (1 - fitted)).reshape(-1, 1)
+    else:
+        fit = np.linalg.lstsq(flat, stacked)[0]
+        fitted, curvature = terms @ fit, np.ones(1)
+    inverse = np.linalg.pinv(flat.T @ (curvature * flat) / len(terms))
+    return fit[-1] + ((terms @ inverse[-1]) * (values - fitted)) @ (weights - 1)
+
+
+def expit(odds: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(odds / 2)) / 2
+
+
+def logistic_fit(terms: np.ndarray, values: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    """Newton's method with halved steps, since a full one overshoots from extreme predictions."""
+
+    def loss(fit: np.ndarray) -> float:
+        odds = terms @ fit + offset
+        return float(np.logaddexp(0, odds).sum() - values @ odds)
+
+    fit = np.zeros(terms.shape[1])
+    least = loss(fit)
+    for _ in range(100):
+        fitted = expit(terms @ fit + offset)
+        information = terms.T @ ((fitted * (1 - fitted))[:, None] * terms)
+        step = np.linalg.pinv(information) @ (terms.T @ (values - fitted))
+        while (reached := loss(fit + step)) > least and np.abs(step).max() > 1e-7:
+            step /= 2
+        fit, least = fit + step, reached
+        if np.abs(step).max() < 1e-6:
+            break
+    return fit
+
+
+def windows(scores: np.ndarray) -> np.ndarray:
+    """Repeats × points × rows: overlapping weights that run from low scores to high ones."""
+    rows = scores.shape[1]
+    ranks = np.array([ranks_in_fold(own, np.zeros(rows, int)) for own in scores])
+    centres = ranks.min() + _CENTRES * np.ptp(ranks)
+    distance = (ranks[:, None] - centres[:, None]) / (0.3 * rows**-0.2)
+    return np.exp(-(distance**2) / 2)
+
+
+def calibration_curve(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
+    """The mean outcome in each window. `window_means` has the mean prediction."""
+    near = windows(on_record(held_out))
+    return ((near * held_out.target.values) @ weights) / (near @ weights)
+
+
+def window_means(held_out: HeldOut) -> np.ndarray:
+    near = windows(scores := on_record(held_out))
+    return (np.einsum("rpi,ri->rp", near, scores) / near.sum(axis=2)).mean(axis=0)
+
+
+def risk_groups(scores: np.ndarray, count: int) -> np.ndarray:
+    """Each row's group, cut at quantiles. Equal scores stay together, so there may be fewer."""
+    cuts = np.quantile(scores, np.arange(1, count) / count)
+    return np.unique(np.searchsorted(cuts, scores), return_inverse=True)[1]
+
+
+def group_count(held_out: HeldOut) -> int:
+    """Ten, or fewer where a class is too rare to fill them."""
+    rarer = np.bincount(held_out.target.values.astype(int), minlength=2).min()
+    return int(np.clip(rarer // _EVENTS_PER_GROUP, 3, _MOST_GROUPS))
+
+
+def hosmer_lemeshow(held_out: HeldOut) -> ChiSquareTest:
+    """On each patient's first row, in the repeat with the median p.
+
+    Nothing was fitted to a test set, so it has a degree of freedom for every group.
+    Cross-validation gets the mean right by construction, which costs one.
+    """
+    first = np.unique(held_out.patients, return_index=True)[1]
+    values, tests = held_out.target.values[first], []
+    for scores in held_out.predictions[:, first, -1]:
+        groups = risk_groups(scores, group_count(held_out))
+        sizes = np.bincount(groups)
+        expected = np.bincount(groups, np.clip(scores, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+        gaps = (np.bincount(groups, values) - expected) ** 2 / (expected * (1 - expected / sizes))
+        tests.append(ChiSquareTest(float(gaps.sum()), len(sizes) - held_out.cross_validated))
+    return sorted(tests, key=lambda test: test.p if test.df else 1.0)[len(tests) // 2]
