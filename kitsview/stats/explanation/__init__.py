@@ -1,0 +1,1 @@
+"""What a fitted model relies on, and how far a row lies from those that it learnt from."""
