@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from kitsview.core.version import __version__
 
 if TYPE_CHECKING:
-    from kitsview.api import compare, measure, perturb, run, save
+    from kitsview.api import compare, measure, perturb, restate, run, save
     from kitsview.cohort.cohort import Cohort
     from kitsview.cohort.opening import open_cohort
     from kitsview.core.errors import InputError
@@ -25,6 +25,7 @@ __all__ = [
     "open_cohort",
     "perturb",
     "read_volume",
+    "restate",
     "run",
     "save",
 ]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kitsview.analyses.registry import restate as restate_analysis
 from kitsview.analyses.registry import run_analysis
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
@@ -34,8 +35,12 @@ def run(
     analysis: str, data: CohortSource | Case, *, context: Context | None = None, **params: Any
 ) -> Result:
     """Run an analysis on a cohort, a case, a DataFrame, a path or "demo"."""
-    cohort = _cohort_of([data], data.id) if isinstance(data, Case) else open_cohort(data)
-    return run_analysis(analysis, cohort, params, context or LocalContext())
+    return run_analysis(analysis, _opened(data), params, context or LocalContext())
+
+
+def restate(result: Result, data: CohortSource | Case, **changes: Any) -> Result:
+    """The result of `run` on the same data, with another threshold or plot. Nothing is refitted."""
+    return restate_analysis(result, _opened(data), changes, LocalContext())
 
 
 def measure(
@@ -116,6 +121,10 @@ def save(result: Result, path: FilePath) -> list[Path]:
     from kitsview.report.export import write_result
 
     return write_result(result, Path(path))
+
+
+def _opened(data: CohortSource | Case) -> Cohort:
+    return _cohort_of([data], data.id) if isinstance(data, Case) else open_cohort(data)
 
 
 def _as_volume(source: Any, spacing: Spacing) -> Any:

@@ -54,6 +54,14 @@ class ModelChoice:
 
 
 @dataclass(frozen=True)
+class Destination:
+    """Marks a path that the analysis writes to. The form forgets it once it has been used."""
+
+    kind: str
+    suffix: str
+
+
+@dataclass(frozen=True)
 class Live:
     """Marks a field whose change needs only `Analysis.restate`, so the window follows it at once.
 

@@ -16,6 +16,20 @@ COMMON_COLUMNS: Dictionary = {
 }
 
 
+_SPELLINGS = {
+    "knn": "k-nearest neighbours",
+    "svm": "Support-vector machine",
+    "youden": "Youden’s index",
+    "staple": "STAPLE",
+    "auc": "AUC",
+}
+
+
+def choice_title(choice: str) -> str:
+    """An option's value, as a form shows it."""
+    return _SPELLINGS.get(choice) or choice.replace("-", " ").replace("_", " ").capitalize()
+
+
 def listed(words: Iterable[str]) -> str:
     """Such as “a, b and c”."""
     *rest, last = words

@@ -2,13 +2,14 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kitsview.core.figures import Axis, Bars, Line, Panel, Points
+from kitsview.core.figures import Axis, Bars, HeatMap, Line, Mark, Panel, Points
 from kitsview.core.folders import resource
 
 SEQUENTIAL = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
@@ -16,6 +17,11 @@ SEQUENTIAL = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
 DIVERGING = ("#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b")
 """ColorBrewer's blue to red, which stays readable with colour blindness."""
 
+POINT_SCALE = ("#2f7fe0", "#a25fc0", "#f08a24")
+"""Blue to orange, at a lightness that shows on both a dark and a white background."""
+
+_SHADE_STEPS = 32
+_UNKNOWN_SHADE = "#909090"
 CROWDED_POINTS = 2000
 _UPRIGHT_CHARACTERS = 64
 
@@ -31,6 +37,34 @@ def shades(anchors: Sequence[str], fractions: ArrayLike) -> NDArray[np.uint8]:
     places = np.linspace(0, 1, len(anchors))
     channels = [np.interp(np.asarray(fractions, float), places, values) for values in colors.T]
     return np.stack(channels, axis=-1).round().astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class ColorScale:
+    title: str
+    limits: tuple[float, float]
+    anchors: Sequence[str]
+
+
+def color_scale(mark: Mark) -> ColorScale | None:
+    if isinstance(mark, HeatMap):
+        return ColorScale(mark.title, mark.limits, DIVERGING if mark.diverging else SEQUENTIAL)
+    if isinstance(mark, Points) and mark.shade is not None:
+        return ColorScale(mark.shade_title, mark.shade_limits, POINT_SCALE)
+    return None
+
+
+def color_bar(panel: Panel) -> ColorScale | None:
+    return next((own for own in map(color_scale, panel.marks) if own and own.title), None)
+
+
+def point_colors(mark: Points) -> list[str]:
+    """Of shaded points, in few enough steps that a plot can reuse its symbols."""
+    (low, high), values = mark.shade_limits, np.asarray(mark.shade, float)
+    steps = np.rint(np.clip((values - low) / (high - low or 1), 0, 1) * _SHADE_STEPS)
+    scale = shades(POINT_SCALE, np.linspace(0, 1, _SHADE_STEPS + 1))
+    palette = [*(f"#{rgb.tobytes().hex()}" for rgb in scale), _UNKNOWN_SHADE]
+    return [palette[step] for step in np.nan_to_num(steps, nan=-1).astype(int).tolist()]
 
 
 def log_ticks(low: float, high: float) -> list[float]:

@@ -15,6 +15,7 @@ from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.opening import open_cohort
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.core.result import Result
 from kitsview.gui.added_files import with_added_files
 from kitsview.gui.case_loader import CaseLoader
 from kitsview.gui.jobs import Jobs
@@ -35,6 +36,7 @@ class Workspace(QObject):
     mask_changed = Signal()
     """At once, on every edit. `case_measured` follows when the measurements have caught up."""
     case_measured = Signal()
+    model_changed = Signal()
     problem = Signal(Exception)
     news = Signal(str)
 
@@ -52,6 +54,8 @@ class Workspace(QObject):
         self._subset: Callable[[Cohort], Cohort] | None = None
         self.loader = CaseLoader(jobs)
         self.picks = Picks(self)
+        self.model: Any = None
+        """The latest that was fitted or opened. It stays when another cohort is opened."""
         self._direction = 1
 
     def open(self, source: str | Path, **options: Any) -> None:
@@ -147,6 +151,15 @@ class Workspace(QObject):
         self.mask_changed.emit()
         done = partial(self._take_measurements, loaded, mask)
         self.jobs.start("case measurements", "", partial(_measure, mask), done, interrupt=False)
+
+    def use_model(self, model: Any) -> None:
+        if model is not self.model:
+            self.model = model
+            self.model_changed.emit()
+
+    def take_artefacts(self, result: Result) -> None:
+        if "model" in result.artefacts:
+            self.use_model(result.artefacts["model"])
 
     def measure(self) -> None:
         """Fill in the measurement columns, in the background."""

@@ -7,7 +7,8 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib import ticker
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure as Page
 
 from kitsview.core import figure_style, figures
@@ -78,6 +79,9 @@ def _draw_panel(axes: Any, panel: Panel, columns: int) -> dict[str, Any]:
     axes.set_title(textwrap.fill(panel.title, 100 // columns), loc="left")
     if panel.square:
         axes.set_aspect("equal")
+    if scale := figure_style.color_bar(panel):
+        bar = ScalarMappable(Normalize(*scale.limits), _color_map(scale))
+        axes.figure.colorbar(bar, ax=axes, label=scale.title, shrink=0.7, aspect=30, pad=0.02)
     for y, text in panel.margin.items():
         axes.annotate(text, (1.02, y), xycoords=("axes fraction", "data"), va="center")
     if panel.text_rows:
@@ -120,6 +124,7 @@ def _draw_mark(axes: Any, mark: figures.Mark) -> Any:
         case figures.Points():
             crowded = np.size(mark.x) > figure_style.CROWDED_POINTS
             size, alpha = (4, 0.5) if crowded else (16, 0.8)
+            color = color if mark.shade is None else figure_style.point_colors(mark)
             return axes.scatter(mark.x, mark.y, size, color, alpha=alpha, lw=0, rasterized=crowded)
         case figures.Line():
             (line,) = axes.plot(mark.x, mark.y, "--" if mark.style == "dashed" else "-", c=color)
@@ -159,13 +164,15 @@ def _draw_mark(axes: Any, mark: figures.Mark) -> Any:
     return None
 
 
+def _color_map(scale: Any) -> LinearSegmentedColormap:
+    return LinearSegmentedColormap.from_list("scale", scale.anchors)
+
+
 def _draw_heat_map(axes: Any, mark: figures.HeatMap) -> None:
-    anchors = figure_style.DIVERGING if mark.diverging else figure_style.SEQUENTIAL
-    colors, (low, high) = LinearSegmentedColormap.from_list("scale", anchors), mark.limits
-    values = np.asarray(mark.values, float)
-    image = axes.imshow(
-        values,
-        colors,
+    low, high = mark.limits
+    axes.imshow(
+        np.asarray(mark.values, float),
+        _color_map(figure_style.color_scale(mark)),
         vmin=low,
         vmax=high,
         extent=mark.edges,
@@ -173,5 +180,3 @@ def _draw_heat_map(axes: Any, mark: figures.HeatMap) -> None:
         interpolation="nearest",
     )
     axes.autoscale()
-    if mark.title:
-        axes.figure.colorbar(image, ax=axes, label=mark.title, shrink=0.7, aspect=30, pad=0.02)

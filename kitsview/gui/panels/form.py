@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QWidget
 
-from kitsview.analyses.contract import Analysis, CaseChoice
+from kitsview.analyses.contract import Analysis, CaseChoice, Destination, Live
 from kitsview.analyses.parameters import parameters_of
 from kitsview.cohort.cohort import Cohort
 from kitsview.gui.panels.form_fields import Field, make_field
@@ -14,6 +14,8 @@ from kitsview.gui.widgets import column, holding, label, tip
 
 
 class Form(QWidget):
+    live_changed = Signal()
+
     def __init__(
         self, analysis: Analysis, cohort: Cohort, case: str | None, values: Mapping[str, Any]
     ) -> None:
@@ -30,6 +32,8 @@ class Form(QWidget):
             if isinstance(field.widget, QComboBox):  # so that Enter runs what was just chosen
                 field.widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
             self.fields[name] = field
+            for signal in field.changed if parameter.marker(Live) else ():
+                signal.connect(lambda *_: self.live_changed.emit())
             layout = rare if parameter.advanced else usual
             caption = [] if parameter.value_type is bool else [label(parameter.title, "muted")]
             entry = column(*caption, field.widget)
@@ -53,9 +57,27 @@ class Form(QWidget):
     def values(self) -> dict[str, Any]:
         return {name: field.value() for name, field in self.fields.items()}
 
-    def clear(self, name: str) -> None:
-        if name in self.fields and isinstance(edit := self.fields[name].widget, QLineEdit):
-            edit.clear()
+    def marked(self, marker: type) -> list[str]:
+        return [name for name, parameter in self._parameters.items() if parameter.marker(marker)]
+
+    def set_number(self, name: str, number: float) -> None:
+        if name in self.fields and (show := self.fields[name].set_number):
+            live = self._parameters[name].marker(Live) or Live()
+            number = number if live.low is None else max(number, live.low)
+            show(number if live.high is None else min(number, live.high))
+            self.live_changed.emit()
+
+    @property
+    def saving(self) -> list[str]:
+        """The fields that make a run write something."""
+        return [*self.marked(Destination), *{"save_as"}.intersection(self.fields)]
+
+    def forget_saving(self) -> None:
+        """Or the next try would replace what was just kept."""
+        for name in self.saving:
+            widget = self.fields[name].widget
+            if isinstance(edit := widget.focusProxy() or widget, QLineEdit):
+                edit.clear()
 
     def ask_for(self, name: str) -> str:
         """Draw attention to a field, and return its title."""

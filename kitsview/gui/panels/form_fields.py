@@ -2,17 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker, Qt, SignalInstance
 from PySide6.QtWidgets import QCheckBox, QLayout, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
-from kitsview.analyses.contract import CaseChoice, ColumnChoice, LevelChoice
+from kitsview.analyses.contract import (
+    CaseChoice,
+    ColumnChoice,
+    Destination,
+    LevelChoice,
+    Live,
+    ModelChoice,
+)
 from kitsview.analyses.parameters import Parameter
+from kitsview.analyses.wording import choice_title
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.core.columns import level_text, shipped_dictionary
 from kitsview.gui import file_choosers
+from kitsview.gui.panels.number_slider import NumberSlider
 from kitsview.gui.widgets import button, column, combo, fill_combo, having, holding, label, row
 
 Options = Sequence[tuple[str, str]]
@@ -23,6 +33,9 @@ _MOST_LEVELS = 50
 class Field:
     widget: QWidget
     value: Callable[[], Any]
+    changed: Sequence[SignalInstance] = ()
+    """Emitted when the user has settled on a value, or while a slider moves."""
+    set_number: Callable[[float], None] | None = None
 
 
 def make_field(
@@ -40,10 +53,13 @@ def make_field(
         blank = [("None" if optional else "Choose…", None)] if optional or value is None else []
         box = combo()
         fill_combo(box, [*blank, *options], value)
-        return Field(box, box.currentData)
+        return Field(box, box.currentData, [box.activated])
     if parameter.value_type is bool:
         check = having(QCheckBox(parameter.title), checked=bool(value))
-        return Field(check, check.isChecked)
+        return Field(check, check.isChecked, [check.clicked])
+    if (live := parameter.marker(Live)) and live.low is not None and live.high is not None:
+        slider = NumberSlider(live.low, live.high, value, live.log, parameter.value_type is int)
+        return Field(slider, slider.text, [slider.changed], slider.set_number)
     return (
         _path_field(parameter, value) if parameter.value_type is Path else _typed(parameter, value)
     )
@@ -65,7 +81,7 @@ def _options(parameter: Parameter, cohort: Cohort, value: Any) -> Options | None
         return [(case.id, case.id) for case in cohort]
     known = shipped_dictionary("agreement")
     return [
-        (known[c].title if c in known else c.capitalize(), c) for c in parameter.choices
+        (known[c].title if c in known else choice_title(c), c) for c in parameter.choices
     ] or None
 
 
@@ -80,7 +96,7 @@ def _level_field(cohort: Cohort, value: Any, source: Field) -> Field:
 
     source.widget.currentIndexChanged.connect(lambda: refill())  # type: ignore[attr-defined]
     refill(value)
-    return Field(box, box.currentData)
+    return Field(box, box.currentData, [box.activated])
 
 
 def _checklist(options: Options, chosen: Sequence[str], optional: bool) -> Field:
@@ -123,7 +139,7 @@ def _checklist(options: Options, chosen: Sequence[str], optional: bool) -> Field
 
     show_hint()
     listing.itemChanged.connect(show_hint)
-    return Field(group, checked)
+    return Field(group, checked, [listing.itemChanged, every.clicked])
 
 
 def _group(first: QWidget, rest: QWidget | QLayout) -> QWidget:
@@ -137,7 +153,12 @@ def _typed(parameter: Parameter, value: Any) -> Field:
     shown = [] if value is None else value if several else [value]
     edit = QLineEdit(" ".join(map(level_text, shown)))
     edit.setPlaceholderText("Numbers, with spaces between" if several else "")
-    return Field(edit, lambda: (edit.text().split() if several else edit.text().strip()) or None)
+    return Field(
+        edit,
+        lambda: (edit.text().split() if several else edit.text().strip()) or None,
+        [edit.editingFinished],
+        lambda number: edit.setText(f"{number:.4g}"),
+    )
 
 
 def _path_field(parameter: Parameter, value: Any) -> Field:
@@ -147,8 +168,12 @@ def _path_field(parameter: Parameter, value: Any) -> Field:
         if path := choose(edit, parameter.title):
             edit.setText(str(path))
 
-    buttons = row(
-        button("File…", lambda: browse(file_choosers.choose_file)),
-        button("Folder…", lambda: browse(file_choosers.choose_folder)),
-    )
+    choosers = {"File…": file_choosers.choose_file, "Folder…": file_choosers.choose_folder}
+    if parameter.marker(ModelChoice):
+        edit.setPlaceholderText("The latest model")
+        del choosers["Folder…"]
+    if to := parameter.marker(Destination):
+        kinds = {to.kind: to.suffix}
+        choosers = {"Choose…": partial(file_choosers.choose_output, name="", kinds=kinds)}
+    buttons = row(*(button(text, partial(browse, choose)) for text, choose in choosers.items()))
     return Field(_group(edit, buttons), lambda: edit.text().strip() or None)

@@ -1,15 +1,19 @@
 """One result: what was found, its figures with its tables beside them, and its notes."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
+from PySide6.QtWidgets import QMenu, QSplitter, QTabWidget, QToolButton, QWidget
 
 from kitsview.core.columns import describe
 from kitsview.core.result import Result
 from kitsview.gui.panels.table_view import TableView
 from kitsview.gui.plots.figure_panel import FigurePanel
-from kitsview.gui.widgets import column, holding, label, row, scrolling
+from kitsview.gui.widgets import column, having, holding, label, row, scrolling
 from kitsview.gui.workspace import Workspace
+
+_TABS_THAT_FIT = 4
 
 
 class ResultView(QWidget):
@@ -17,26 +21,25 @@ class ResultView(QWidget):
 
     case_chosen = Signal()
     """With the mouse."""
+    parameter_set = Signal(str, float)
 
     def __init__(self, result: Result, workspace: Workspace, narrow: bool = False) -> None:
         super().__init__()
-        self.result = result
-        self.summary = label(result.summary, "heading", wrap=True)
-        self.notes = label("\n".join(f"• {note}" for note in result.notes), "muted", wrap=True)
+        self.result, self._workspace = result, workspace
+        self.summary = label(role="heading", wrap=True)
+        self.notes = label(role="muted", wrap=True)
         self.figures = FigurePanel(result.figures, workspace) if result.figures else None
         self.tables: dict[str, TableView] = {}
         self._table_tabs = tabs = QTabWidget()
         if self.figures:
             self.figures.case_chosen.connect(self.case_chosen)
+            self.figures.parameter_set.connect(self.parameter_set)
             if narrow:
                 tabs.addTab(self.figures, "Figures")
-        for name, table in result.tables.items():
-            if len(table):
-                view = self.tables[name] = TableView()
-                view.show_table(table, [describe(result.columns, field) for field in table.columns])
-                view.case_activated.connect(workspace.open_case)
-                view.case_chosen.connect(self.case_chosen)
-                tabs.addTab(view, name.replace("_", " ").capitalize())
+        self._first_table = tabs.count()
+        self._fill(result)
+        if len(self.tables) > _TABS_THAT_FIT:
+            tabs.setCornerWidget(self._tab_list())
 
         beside = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         beside.addWidget(tabs)
@@ -59,6 +62,15 @@ class ResultView(QWidget):
         layout.setStretch(1, 1)
         self.setLayout(layout)
 
+    def show_restated(self, result: Result) -> None:
+        """In place, so that a drag goes on and the same figure and table stay in front."""
+        self.result = result
+        # The figure must not move under the pointer when the summary loses a line.
+        self.summary.setMinimumHeight(self.summary.height())
+        self._fill(result)
+        if self.figures and result.figures:
+            self.figures.show_figures(result.figures)
+
     def discard(self) -> None:
         if self.figures:
             self.figures.stop()
@@ -67,6 +79,38 @@ class ResultView(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._share_width()
+
+    def _fill(self, result: Result) -> None:
+        self.summary.setText(result.summary)
+        self.notes.setText("\n".join(f"• {note}" for note in result.notes))
+        tables = {name: table for name, table in result.tables.items() if len(table)}
+        for name in self.tables.keys() - tables.keys():
+            gone = self.tables.pop(name)
+            self._table_tabs.removeTab(self._table_tabs.indexOf(gone))
+            gone.deleteLater()
+        for place, (name, table) in enumerate(tables.items(), self._first_table):
+            if name not in self.tables:
+                view = self.tables[name] = TableView()
+                view.case_activated.connect(self._workspace.open_case)
+                view.case_chosen.connect(self.case_chosen)
+                self._table_tabs.insertTab(place, view, name.replace("_", " ").capitalize())
+            if self.tables[name].source.table is not table:
+                entries = [describe(result.columns, field) for field in table.columns]
+                self.tables[name].show_table(table, entries)
+
+    def _tab_list(self) -> QToolButton:
+        tabs, chooser = self._table_tabs, having(QToolButton(), text="All", toolTip="Every table")
+        menu = QMenu(chooser)
+
+        def list_tabs() -> None:
+            menu.clear()
+            for place in range(tabs.count()):
+                menu.addAction(tabs.tabText(place), partial(tabs.setCurrentIndex, place))
+
+        menu.aboutToShow.connect(list_tabs)
+        chooser.setMenu(menu)
+        chooser.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        return chooser
 
     def _leave_as_moved(self) -> None:
         self._moved = True

@@ -1,7 +1,7 @@
 """The Results dock: the chosen analysis's form at the left, and its latest result beside it."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from kitsview.analyses import registry
+from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.editing import reloaded
 from kitsview.core.context import Context
 from kitsview.core.errors import ChoiceNeededError
@@ -48,6 +49,9 @@ class ResultsPanel(QWidget):
         self._running = False
         self._rows: NDArray[np.int64] = np.empty(0, np.int64)
         """Those of the cohort that the result was asked for."""
+        self._given: dict[str, Any] = {}
+        """The form's values, as they were for the result that is shown or on its way."""
+        self._ran_on: Callable[[], Cohort] | None = None
         self.outdated = Notice()
         self._pinned_results: list[Result] = []
         self.pinned: list[ResultView] = []
@@ -74,16 +78,24 @@ class ResultsPanel(QWidget):
 
     def open_analysis(self, name: str) -> None:
         """Show its form, and run it: the defaults already give an answer or say what they need."""
+        if self.form:  # only Run may save, never a menu
+            self.form.forget_saving()
         self._remember_values()
         self._name, self.form = name, None
-        self._values.get(name, {}).pop("save_as", None)  # only Run may save, never a menu
         self._rebuild_form()
         self.run()
 
     def run(self) -> None:
         if not self.form:
             return
-        name, given, select = self._name, self.form.values(), self._workspace.selector()
+        from kitsview.analyses.contract import ModelChoice
+
+        name, select = self._name, cache(self._workspace.selector())
+        self._given, self._ran_on = self.form.values(), select
+        model = self._workspace.model
+        given = self._given | {
+            field: model for field in self.form.marked(ModelChoice) if not self._given[field]
+        }
         self.notice.clear()
         self._rows = np.sort(self._workspace.rows)
         self._show(None, "Running…", running=True)
@@ -122,9 +134,52 @@ class ResultsPanel(QWidget):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self.run()
+            if not self._is_live_edit():
+                self.run()
         else:
             super().keyPressEvent(event)
+
+    def _live_values(self) -> dict[str, Any]:
+        from kitsview.analyses.contract import Live
+
+        form = self.form
+        return {name: form.fields[name].value() for name in form.marked(Live)} if form else {}
+
+    def _is_live_edit(self) -> bool:
+        """Enter was pressed in a field that the result already follows, and nothing else differs."""
+        live = self._live_values()
+        return bool(
+            self.form
+            and self.result
+            and self.form.focused() in live
+            and self.form.values() == self._given | live
+        )
+
+    def _restate(self) -> None:
+        """Follow the live fields. If a run is on its way, this is called again when it ends."""
+        result, select, live = self.result, self._ran_on, self._live_values()
+        if result is None or select is None or self._given == self._given | live:
+            return
+        self._given |= live
+        self._workspace.jobs.start(
+            "restating",
+            "Updating",
+            lambda context: registry.restate(result, select(), live, context),
+            self._take_restated,
+            failed=self.notice.show_error,
+            interrupt=False,
+        )
+
+    def _take_restated(self, result: Result) -> None:
+        if self.view:
+            self.notice.clear()
+            self.result = result
+            self.view.show_restated(result)
+            self._workspace.take_artefacts(result)
+
+    def _set_parameter(self, name: str, value: float) -> None:
+        if self.form:
+            self.form.set_number(name, value)
 
     def _run_or_cancel(self) -> None:
         if self._running:
@@ -162,6 +217,7 @@ class ResultsPanel(QWidget):
         analysis, values = registry.find(self._name), self._values.get(self._name, {})
         old, self.form = self.form, Form(analysis, workspace.cohort, workspace.requested_id, values)
         self.form.more.setChecked(bool(old and old.more.isChecked()))
+        self.form.live_changed.connect(self._restate)
         focused = old and old.focused()
         self._form_area.setWidget(self.form)
         if focused:  # or the rest of a word would go to the window, as commands
@@ -171,6 +227,8 @@ class ResultsPanel(QWidget):
 
     def _show(self, result: Result | None, otherwise: str = "", running: bool = False) -> None:
         self._running = running
+        if result is not self.result:
+            self._workspace.jobs.drop("restating")
         self.run_button.setText("Cancel" if running else "Run")
         old, self.result, self.view = self.view, result, None
         if old:
@@ -182,6 +240,7 @@ class ResultsPanel(QWidget):
         self._placeholder.setVisible(result is None)
         if result:
             self.view = self._view_of(result, [old])
+            self.view.parameter_set.connect(self._set_parameter)
             self._main.addWidget(self.view, 1)
 
     def _show_error(self, error: Exception) -> None:
@@ -198,9 +257,12 @@ class ResultsPanel(QWidget):
 
     def _take(self, result: Result) -> None:
         self._show(result)
+        self._workspace.take_artefacts(result)
+        if self.form:
+            self.form.forget_saving()
+            self._given |= dict.fromkeys(self.form.saving)
+        self._restate()
         if "kept" in result.artefacts and (cohort := self._workspace.cohort) is not None:
-            if self.form:  # or the next try would replace what was just kept
-                self.form.clear("save_as")
             update = self._workspace.update_cohort
             self._workspace.jobs.start("kept", "", lambda context: reloaded(cohort), update)
 

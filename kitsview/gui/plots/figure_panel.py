@@ -28,6 +28,7 @@ _HOW = (
 
 class FigurePanel(QWidget):
     case_chosen = Signal()
+    parameter_set = Signal(str, float)
 
     def __init__(self, figures: Sequence[Figure], workspace: Workspace) -> None:
         super().__init__()
@@ -54,7 +55,20 @@ class FigurePanel(QWidget):
         workspace.case_requested.connect(self._show_selection)
         workspace.columns_changed.connect(self._list_columns)
         self._list_columns()
-        self._link()
+        self._column.setStretchFactor(self.view, 1)
+        self.view.case_clicked.connect(workspace.open_case)
+        self.view.case_clicked.connect(self.case_chosen)
+        self.view.cases_picked.connect(workspace.picks.choose)
+        self.view.parameter_set.connect(self.parameter_set)
+        self._dress()
+
+    def show_figures(self, figures: Sequence[Figure]) -> None:
+        """Take their successors, and stay on the one of the same name."""
+        chosen, self._figures = self._figures[self.choice.currentData()], figures
+        place = next((n for n, figure in enumerate(figures) if figure.name == chosen.name), 0)
+        fill_combo(self.choice, ((figure.title, n) for n, figure in enumerate(figures)), place)
+        if figures[place] is not chosen:
+            self._choose()
 
     def save(self, path: Path) -> None:
         workspace, figure = self._workspace, self.figure
@@ -113,21 +127,15 @@ class FigurePanel(QWidget):
         self._notice.show_error(error)
 
     def _show(self, figure: Figure) -> None:
-        old, self.figure, self.view = self.view, figure, FigureView(figure)
-        self._column.replaceWidget(old, self.view)
-        old.hide()
-        old.deleteLater()
-        self._link()
+        self.figure = figure
+        self.view.show_figure(figure)
+        self._dress()
 
-    def _link(self) -> None:
-        self._column.setStretchFactor(self.view, 1)
+    def _dress(self) -> None:
         self._show_title()
         self.legend.setText(" &nbsp; ".join(legend_lines(*legend_apart(self.figure))))
         self.legend.setVisible(bool(self.legend.text()))
         self.color.setEnabled(has_patients(self.figure))
-        self.view.case_clicked.connect(self._workspace.open_case)
-        self.view.case_clicked.connect(self.case_chosen)
-        self.view.cases_picked.connect(self._workspace.picks.choose)
         self._show_selection()
 
     def _show_selection(self) -> None:

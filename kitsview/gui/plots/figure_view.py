@@ -1,6 +1,7 @@
 """A figure on screen. Left drag is a lasso and a click opens a patient; the wheel zooms."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,8 +11,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPolygonF
 from PySide6.QtWidgets import QApplication, QToolTip
 
-from kitsview.core.figures import Figure
-from kitsview.gui.plots.layers import Found
+from kitsview.core.figures import Figure, Rule
+from kitsview.gui.plots.layers import Found, Layer
 from kitsview.gui.plots.marks import Floats
 from kitsview.gui.plots.plot import Plot
 from kitsview.gui.theme import current_theme
@@ -19,21 +20,42 @@ from kitsview.gui.widgets import tip
 from kitsview.report.panel_shape import legend_apart
 
 _LEFT = Qt.MouseButton.LeftButton
+_GRIP_PIXELS = 6
+
+
+@dataclass
+class _Drag:
+    """It outlives the plots, which are replaced as the parameter moves."""
+
+    place: int
+    parameter: str
+    value: float | None = None
 
 
 class FigureView(pg.GraphicsLayoutWidget):
     case_clicked = Signal(str)
     cases_picked = Signal(object, bool)
     """With whether to add them to the selection, as Shift asks."""
+    parameter_set = Signal(str, float)
+    """By dragging a rule."""
 
     def __init__(self, figure: Figure) -> None:
         super().__init__()
-        self.plots = [Plot(panel, figure.columns, self.fontMetrics()) for panel in figure.panels]
+        self.plots: list[Plot] = []
         self._lasso: list[QPointF] = []
+        self._drag: _Drag | None = None
         self.setBackground(current_theme().base)
-        self.setAccessibleName(figure.title)
         self.setMinimumSize(220, 140)
         self.ci.setContentsMargins(4, 8, 12, 6)
+        self.show_figure(figure)
+
+    def show_figure(self, figure: Figure) -> None:
+        for plot in self.plots:
+            plot.close()
+            self.removeItem(plot)
+            plot.deleteLater()
+        self.plots = [Plot(panel, figure.columns, self.fontMetrics()) for panel in figure.panels]
+        self.setAccessibleName(figure.title)
         _, apart = legend_apart(figure)
         for place, plot in enumerate(self.plots):
             if not apart:
@@ -43,6 +65,7 @@ class FigureView(pg.GraphicsLayoutWidget):
             plot.left.setWidth(max(each.left.wanted_width for each in same_column))
             if plot.panel.text_rows and place:
                 plot.setXLink(self.plots[place - 1])
+        self._place_dragged_rule()
 
     def show_selection(self, selected: Collection[str], open_case: str | None) -> None:
         for plot in self.plots:
@@ -57,17 +80,28 @@ class FigureView(pg.GraphicsLayoutWidget):
         return min(filter(None, finds), key=lambda found: found[0], default=None)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if event.button() == _LEFT:
-            self._lasso = [event.position()]
-        else:
+        if event.button() != _LEFT:
             super().mousePressEvent(event)
+        elif grip := self._grip_at(event.position()):
+            plot, layer = grip
+            self._drag = _Drag(self.plots.index(plot), layer.mark.sets)
+        else:
+            self._lasso = [event.position()]
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self._lasso:
+        if self._drag:
+            self._drag_to(self._drag, event.position())
+        elif self._lasso:
             self._lasso.append(event.position())
             self.viewport().update()
         elif event.buttons():
             super().mouseMoveEvent(event)
+        elif grip := self._grip_at(event.position()):
+            is_upright = grip[1].mark.x is not None
+            self.viewport().setCursor(
+                Qt.CursorShape.SplitHCursor if is_upright else Qt.CursorShape.SplitVCursor
+            )
+            QToolTip.showText(event.globalPosition().toPoint(), tip("Drag to move it."), self)
         else:
             _, details, cases = self.found_at(event.position()) or (0, "", ())
             self.viewport().setCursor(
@@ -78,6 +112,8 @@ class FigureView(pg.GraphicsLayoutWidget):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if event.button() != _LEFT:
             super().mouseReleaseEvent(event)
+        elif self._drag:
+            self._drag = None
         elif self._lasso:
             lasso, self._lasso = QPolygonF([*self._lasso, event.position()]), []
             adding = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
@@ -113,6 +149,36 @@ class FigureView(pg.GraphicsLayoutWidget):
                 QPolygonF([self.mapToScene(point.toPoint()) for point in self._lasso])
             )
 
+    def _grip_at(self, point: QPointF) -> tuple[Plot, Layer] | None:
+        if plot := self._plot_at(point):
+            at = plot.vb.mapSceneToView(self.mapToScene(point.toPoint())).toTuple()
+            for layer in _grips(plot):
+                axis = int(layer.mark.x is None)
+                gap = abs(layer.items[0].value() - at[axis]) / plot.vb.viewPixelSize()[axis]
+                if gap <= _GRIP_PIXELS:
+                    return plot, layer
+        return None
+
+    def _dragged(self, drag: _Drag) -> list[Layer]:
+        plots = self.plots[drag.place : drag.place + 1]
+        return [own for plot in plots for own in _grips(plot) if own.mark.sets == drag.parameter]
+
+    def _drag_to(self, drag: _Drag, point: QPointF) -> None:
+        for layer in self._dragged(drag)[:1]:
+            box, which = self.plots[drag.place].vb, int(layer.mark.x is None)
+            axis = (layer.panel.x, layer.panel.y)[which]
+            at = box.mapSceneToView(self.mapToScene(point.toPoint())).toTuple()[which]
+            drag.value = float(np.clip(at, *box.viewRange()[which]))
+            self._place_dragged_rule()
+            value = 10**drag.value if axis.log else drag.value
+            value = np.clip(value, *axis.limits) if axis.limits else value
+            self.parameter_set.emit(drag.parameter, float(value))
+
+    def _place_dragged_rule(self) -> None:
+        if self._drag and self._drag.value is not None:
+            for layer in self._dragged(self._drag):
+                layer.items[0].setValue(self._drag.value)
+
     def _plot_at(self, point: QPointF) -> Plot | None:
         place = self.mapToScene(point.toPoint())
         return next(
@@ -146,3 +212,7 @@ class FigureView(pg.GraphicsLayoutWidget):
         seen &= (down >= shown.top()) & (down <= shown.bottom())
         seen[seen] = held[down[seen].astype(int), across[seen].astype(int)]
         return seen
+
+
+def _grips(plot: Plot) -> list[Layer]:
+    return [layer for layer in plot.layers if isinstance(layer.mark, Rule) and layer.mark.sets]

@@ -11,7 +11,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainterPath
 
 from kitsview.core import figure_style, figures
-from kitsview.core.columns import count_of, format_number
+from kitsview.core.columns import Column, count_of, format_number
 from kitsview.gui.plots.marks import Floats, Scales, color_of, plain_items
 from kitsview.gui.theme import current_theme
 
@@ -90,9 +90,7 @@ class PointsLayer(Layer):
 
     def find(self, at: Floats, pixel: Floats) -> Found | None:
         mark = self.mark
-        return self._nearest(
-            mark.x, mark.y, at, pixel, lambda n: [*mark.cases[n : n + 1], mark.name], mark.cases
-        )
+        return self._nearest(mark.x, mark.y, at, pixel, self._heading, mark.cases)
 
     def lasso(self, inside: Inside) -> Sequence[str]:
         return self._cases[inside(*self._places)].tolist() if len(self._cases) else ()
@@ -103,8 +101,23 @@ class PointsLayer(Layer):
             if selected is not self._selected:
                 self._selected = selected
                 self.items[0].setOpacity(_FADED if selected else 1)
-                chosen.setData(*self._places[:, self._cases.isin(selected)])
+                own = self._cases.isin(selected)
+                chosen.setData(*self._places[:, own], brush=self._brushes(255, own))
             ring.setData(*self._places[:, self._cases == open_case])
+
+    def _heading(self, n: int) -> list[str]:
+        mark = self.mark
+        lines = [*mark.cases[n : n + 1], mark.name]
+        if mark.shade is not None and mark.shade_title:
+            lines.append(f"{mark.shade_title}: {Column('').format(np.ravel(mark.shade)[n])}")
+        return lines
+
+    def _brushes(self, alpha: int, which: Any = slice(None)) -> Any:
+        if self.mark.shade is None:
+            return color_of(self.mark, alpha)
+        colors = np.array(figure_style.point_colors(self.mark))[which].tolist()
+        brushes = {own: pg.mkBrush(f"{own}{alpha:02x}") for own in set(colors)}
+        return [brushes[own] for own in colors] or None
 
     def _draw(self) -> list[Any]:
         mark = self.mark
@@ -117,8 +130,8 @@ class PointsLayer(Layer):
             "pen": None,
         }
         ring = pg.ScatterPlotItem(size=15, brush=None, pen=pg.mkPen(current_theme().text, width=2))
-        self.overlays = [pg.ScatterPlotItem(brush=color_of(mark), **look), ring]
-        brush = color_of(mark, 255 if ticks else 110 if crowded else 200)
+        self.overlays = [pg.ScatterPlotItem(**look), ring]
+        brush = self._brushes(255 if ticks else 110 if crowded else 200)
         return [pg.ScatterPlotItem(*self._places, brush=brush, **look)]
 
 
@@ -202,6 +215,8 @@ class HeatLayer(Layer):
         lines.append(
             f"{mark.title or 'Value'}: {'missing' if np.isnan(value) else format_number(value)}"
         )
+        if len(mark.members):
+            return _REACH_PIXELS + 1, "\n".join(map(str, lines)), mark.members[row][column]
         own = row if mark.cases == "rows" else column
         return _REACH_PIXELS + 1, "\n".join(map(str, lines)), self._cases[own : own + 1].tolist()
 
@@ -236,7 +251,7 @@ class HeatLayer(Layer):
             rect=self._area,
             autoDownsample=True,
         )
-        image.setColorMap(color_map_of(mark))
+        image.setColorMap(color_map_of(figure_style.color_scale(mark)))
         return [image]
 
     def _along_cases(self, share: Floats) -> list[Floats]:
@@ -287,9 +302,8 @@ def layer_for(mark: figures.Mark, panel: figures.Panel) -> Layer:
     return kinds.get(type(mark), Layer)(mark, panel)
 
 
-def color_map_of(mark: figures.HeatMap) -> Any:
-    anchors = figure_style.DIVERGING if mark.diverging else figure_style.SEQUENTIAL
-    return pg.ColorMap(None, list(anchors))
+def color_map_of(scale: Any) -> Any:
+    return pg.ColorMap(None, list(scale.anchors))
 
 
 def _reading(axis: figures.Axis, value: float) -> str:

@@ -62,7 +62,7 @@ def plain_items(mark: figures.Mark, scales: Scales) -> list[Any]:
                 pg.PlotCurveItem(ends.ravel(), y.repeat(2), connect="pairs", pen=pen),
             ]
         case figures.Rule():
-            pen = pg.mkPen(color, style=dashed)
+            pen = pg.mkPen(color, width=2) if mark.sets else pg.mkPen(color, style=dashed)
             if mark.x is not None:
                 return [pg.InfiniteLine(float(scales.x(mark.x)), angle=90, pen=pen)]
             return [pg.InfiniteLine(float(scales.y(mark.y or 0)), angle=0, pen=pen)]

@@ -111,11 +111,10 @@ class Plot(pg.PlotItem):
         self.vb.sigResized.connect(place)
 
     def _add_color_bar(self) -> None:
-        scaled = [mark for mark in self.panel.marks if isinstance(mark, HeatMap) and mark.title]
-        for mark in scaled[:1]:
-            theme, (low, high) = current_theme(), mark.limits
+        if scale := figure_style.color_bar(self.panel):
+            theme, (low, high) = current_theme(), scale.limits
             bar = pg.ColorBarItem(
-                mark.limits, 10, color_map_of(mark), interactive=False, colorMapMenu=False
+                scale.limits, 10, color_map_of(scale), interactive=False, colorMapMenu=False
             )
             bar.axis.setTicks(
                 [
@@ -126,7 +125,7 @@ class Plot(pg.PlotItem):
                 ]
             )
             bar.axis.setStyle(hideOverlappingLabels=False)
-            bar.axis.setLabel(html.escape(mark.title), color=theme.text)
+            bar.axis.setLabel(html.escape(scale.title), color=theme.text)
             bar.axis.setTextPen(theme.text)
             bar.axis.enableAutoSIPrefix(False)
             bar.axis.setWidth(58)
