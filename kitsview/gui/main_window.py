@@ -16,6 +16,7 @@ from kitsview.gui import (
     editing,
     file_choosers,
     lesions,
+    overlays,
     radiomics,
     review,
     settings,
@@ -76,6 +77,7 @@ class MainWindow(QMainWindow):
         for feature in (data, editing, review, lesions, radiomics):
             feature.install(self)
         self.menus.add([*picture_commands(viewer, workspace), *view_commands(viewer)])
+        overlays.install(self)
         for group in (commands.file_commands, commands.window_commands, commands.help_commands):
             self.menus.add(group(self))
 

@@ -37,6 +37,7 @@ class Workspace(QObject):
     """At once, on every edit. `case_measured` follows when the measurements have caught up."""
     case_measured = Signal()
     model_changed = Signal()
+    result_arrived = Signal(object)
     problem = Signal(Exception)
     news = Signal(str)
 
@@ -160,6 +161,7 @@ class Workspace(QObject):
     def take_artefacts(self, result: Result) -> None:
         if "model" in result.artefacts:
             self.use_model(result.artefacts["model"])
+        self.result_arrived.emit(result)
 
     def measure(self) -> None:
         """Fill in the measurement columns, in the background."""

@@ -96,6 +96,15 @@ class Agreement:
         points = self._frame.to_world(other.bits)
         return np.array([start, points[((points - start) ** 2).sum(axis=1).argmin()]])
 
+    def signed_distances(self) -> tuple[Floats, Floats]:
+        """The reference's border voxels in RAS mm, and how far each is from the test's border.
+
+        A distance is positive where the test reaches past the reference. Neither may be empty.
+        """
+        bits = self._borders[0].bits
+        covered = self._voxels[1][bits >> 6] >> (bits & 63).astype(np.uint64) & np.uint64(1)
+        return self._frame.to_world(bits), np.where(covered, 1, -1) * self._directed[0]
+
     @property
     def _both_present(self) -> bool:
         return bool(self.reference.voxels and self.test.voxels)

@@ -44,7 +44,7 @@ def on_one_grid(reference: Mask, test: Mask) -> tuple[Mask, Mask, tuple[str, ...
     notes = check_fit(test, reference.grid, "the reference")
     grid = reference.grid
     if notes and test.regions:
-        low, high = _box_on(grid, test.grid, enclosing_box(*test.regions.values()))
+        low, high = box_on(grid, test.grid, enclosing_box(*test.regions.values()))
         grid = grid.box(np.minimum(low, 0), np.maximum(high, grid.shape))
     return on_grid(reference, grid), on_grid(test, grid), notes
 
@@ -56,7 +56,7 @@ def resample(region: Region, grid: Grid) -> Region:
     offset = np.rint(grid.to_index(region.grid.to_world((0, 0, 0)))).astype(np.int64)
     if region.grid.same_as(grid.box(offset, offset + region.grid.shape)):
         return region.moved(offset, grid)
-    low, high = _box_on(grid, region.grid, region.box)
+    low, high = box_on(grid, region.grid, region.box)
     low, high = np.maximum(low, 0), np.minimum(high, grid.shape)
     if (low >= high).any():
         return Region.empty(grid)
@@ -75,7 +75,7 @@ def resample(region: Region, grid: Grid) -> Region:
     return Mask.from_volume(Volume(sampled, target.affine)).region(1).moved(low, grid)
 
 
-def _box_on(grid: Grid, source: Grid, box: Box) -> Box:
+def box_on(grid: Grid, source: Grid, box: Box) -> Box:
     """The voxels of `grid` whose centres can lie in a box of `source`."""
     corners = grid.to_index(source.to_world(box_corners(*box)))
     low, high = np.ceil(corners.min(axis=0)), np.floor(corners.max(axis=0)) + 1

@@ -22,6 +22,8 @@ class Body:
     mesh: Mesh
     color: tuple[int, int, int]
     translucent: bool = False
+    tints: Points | None = None
+    """For each vertex, the share of the red, green and blue of `color` that it keeps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,29 @@ def render(bodies: Sequence[Body], camera: Camera, columns: int, rows: int) -> P
     lamps = np.array([_LIGHT, _GLINT, (0, 0, -1)]) @ camera.axes
     pixels = np.empty((rows, columns), np.uint32)
     _shade(depths, shown, normals, colors, lamps, pixels)
+    for number, body in enumerate(bodies):
+        if body.tints is not None:
+            _tint(pixels, shown[_SOLID] == number, body, to_pixels, shift)
     return Picture(camera, pixels, depths, shown)
+
+
+def _tint(
+    pixels: NDArray[np.uint32],
+    own: NDArray[np.bool_],
+    body: Body,
+    to_pixels: NDArray[np.float64],
+    shift: NDArray[np.float64],
+) -> None:
+    """Tints are blended across triangles as normals are. Blending ones gives their scale."""
+    points, blends = np.empty_like(body.mesh.vertices), []
+    _project(body.mesh.vertices, to_pixels, shift, points)
+    for values in (body.tints, np.ones_like(points)):
+        depths, shown = np.full(own.shape, np.inf, np.float32), np.empty(own.shape, np.int16)
+        blend = np.ones((*own.shape, 3), np.float32)
+        _fill_triangles(points, values, body.mesh.triangles, 0, depths, shown, blend)  # type: ignore[arg-type]
+        blends.append(blend[own])
+    channels = pixels.view(np.uint8).reshape(*own.shape, 4)[..., 2::-1]
+    channels[own] = channels[own] * np.clip(blends[0] / blends[1], 0, 1)
 
 
 @kernel

@@ -6,8 +6,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from kitsview.gui.palette import CommandPalette, ShortcutSheet
-from kitsview.gui.viewer.scene import ValueMap
 from kitsview.gui.viewer.windowing import WindowDialog
+from kitsview.imaging.value_map import ValueMap
 from kitsview.imaging.volume import Volume
 from tests.gui.driver import LEFT, pixels
 from tests.masks import KITS_AFFINE, cube, diagonal, save

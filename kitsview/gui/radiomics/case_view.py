@@ -18,13 +18,14 @@ from kitsview.core.columns import Dictionary
 from kitsview.core.context import Context
 from kitsview.gui.radiomics.feature_list import FeatureList
 from kitsview.gui.radiomics.preset_choice import PresetChoice
-from kitsview.gui.viewer.scene import Scene, ValueMap, label_title
+from kitsview.gui.viewer.scene import Scene, label_title
 from kitsview.gui.widgets import column, combo, fill_combo, holding, label, row
 from kitsview.gui.workspace import Workspace
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.radiomics.preset import Preset
 from kitsview.imaging.radiomics.texture_map import MAPS, colour_limits, texture_map
 from kitsview.imaging.region import Region
+from kitsview.imaging.value_map import ValueMap
 from kitsview.imaging.volume import Volume
 
 if TYPE_CHECKING:

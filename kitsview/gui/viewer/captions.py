@@ -4,9 +4,8 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter
 
 from kitsview.core.columns import format_number
-from kitsview.core.figure_style import SEQUENTIAL
 from kitsview.gui.viewer.chart import round_step
-from kitsview.gui.viewer.scene import ValueMap
+from kitsview.imaging.value_map import ValueMap
 
 Align = Qt.AlignmentFlag
 TEXT_COLOR = QColor("#e8ebf0")
@@ -58,6 +57,9 @@ def scale_bar(painter: QPainter, area: QRectF, pixels_per_mm: float) -> None:
 
 
 def color_bar(painter: QPainter, area: QRectF, value_map: ValueMap) -> None:
+    if value_map.classes:
+        _class_legend(painter, area, value_map)
+        return
     low, high = map(format_number, value_map.limits)
     above = area.adjusted(0, 0, 0, -11)
     caption(
@@ -65,6 +67,14 @@ def color_bar(painter: QPainter, area: QRectF, value_map: ValueMap) -> None:
     )
     bar = QRectF(area.right() - 103, area.bottom() - 13, 100, 8)
     gradient = QLinearGradient(bar.topLeft(), bar.topRight())
-    for position, color in enumerate(SEQUENTIAL):
-        gradient.setColorAt(position / (len(SEQUENTIAL) - 1), QColor(color))
+    for position, color in enumerate(value_map.anchors):
+        gradient.setColorAt(position / (len(value_map.anchors) - 1), QColor(color))
     painter.fillRect(bar, gradient)
+
+
+def _class_legend(painter: QPainter, area: QRectF, value_map: ValueMap) -> None:
+    line, words = painter.fontMetrics().lineSpacing(), area.adjusted(0, 0, -12, 0)
+    caption(painter, words, Align.AlignRight | Align.AlignBottom, "\n".join(value_map.classes))
+    for place, color in enumerate(reversed(value_map.anchors)):
+        top = area.bottom() - 4 - line * (place + 0.5) - 4
+        painter.fillRect(QRectF(area.right() - 13, top, 9, 9), QColor(color))

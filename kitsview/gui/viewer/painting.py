@@ -10,10 +10,11 @@ from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter, QPen, QTransform
 from shiboken6 import wrapInstance
 
-from kitsview.core.figure_style import SEQUENTIAL, shades
+from kitsview.core.figure_style import shades
 from kitsview.gui.viewer.planes import PLANES, Slicing, outline, slicing_of
-from kitsview.gui.viewer.scene import CHANGED_COLOR, Look, Scene, ValueMap, label_color
+from kitsview.gui.viewer.scene import CHANGED_COLOR, Look, Scene, label_color
 from kitsview.imaging.region import Region
+from kitsview.imaging.value_map import ValueMap
 from kitsview.imaging.volume import Volume
 from kitsview.study.loading import LoadedCase
 
@@ -84,10 +85,11 @@ class SlicePainter:
         low = np.rint(slicing.grid.to_index(volume.affine[:3, 3])).astype(int)
         if 0 <= (own_index := slice_index - low[slicing.axis]) < volume.array.shape[slicing.axis]:
             values = slicing.pixels(volume.array, own_index)
-            least, most = value_map.limits
-            steps = np.nan_to_num(1 + 254 * np.clip((values - least) / (most - least or 1), 0, 1))
+            steps = np.nan_to_num(1.5 + 254 * value_map.fractions(values))
             image = _image(steps.astype(np.uint8), QImage.Format.Format_Indexed8)
-            image.setColorTable(_map_table())
+            image.setColorTable(
+                _map_table(tuple(value_map.anchors), 150 if value_map.classes else 215)
+            )
             painter.drawImage(QPointF(*low[slicing.in_plane]), image)
 
     def _paint_overlays(self, painter: QPainter, scene: Scene, look: Look, index: int) -> None:
@@ -140,9 +142,9 @@ def grey_image(values: NDArray[Any], width: float, level: float) -> QImage:
 
 
 @cache
-def _map_table() -> list[int]:
-    colors = shades(SEQUENTIAL, np.linspace(0, 1, 255)).tolist()
-    return [0, *(QColor(r, g, b, 215).rgba() for r, g, b in colors)]
+def _map_table(anchors: tuple[str, ...], alpha: int) -> list[int]:
+    colors = shades(anchors, np.linspace(0, 1, 255)).tolist()
+    return [0, *(QColor(r, g, b, alpha).rgba() for r, g, b in colors)]
 
 
 def screen_pen(color: QColor | str, width: float = 1.0) -> QPen:

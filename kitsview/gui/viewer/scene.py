@@ -13,6 +13,7 @@ from kitsview.imaging.grid import Grid
 from kitsview.imaging.labels import LabelSet
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.region import Region
+from kitsview.imaging.value_map import ValueMap
 from kitsview.imaging.volume import Volume
 from kitsview.study.loading import LoadedCase
 
@@ -43,16 +44,6 @@ class Look:
     smooth: bool = True
     slab_mm: int = 0
     """The thickness of a maximum-intensity projection."""
-
-
-@dataclass(frozen=True, eq=False)
-class ValueMap:
-    """Numbers drawn in colour over the image, such as a texture map. NaN is clear."""
-
-    title: str
-    volume: Volume
-    """On a box of the scene's grid."""
-    limits: tuple[float, float]
 
 
 class Display(QObject):

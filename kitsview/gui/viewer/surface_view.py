@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication, QWidget
@@ -18,6 +18,7 @@ from kitsview.imaging.camera import FROM_THE_FRONT, Camera
 from kitsview.imaging.grid import box_corners
 from kitsview.imaging.label_roles import kidney_labels
 from kitsview.imaging.region import Region, enclosing_box
+from kitsview.imaging.value_map import ValueMap
 
 if TYPE_CHECKING:
     from kitsview.imaging.meshes import Mesh
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 _DEGREES_PER_PIXEL, _DEGREES_PER_KEY, _PIXELS_PER_KEY = 0.5, 15, 20
 _ZOOM_LIMITS = (0.2, 40.0)
 _MARGIN = 22
+_PAINTED = 0
+"""Stands among the labels for the surface of a value map, which is then shown alone."""
 _TEXT_COLOR = "#e8ebf0"
 _Key, _Button, _Align = Qt.Key, Qt.MouseButton, Qt.AlignmentFlag
 _ARROWS = {
@@ -49,6 +52,7 @@ class SurfaceView(QWidget):
         self._zoom = 1.0
         self._wanted: dict[int, Region] = {}
         self._meshes: dict[int, tuple[Region, Mesh]] = {}
+        self._painted: ValueMap | None = None
         self._asked: tuple[object, ...] = ()
         self._picture: Picture | None = None
         self._pictured: list[Region] = []
@@ -179,6 +183,13 @@ class SurfaceView(QWidget):
         wanted = (
             {n: region for n, region in mask.regions.items() if n not in hidden} if mask else {}
         )
+        painted = self.scene.value_map
+        painted = painted if painted and painted.surface and painted.surface.voxels else None
+        if bool(painted) != bool(self._painted):
+            self._span = None
+        self._painted = painted
+        if painted and painted.surface:
+            wanted = {_PAINTED: painted.surface}
         if wanted and not self._span:
             self._frame(wanted)
         if wanted != self._wanted:  # regions compare by identity
@@ -199,7 +210,7 @@ class SurfaceView(QWidget):
         self._span, self._zoom = (max(across, deep, wide), max(down, deep, tall)), 1.0
 
     def _take_meshes(self, meshes: "dict[int, tuple[Region, Mesh]]") -> None:
-        present = self.scene.mask.regions if self.scene.mask else {}
+        present = {_PAINTED, *(self.scene.mask.regions if self.scene.mask else ())}
         self._meshes = {n: made for n, made in (self._meshes | meshes).items() if n in present}
         self._asked = ()
         self._follow()
@@ -209,7 +220,16 @@ class SurfaceView(QWidget):
         shown = [value for value in self._wanted if value in self._meshes]
         if not mask or not shown:
             return
-        asked = (shown, mask.labels, self._pose, self._zoom, size, ratio, self._dragged)
+        asked = (
+            shown,
+            mask.labels,
+            self._painted,
+            self._pose,
+            self._zoom,
+            size,
+            ratio,
+            self._dragged,
+        )
         if asked == self._asked:
             return
         from kitsview.imaging.rendering import Body
@@ -218,11 +238,11 @@ class SurfaceView(QWidget):
         clear = kidney_labels(mask) or sorted(shown, key=lambda n: -self._wanted[n].voxels)[:1]
         bodies = []
         for value in shown:
-            color = QColor(label_color(mask.labels, value))
+            color = QColor("white" if value == _PAINTED else label_color(mask.labels, value))
             rgb = color.red(), color.green(), color.blue()
             bodies.append(Body(self._meshes[value][1], rgb, value in clear and len(shown) > 1))
         samples = ratio if self._dragged or ratio >= 2 else 2 * ratio
-        work = partial(_make_picture, bodies, self.camera, size, ratio, samples)
+        work = partial(_make_picture, bodies, self._painted, self.camera, size, ratio, samples)
         done = partial(self._take_picture, [self._meshes[value][0] for value in shown])
         self._jobs.start(self._drawing, "", work, done, failed=self._fail, interrupt=False)
 
@@ -276,12 +296,25 @@ def _make_meshes(
     }
 
 
+@lru_cache(maxsize=1)
+def _tints(painted: ValueMap, mesh: "Mesh") -> NDArray[np.float32]:
+    return np.ascontiguousarray(painted.colors_near(mesh.vertices) / 255, np.float32)
+
+
 def _make_picture(
-    bodies: "list[Body]", camera: Camera, size: QSize, ratio: float, samples: float, _: Context
+    bodies: "list[Body]",
+    painted: ValueMap | None,
+    camera: Camera,
+    size: QSize,
+    ratio: float,
+    samples: float,
+    _: Context,
 ) -> "tuple[Picture, QImage]":
     """With `samples` for each logical pixel's side, averaged down to the screen's `ratio`."""
     from kitsview.imaging.rendering import render
 
+    if painted:
+        bodies = [replace(body, tints=_tints(painted, body.mesh)) for body in bodies]
     columns, rows = round(size.width() * samples), round(size.height() * samples)
     enlarged = replace(camera, pixels_per_mm=camera.pixels_per_mm * samples)
     picture = render(bodies, enlarged, columns, rows)
