@@ -14,6 +14,12 @@ _FAMILIES: tuple[tuple[str, tuple[TargetKind, ...], str, str], ...] = (
     ("logistic", ("classes",), _HERE + "linear", "LOGISTIC"),
     ("linear", ("number",), _HERE + "linear", "LINEAR"),
     ("elastic-net", _CLASSES_OR_NUMBER, _HERE + "elastic_net", "ELASTIC_NET"),
+    ("knn", _CLASSES_OR_NUMBER, _HERE + "neighbours", "KNN"),
+    ("tree", _CLASSES_OR_NUMBER, _HERE + "forest", "TREE"),
+    ("random-forest", _CLASSES_OR_NUMBER, _HERE + "forest", "RANDOM_FOREST"),
+    ("gradient-boosting", _CLASSES_OR_NUMBER, _HERE + "boosting", "GRADIENT_BOOSTING"),
+    ("svm", _CLASSES_OR_NUMBER, _HERE + "svm", "SVM"),
+    ("neural-network", _CLASSES_OR_NUMBER, _HERE + "network", "NEURAL_NETWORK"),
 )
 
 

@@ -2,11 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from kitsview.stats.learning.contract import Learner, Setting, Target
-from kitsview.stats.learning.learners.outputs import Link, outputs, responses, starting_scores
+from kitsview.stats.learning.learners.outputs import (
+    Link,
+    expected,
+    outputs,
+    responses,
+    starting_scores,
+)
 
 _ROWS_PER_TERM = 10
 _MOST_STEPS = 100
@@ -38,36 +45,89 @@ class LinearModel:
         return self.link.scale * np.sqrt((self.coefficients**2).sum(axis=1))
 
 
+def principal_axes(centred: np.ndarray) -> np.ndarray:
+    """Terms × axes, orthonormal, spanning the rows. A model with a ridge lies in that span."""
+    wide = centred.shape[1] > len(centred)
+    squares, axes = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+    real = squares > 1e-10 * squares[-1]
+    return centred.T @ (axes[:, real] / np.sqrt(squares[real])) if wide else axes[:, real]
+
+
+def ridge_logistic(design: np.ndarray, y: np.ndarray, ridge: float, beta: np.ndarray) -> np.ndarray:
+    """Newton's method from `beta`. The first column of `design` is ones, and has no ridge."""
+    ridges = np.r_[0.0, np.full(design.shape[1] - 1, ridge)][:, None]
+
+    def loss(beta: np.ndarray) -> float:
+        scores = design @ beta
+        totals = np.logaddexp(0, scores) if y.shape[1] == 1 else np.logaddexp.reduce(scores, axis=1)
+        return float(totals.sum() - np.vdot(y, scores) + np.vdot(beta, ridges * beta) / 2)
+
+    current = loss(beta)
+    for _ in range(_MOST_STEPS):
+        chances = expected(design @ beta)
+        gradient = design.T @ (y - chances) - ridges * beta
+        step = _newton_step(design, chances, ridges, gradient)
+        if np.vdot(step, gradient) < 1e-6:  # this last step squares what error is left
+            return beta + step
+        while (after := loss(beta + step)) > current:
+            step /= 2
+        beta, current = beta + step, after
+    return beta
+
+
+def _newton_step(
+    design: np.ndarray, chances: np.ndarray, ridges: np.ndarray, gradient: np.ndarray
+) -> np.ndarray:
+    """By conjugate gradients, which never form the Hessian. On principal axes they need few."""
+    diagonal = (design**2).T @ (chances * (1 - chances)) + ridges + 1e-9
+    step, rest = np.zeros_like(gradient), gradient
+    direction = rest / diagonal
+    size = first = np.vdot(rest, direction)
+    for _ in range(2 * gradient.size):
+        if size <= 1e-4 * first + 1e-24:
+            break
+        moved = chances * (design @ direction)
+        moved -= chances * moved.sum(axis=1, keepdims=True)
+        bent = design.T @ moved + (ridges + 1e-9) * direction
+        length = size / np.vdot(direction, bent)
+        step, rest = step + length * direction, rest - length * bent
+        size, before = np.vdot(rest, rest / diagonal), size
+        direction = rest / diagonal + size / before * direction
+    return step
+
+
 def _grid(rows: int, terms: int) -> list[Setting]:
     """A ridge of 1 is a standard normal prior. Crowded terms may need a firmer one."""
-    ridges = [1.0] if rows >= _ROWS_PER_TERM * terms else [1000.0, 100.0, 10.0, 1.0]
+    ridges = [1.0] if rows >= _ROWS_PER_TERM * terms else [1e4, 1e3, 100.0, 10.0, 1.0]
     return [{"ridge": ridge} for ridge in ridges]
 
 
 def _path(x: np.ndarray, target: Target, settings: Sequence[Setting]) -> list[LinearModel]:
     y, link = responses(target)
-    design = np.column_stack([np.ones(len(x)), x])
+    centre = x.mean(axis=0)
+    axes = principal_axes(x - centre)
+    design = np.column_stack([np.ones(len(x)), (x - centre) @ axes])
     beta = np.zeros((design.shape[1], y.shape[1]))
     beta[0] = starting_scores(y, link)
     models = []
     for setting in settings:
-        ridge = np.r_[1e-9, np.full(x.shape[1], setting["ridge"])]
-        for _ in range(_MOST_STEPS):
-            scores = design @ beta
-            fitted = link(scores)[:, link.seen][:, -y.shape[1] :] if len(link.seen) else scores
-            gradient = design.T @ (y - fitted) - ridge[:, None] * beta
-            if np.abs(gradient).max() < 1e-6:
-                break
-            for k in range(y.shape[1]):
-                w = fitted[:, k] * (1 - fitted[:, k]) if len(link.seen) else np.ones(len(y))
-                step = np.linalg.solve((design.T * w) @ design + np.diag(ridge), gradient[:, k])
-                beta[:, k] += step / (1 if y.shape[1] == 1 else 2)
-        models.append(LinearModel(beta[0].copy(), beta[1:].copy(), link))
+        if link.is_log_odds:
+            beta = ridge_logistic(design, y, setting["ridge"], beta)
+        else:
+            beta[1:] = (design.T @ y / ((design**2).sum(axis=0)[:, None] + setting["ridge"]))[1:]
+        coefficients = axes @ beta[1:]
+        models.append(LinearModel(beta[0] - centre @ coefficients, coefficients, link))
     return models
 
 
 def _fit(x: np.ndarray, target: Target, setting: Setting, seed: int) -> LinearModel:
     return _path(x, target, [setting])[0]
+
+
+def _trial(
+    x: np.ndarray, target: Target, settings: Sequence[Setting], seed: int, new: np.ndarray
+) -> np.ndarray:
+    return np.stack([model.predict(new) for model in _path(x, target, settings)])
 
 
 BASELINE = Learner(
@@ -76,5 +136,6 @@ BASELINE = Learner(
     lambda rows, terms: [{}],
     lambda x, target, setting, seed: Constant(outputs(target).mean(axis=0)),
 )
-LOGISTIC = Learner("Logistic regression", ("classes",), _grid, _fit)
-LINEAR = Learner("Linear regression", ("number",), _grid, _fit)
+_learner = partial(Learner, grid=_grid, fit=_fit, trial=_trial)
+LOGISTIC = _learner("Logistic regression", ("classes",))
+LINEAR = _learner("Linear regression", ("number",))

@@ -4,11 +4,13 @@ A number has one score. Two classes have one, the log-odds of the later class. M
 Only the classes that the training rows hold get a score, and the others get no probability.
 """
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from kitsview.stats.learning.contract import Target
+from kitsview.stats.learning.contract import Setting, Target
 
 
 @dataclass(frozen=True)
@@ -18,24 +20,32 @@ class Link:
     centre: float = 0.0
     scale: float = 1.0
 
+    @property
+    def is_log_odds(self) -> bool:
+        """Not for a number, nor where one class alone leaves nothing to fit."""
+        return int(self.seen.sum()) > 1
+
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         """Predictions, from scores along the last axis."""
-        if not len(self.seen):
-            return self.centre + self.scale * scores
-        if self.seen.sum() == 2:
-            chances = np.exp(-np.logaddexp(0, scores * [1.0, -1.0]))
-        else:
-            chances = np.exp(scores - scores.max(axis=-1, keepdims=True))
-            chances /= chances.sum(axis=-1, keepdims=True)
-        return self.widen(chances)
+        return self.from_means(expected(scores) if self.is_log_odds else scores)
 
-    def widen(self, chances: np.ndarray) -> np.ndarray:
-        """A column for every class, from one for each class seen."""
-        if self.seen.all():
-            return chances
-        every = np.zeros((*chances.shape[:-1], len(self.seen)))
-        every[..., self.seen] = chances
-        return every
+    def from_means(self, means: np.ndarray) -> np.ndarray:
+        """Predictions, from averages of the responses."""
+        if not len(self.seen):
+            return self.centre + self.scale * means
+        if means.shape[-1] < self.seen.sum():
+            means = np.concatenate([1 - means, means], axis=-1)
+        chances = np.zeros((*means.shape[:-1], len(self.seen)))
+        chances[..., self.seen] = means.clip(0, 1) if self.is_log_odds else 1.0
+        return chances
+
+
+def expected(log_odds: np.ndarray) -> np.ndarray:
+    """The logistic function of one score, or the softmax of several."""
+    if log_odds.shape[-1] == 1:
+        return 1 / (1 + np.exp(-log_odds.clip(-36, 36)))  # beyond that it would round to 1
+    odds = np.exp(log_odds - log_odds.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def outputs(target: Target) -> np.ndarray:
@@ -49,7 +59,9 @@ def responses(target: Target) -> tuple[np.ndarray, Link]:
     """Rows × scores to fit: indicators of classes, or the number with mean 0 and SD 1."""
     y = outputs(target)
     if target.kind == "number":
-        link = Link(np.zeros(0, bool), float(y.mean()), float(y.std()) or 1.0)
+        if y.min() == y.max():
+            return np.zeros_like(y), Link(np.zeros(0, bool), float(y[0, 0]), 0.0)
+        link = Link(np.zeros(0, bool), float(y.mean()), float(y.std()))
         return (y - link.centre) / link.scale, link
     seen = np.asarray(y.any(axis=0))
     y = y[:, seen]
@@ -59,6 +71,17 @@ def responses(target: Target) -> tuple[np.ndarray, Link]:
 def starting_scores(y: np.ndarray, link: Link) -> np.ndarray:
     """Those that predict the mean, or the prevalence."""
     mean = y.mean(axis=0)
-    if not len(link.seen):
+    if not link.is_log_odds:
         return mean
-    return np.log(mean / (1 - mean)) if link.seen.sum() == 2 else np.log(mean)
+    return np.log(mean / (1 - mean) if len(mean) == 1 else mean)
+
+
+def alike(settings: Sequence[Setting], but: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The positions of settings that differ only in one value, and that value, rising."""
+    groups = defaultdict(list)
+    for position, setting in enumerate(settings):
+        others = tuple(pair for pair in setting.items() if pair[0] != but)
+        groups[others].append((setting[but], position))
+    for group in groups.values():
+        values, positions = zip(*sorted(group), strict=True)
+        yield np.array(positions), np.array(values, float)
