@@ -20,7 +20,9 @@ from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.core.result import Result
 from kitsview.stats.survival.concordance import concordance
-from kitsview.stats.survival.cox import CoxFit, fit_cox, proportional_hazards
+from kitsview.stats.survival.cox import CoxFit, fit_cox
+from kitsview.stats.survival.kaplan_meier import kaplan_meier
+from kitsview.stats.survival.proportional_hazards import proportional_hazards
 
 _EVENTS_PER_TERM = 10
 _HAZARD_RATIO = Ratio("hazard_ratio", "Hazard ratio")
@@ -97,7 +99,9 @@ def _refuse_outcomes(cohort: Cohort, params: Params) -> None:
 def _trends(follow_up: FollowUp, design: Design, fit: CoxFit) -> pd.DataFrame:
     """The test of proportional hazards for each predictor that has an estimate, and for all."""
     groups = [*design.positions.items(), ("GLOBAL", list(range(len(design.terms))))]
-    tests = proportional_hazards(fit, follow_up.time, follow_up.event, [own for _, own in groups])
+    tests = proportional_hazards(
+        fit, kaplan_meier(follow_up.time, follow_up.event), [own for _, own in groups]
+    )
     return pd.DataFrame(
         [{"term": name, **t.fields()} for (name, _), t in zip(groups, tests, strict=True) if t.df],
         columns=["term", "statistic", "df", "p"],

@@ -53,7 +53,15 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         columns=["test", "statistic", "df", "p"],
     )
     survival = pd.concat(
-        [pd.DataFrame({"group": group.level, **vars(curve)}) for group, curve in curves],
+        [
+            pd.DataFrame(
+                {
+                    "group": group.level,
+                    **{k: v for k, v in vars(curve).items() if k not in ("events", "entries")},
+                }
+            )
+            for group, curve in curves
+        ],
         ignore_index=True,
     )
     notes = [*follow_up.notes, *grouping.notes]

@@ -1,13 +1,14 @@
 """The Kaplan–Meier estimate and the log-rank test, by the conventions of R's survival package."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kitsview.stats.distributions import Z_95, ChiSquareTest
+from kitsview.stats.survival.risk_sets import RiskSets
 
 Interval = Literal["log-log", "log"]
 
@@ -20,16 +21,30 @@ class Curve:
 
     time: np.ndarray
     at_risk: np.ndarray
+    events: np.ndarray
     survival: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    entries: np.ndarray
+    """Not by time: every row's time of entry, in order, if any entered late."""
 
     def survival_at(self, times: ArrayLike, *, just_before: bool = False) -> np.ndarray:
         passed = np.searchsorted(self.time, times, side="left" if just_before else "right")
         return np.append(1.0, self.survival)[passed]
 
+    def estimates_at(self, times: ArrayLike) -> np.ndarray:
+        """Survival and its two bounds, each by time. NaN beyond what was observed."""
+        values = np.column_stack([np.ones(3), [self.survival, self.lower, self.upper]])
+        found = values[:, np.searchsorted(self.time, times, "right")]
+        return np.where(np.asarray(times) > self.known_until, np.nan, found)
+
+    @property
+    def known_until(self) -> float:
+        return float(self.time[-1]) if self.survival[-1] else math.inf
+
     def at_risk_at(self, times: ArrayLike) -> np.ndarray:
-        return np.append(self.at_risk, 0)[np.searchsorted(self.time, times)]
+        remaining = np.append(self.at_risk + _from(self.entries, self.time), 0)
+        return remaining[np.searchsorted(self.time, times)] - _from(self.entries, times)
 
     def median(self) -> tuple[float, float, float]:
         """The median time and its bounds; NaN for each that is not reached."""
@@ -43,13 +58,33 @@ class Curve:
             return math.nan
         return float(reached[0] + (passed[0] if passed.size else self.time[-1])) / 2
 
+    def restricted_mean(self, horizon: float) -> tuple[float, float]:
+        """The area under the curve from 0 to `horizon`, and its standard error."""
+        if horizon > self.known_until:
+            return math.nan, math.nan
+        edges = np.minimum(np.concatenate([[0], self.time, [horizon]]), horizon)
+        after = np.cumsum((np.diff(edges) * np.append(1, self.survival))[::-1])[::-1]
+        greenwood = self.events / self.at_risk / np.maximum(self.at_risk - self.events, 1)
+        return float(after[0]), math.sqrt(after[1:] ** 2 @ greenwood)
 
-def kaplan_meier(time: np.ndarray, event: np.ndarray, interval: Interval = "log-log") -> Curve:
-    """Survival, with pointwise bounds from Greenwood's variance. `event` is boolean."""
-    times = np.unique(time)
-    at_risk, events = _counts(time, event, times)
+
+def kaplan_meier(
+    time: np.ndarray,
+    event: np.ndarray,
+    interval: Interval = "log-log",
+    *,
+    entry: np.ndarray | None = None,
+) -> Curve:
+    """Survival, with pointwise bounds from Greenwood's variance.
+
+    `event` is boolean. A row is at risk after its `entry`, which is before its time.
+    """
+    times, place, leaving = np.unique(time, return_inverse=True, return_counts=True)
+    entries = np.empty(0) if entry is None else np.sort(entry)
+    at_risk = np.cumsum(leaving[::-1])[::-1] - _from(entries, times)
+    events = np.bincount(place[event], minlength=len(times))
     survival = np.cumprod(1 - events / at_risk)
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         margin = Z_95 * np.sqrt(np.cumsum(events / at_risk / (at_risk - events)))
         if interval == "log":
             bounds = np.minimum(survival * np.exp([-margin, margin]), 1)
@@ -57,28 +92,44 @@ def kaplan_meier(time: np.ndarray, event: np.ndarray, interval: Interval = "log-
             bounds = survival ** np.exp([-margin, margin] / np.log(survival))
     bounds[:, survival == 1] = 1
     bounds[:, survival == 0] = np.nan
-    return Curve(times, at_risk, survival, bounds[0], bounds[1])
+    return Curve(times, at_risk, events, survival, bounds[0], bounds[1], entries)
 
 
-def log_rank(time: np.ndarray, event: np.ndarray, group: np.ndarray) -> ChiSquareTest:
-    """A group with nobody at risk at any event adds no degree of freedom."""
-    times = np.unique(time[event])
-    members = [group == level for level in np.unique(group)]
-    at_risk, events = np.stack([_counts(time[own], event[own], times) for own in members], axis=1)
+def _from(ordered: np.ndarray, times: ArrayLike) -> np.ndarray:
+    """How many values are at or after each time."""
+    return len(ordered) - np.searchsorted(ordered, times)
+
+
+@dataclass(frozen=True)
+class LogRank(ChiSquareTest):
+    expected: np.ndarray = field(compare=False)
+    """Each group's events, were its hazard that of the others."""
+
+
+def log_rank(
+    time: np.ndarray,
+    event: np.ndarray,
+    group: np.ndarray,
+    *,
+    entry: np.ndarray | None = None,
+    strata: np.ndarray | None = None,
+) -> LogRank:
+    """A group that is never at risk beside another adds no degree of freedom."""
+    levels, group = np.unique(group, return_inverse=True)
+    sets = RiskSets(time, event, entry, strata)
+    group, shape = group[sets.order], (len(sets.time) + 1, len(levels))
+
+    def tally(numbers: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        return np.bincount(numbers * shape[1] + groups, minlength=math.prod(shape)).reshape(shape)
+
+    at_risk = np.cumsum(tally(sets.first, group) - tally(sets.last + 1, group), axis=0)[:-1].T
+    events = tally(sets.last[sets.event], group[sets.event])[:-1].T
     everyone, all_events = at_risk.sum(axis=0), events.sum(axis=0)
     share = at_risk / everyone
     spread = all_events * (everyone - all_events) / np.maximum(everyone - 1, 1)
-    excess = events.sum(axis=1) - share @ all_events
-    covariance = np.diag(share @ spread) - (share * spread) @ share.T
-    free = np.flatnonzero(share @ spread > 0)[1:]
-    if not free.size:
-        return ChiSquareTest(math.nan, 0)
-    statistic = excess[free] @ np.linalg.solve(covariance[np.ix_(free, free)], excess[free])
-    return ChiSquareTest(float(statistic), free.size)
-
-
-def _counts(time: np.ndarray, event: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Patients at risk, and events, at each of `times`, which include every event's."""
-    at_risk = len(time) - np.searchsorted(np.sort(time), times)
-    events = np.bincount(np.searchsorted(times, time[event]), minlength=len(times))
-    return np.array([at_risk, events])
+    expected = share @ all_events
+    values, vectors = np.linalg.eigh(np.diag(share @ spread) - (share * spread) @ share.T)
+    free = values > 1e-12 * max(spread.sum(), 1)
+    excess = (events.sum(axis=1) - expected) @ vectors[:, free]
+    statistic = float(excess**2 @ (1 / values[free])) if free.any() else math.nan
+    return LogRank(statistic, int(free.sum()), expected)

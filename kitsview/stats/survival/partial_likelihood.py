@@ -1,60 +1,144 @@
-"""Cox's partial likelihood and its derivatives, with Efron's method for ties."""
+"""Cox's partial likelihood: its derivatives for many resamples at once, and its parts for one."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
+from kitsview.stats.survival.likelihood_scan import scan
+from kitsview.stats.survival.risk_sets import RiskSets
 
-class RiskSets:
-    """Patients in order of time. Each must be at risk at the first event, if at no other."""
+Ties = Literal["efron", "breslow"]
 
-    def __init__(self, time: np.ndarray, event: np.ndarray, matrix: np.ndarray) -> None:
-        order = np.argsort(time, kind="stable")
-        self.time, self.event, self.matrix = time[order], event[order], matrix[order]
-        times, self.first_event, ties = np.unique(
-            self.time[self.event], return_index=True, return_counts=True
+
+@dataclass(frozen=True)
+class CoxData:
+    """Everything but the coefficients. Arrays by row follow `sets.order`."""
+
+    sets: RiskSets
+    rows: np.ndarray
+    """A column of ones, then the predictors."""
+    weights: np.ndarray
+    ties: Ties
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return self.rows[:, 1:]
+
+    @property
+    def once(self) -> np.ndarray:
+        """The counts of the sample itself."""
+        return np.ones((1, len(self.rows)), np.int32)
+
+    @cached_property
+    def ranges(self) -> np.ndarray:
+        return np.ptp(np.ascontiguousarray(self.matrix.T), axis=1)
+
+    def with_columns(self, chosen: np.ndarray) -> "CoxData":
+        if chosen.all():
+            return self
+        return replace(self, rows=np.ascontiguousarray(self.rows[:, np.append(True, chosen)]))
+
+    def derivatives(
+        self, coefficients: np.ndarray, counts: np.ndarray, kept: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The log likelihood, score and information for each line of both arguments.
+
+        `counts` say how many copies of each row a resample holds. Copies are tied with each other.
+        """
+        fits, width = len(counts), self.rows.shape[1]
+        totals, scores = np.zeros((fits, width, width)), np.zeros((fits, width))
+        scan.run(
+            counts.size * width * (width + 4),
+            *self.sets.arrays,
+            self.rows,
+            self.weights,
+            self.ties == "efron",
+            np.ascontiguousarray(counts, np.int32),
+            np.ascontiguousarray(coefficients, float),
+            totals,
+            scores,
+            np.empty((0, 3, width)) if kept is None else kept,
         )
-        self.first_patient = np.searchsorted(self.time, times)
-        # A set's number is the position of its time among the distinct times of events.
-        self.last_set = np.searchsorted(times, self.time, side="right") - 1
-        self.event_set = self.last_set[self.event]
-        tied_before = np.arange(len(self.event_set)) - self.first_event[self.event_set]
-        self.tied_share = tied_before / ties[self.event_set]
+        lower = totals[:, 1:, 1:]
+        return scores[:, 0], scores[:, 1:], np.where(np.tri(width - 1, dtype=bool), lower, lower.mT)
 
 
 class PartialLikelihood:
-    """The likelihood at one set of coefficients.
+    """The likelihood at one set of coefficients. Arrays by event are in the order of the sets."""
 
-    `weights`, one per event and equal among ties, give the derivatives for the covariates
-    multiplied by a function of time.
-    """
+    def __init__(self, data: CoxData, coefficients: np.ndarray) -> None:
+        self.data, self.coefficients = data, coefficients
+        sets = data.sets
+        kept = np.empty((len(sets.time), 3, data.rows.shape[1]))
+        found = data.derivatives(coefficients[None], data.once, kept)
+        self.log_likelihood, self.score, self.information = (each[0] for each in found)
+        self.event_set = sets.last[sets.event]
+        self._starts = np.searchsorted(self.event_set, np.arange(len(sets.time)))
+        self._ties = np.bincount(self.event_set)
+        before = np.arange(len(self.event_set)) - self._starts[self.event_set]
+        self._gone = before / self._ties[self.event_set] * (data.ties == "efron")
+        self._kept = kept
 
-    def __init__(self, sets: RiskSets, coefficients: np.ndarray) -> None:
-        self.sets, self.coefficients = sets, coefficients
-        linear = sets.matrix @ coefficients
-        # Hazards are relative to the highest in each set, so that no outlier can overflow.
-        self._peak = np.maximum.accumulate(linear[::-1])[::-1][sets.first_patient]
-        self._hazard = np.exp(linear - self._peak[sets.last_set])
-        moments = np.column_stack([self._hazard, self._hazard[:, None] * sets.matrix])
-        leaving = np.add.reduceat(moments, sets.first_patient)
-        at_risk = _running_sum(leaving[::-1], self._peak[::-1])[::-1]
-        tied = np.add.reduceat(moments[sets.event], sets.first_event)
-        sums = at_risk[sets.event_set] - sets.tied_share[:, None] * tied[sets.event_set]
-        self._total = sums[:, 0]
-        self._mean = sums[:, 1:] / sums[:, :1]
-        relative = linear[sets.event] - self._peak[sets.event_set]
-        self.log_likelihood = float(np.sum(relative - np.log(self._total)))
+    @cached_property
+    def _sums(self) -> np.ndarray:
+        living, dying = self._kept[self.event_set, 0], self._kept[self.event_set, 1]
+        return living + (1 - self._gone[:, None]) * dying
 
-    def score(self, weights: np.ndarray | float = 1.0) -> np.ndarray:
-        residuals = self.sets.matrix[self.sets.event] - self._mean
-        return (residuals.T * weights).sum(axis=1)
+    @cached_property
+    def means(self) -> np.ndarray:
+        """By event: the predictors' mean among those at risk, weighted by their hazards."""
+        return self._sums[:, 1:] / self._sums[:, :1]
 
-    def information(self, weights: np.ndarray | float = 1.0) -> np.ndarray:
-        sets, jumps = self.sets, weights / self._total
-        per_set = np.add.reduceat(jumps, sets.first_event)
-        exposure = _running_sum(per_set[:, None], -self._peak)[sets.last_set, 0]
-        spared = np.add.reduceat(jumps * sets.tied_share, sets.first_event)
-        exposure[sets.event] -= spared[sets.event_set]
-        second_moment = (sets.matrix.T * (self._hazard * exposure)) @ sets.matrix
-        return second_moment - (self._mean.T * weights) @ self._mean
+    @cached_property
+    def event_weights(self) -> np.ndarray:
+        """By event: the mean weight of those tied with it."""
+        return self._tied_mean(self.data.weights[self.data.sets.event, None])[:, 0]
+
+    def _tied_mean(self, values: np.ndarray) -> np.ndarray:
+        return (np.add.reduceat(values, self._starts) / self._ties[:, None])[self.event_set]
+
+    def log_hazards(self) -> np.ndarray:
+        """By set: the logarithm of the baseline's step, where the linear predictor is 0."""
+        steps = np.add.reduceat(self.event_weights / self._sums[:, 0], self._starts)
+        return np.log(steps) - self._kept[:, 2, 0]
+
+    def expected(self, values: np.ndarray) -> np.ndarray:
+        """By row: the sum of `values`, events × columns, each times that row's chance of it."""
+        sets, peak = self.data.sets, self._kept[:, 2, 0]
+        jumps = values * (self.event_weights / self._sums[:, 0])[:, None]
+        sums, unit = np.add.reduceat(jumps, self._starts), np.empty(len(peak))
+        openings = np.unique(sets.opening)
+        for own in map(slice, openings, [*openings[1:], None]):
+            unit[own] = np.maximum.accumulate(-peak[own])
+            sums[own] = _running_sum(sums[own] * np.exp(-peak[own] - unit[own])[:, None], unit[own])
+        total, before = sums[sets.last], sets.first[sets.late] - 1
+        total[sets.late] -= (
+            sums[before] * np.exp(unit[before] - unit[sets.last[sets.late]])[:, None]
+        )
+        spared = np.add.reduceat(jumps * self._gone[:, None], self._starts)
+        total[sets.event] -= (spared * np.exp(-peak - unit)[:, None])[self.event_set]
+        log_hazard = self.data.matrix @ self.coefficients + unit[sets.last]
+        return total * (self.data.weights * np.exp(np.minimum(log_hazard, 300)))[:, None]
+
+    def schoenfeld_residuals(self) -> np.ndarray:
+        """By event, without its weight."""
+        return self.data.matrix[self.data.sets.event] - self._tied_mean(self.means)
+
+    def score_residuals(self) -> np.ndarray:
+        """By row, with its weight: its part of the score."""
+        data, event = self.data, self.data.sets.event
+        expected = self.expected(self._sums / self._sums[:, :1])
+        residuals = expected[:, 1:] - expected[:, :1] * data.matrix
+        residuals[event] += data.weights[event, None] * self.schoenfeld_residuals()
+        return residuals
+
+    def weighted_information(self, by_event: np.ndarray) -> np.ndarray:
+        """With each event's part multiplied by a number, which is equal among ties."""
+        matrix = self.data.matrix
+        second_moment = (matrix * self.expected(by_event[:, None])).T @ matrix
+        return second_moment - (self.means.T * (by_event * self.event_weights)) @ self.means
 
 
 def _running_sum(rows: np.ndarray, log_unit: np.ndarray) -> np.ndarray:
