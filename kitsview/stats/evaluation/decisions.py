@@ -1,6 +1,6 @@
 """What follows from acting on a prediction: the confusion matrix, its rates, and net benefit.
 
-A row is called positive if its probability reaches its cut. Of more classes, the likeliest is called.
+A row is called positive if its probability reaches its cut; of more classes, the likeliest is.
 """
 
 from dataclasses import replace

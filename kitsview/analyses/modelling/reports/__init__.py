@@ -1,0 +1,1 @@
+"""Tables and figures made from held-out predictions alone."""
