@@ -71,9 +71,9 @@ class Agreement:
             return self.dice
         areas = cubes.mesh_areas(self.reference.grid)
         tolerance = self.tolerance_mm * LENGTH_SLACK
-        meshes = [Surface.mesh_blocks(self._frame, voxels) for voxels in self._voxels]
+        meshes = self._meshes()
         close = total = 0.0
-        for own, other, voxels in zip(meshes, meshes[::-1], self._voxels, strict=True):
+        for (own, voxels), (other, _) in zip(meshes, meshes[::-1], strict=True):
             codes = own.block_codes(voxels)
             within = own.distances_to(other, tolerance) <= tolerance
             close += float(areas @ np.bincount(codes[within], minlength=256))
@@ -104,6 +104,9 @@ class Agreement:
         bits = self._borders[0].bits
         covered = self._voxels[1][bits >> 6] >> (bits & 63).astype(np.uint64) & np.uint64(1)
         return self._frame.to_world(bits), np.where(covered, 1, -1) * self._directed[0]
+
+    def _meshes(self) -> list[tuple[Surface, Words]]:
+        return [(Surface.mesh_blocks(self._frame, voxels), voxels) for voxels in self._voxels]
 
     @property
     def _both_present(self) -> bool:

@@ -218,7 +218,9 @@ def _perturb(
     from kitsview.imaging.perturbation import Perturbation
 
     shift = (sizes["right"], sizes["anterior"], sizes["superior"])
-    change = Perturbation(sizes["dilate"], sizes["erode"], sizes["noise"], shift, seed)
+    change = Perturbation(
+        dilate=sizes["dilate"], erode=sizes["erode"], noise=sizes["noise"], shift=shift, seed=seed
+    )
     changed, notes = change.apply(original)
     if change.noise:
         notes.append(f"Noise seed {seed}.")
