@@ -13,6 +13,7 @@ _FAMILIES: tuple[tuple[str, tuple[TargetKind, ...], str, str], ...] = (
     ("baseline", _CLASSES_OR_NUMBER, _HERE + "linear", "BASELINE"),
     ("logistic", ("classes",), _HERE + "linear", "LOGISTIC"),
     ("linear", ("number",), _HERE + "linear", "LINEAR"),
+    ("tobit", ("number",), _HERE + "tobit", "TOBIT"),
     ("elastic-net", _CLASSES_OR_NUMBER, _HERE + "elastic_net", "ELASTIC_NET"),
     ("knn", _CLASSES_OR_NUMBER, _HERE + "neighbours", "KNN"),
     ("tree", _CLASSES_OR_NUMBER, _HERE + "forest", "TREE"),
@@ -33,6 +34,6 @@ def find_learner(name: str, kind: TargetKind) -> Learner:
             learner: Learner = getattr(import_module(module), attribute)
             return learner
     raise InputError(
-        f"There is no model '{name}' for this outcome. "
-        f"Choose from {', '.join(learner_names(kind))}."
+        f"There is no model '{name}' for this outcome.",
+        f"Choose from {', '.join(learner_names(kind))}.",
     )

@@ -1,4 +1,4 @@
-"""Stochastic gradient boosting. Several classes share each tree, with a value each in its leaves."""
+"""Stochastic gradient boosting. Classes share each tree, with a value each in its leaves."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from kitsview.stats.learning.contract import Learner, Setting, Target
 from kitsview.stats.learning.learners.outputs import Link, alike, responses, starting_scores
-from kitsview.stats.learning.learners.trees import Grower, Trees
+from kitsview.stats.learning.learners.trees import Grower, Trees, enough_bins
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ def _grid(rows: int, terms: int) -> list[Setting]:
     fixed = {
         "rate": 0.1,
         "leaf": 3 if rows < 100 else 5,
-        "tries": max(math.ceil(terms / 4), min(terms, 8)),
-        "sample": 0.6,
+        "tries": max(math.ceil(terms / 2), min(terms, 8)),
+        "sample": 0.7,
         "ridge": 1.0,
     }
     depths = (1, 3) if rows < 1000 else (2, 5)
@@ -50,14 +50,14 @@ def _boost(grower: Grower, target: Target, setting: Setting, seed: int) -> Boost
 
 
 def _fit(x: np.ndarray, target: Target, setting: Setting, seed: int) -> BoostedTrees:
-    return _boost(Grower(x), target, setting, seed)
+    return _boost(Grower(x, enough_bins(len(x))), target, setting, seed)
 
 
 def _trial(
     x: np.ndarray, target: Target, settings: Sequence[Setting], seed: int, new: np.ndarray
 ) -> np.ndarray:
     """The longest run is read off at each number of trees."""
-    grower, found = Grower(x), {}
+    grower, found = Grower(x, enough_bins(len(x))), {}
     for own, counts in alike(settings, "trees"):
         model = _boost(grower, target, settings[own[-1]], seed)
         scores, done = model.start, 0

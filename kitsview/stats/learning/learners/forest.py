@@ -9,7 +9,7 @@ import numpy as np
 
 from kitsview.stats.learning.contract import Learner, Setting, Target
 from kitsview.stats.learning.learners.outputs import Link, alike, responses
-from kitsview.stats.learning.learners.trees import Grower, Trees, bootstrap
+from kitsview.stats.learning.learners.trees import Grower, Trees, bootstrap, enough_bins
 
 _TUNING_SHARE = 1 / 3
 _MOST_LEAVES = 1000
@@ -34,8 +34,12 @@ def _tree_grid(rows: int, terms: int) -> list[Setting]:
 
 def _forest_grid(rows: int, terms: int) -> list[Setting]:
     fixed = {"trees": 300 if rows < 2500 else 150, "leaf": math.ceil(rows / _MOST_LEAVES)}
-    tries = sorted({math.isqrt(terms), max(math.ceil(terms / 3), min(terms, 8))})
-    return [{"shrinkage": s, "tries": t, **fixed} for s in (100.0, 20.0, 4.0, 0.5) for t in tries]
+    tries = sorted({math.isqrt(terms), max(math.ceil(terms / 2), min(terms, 8))})
+    return [{"shrinkage": s, "tries": t, **fixed} for s in (100.0, 20.0, 4.0, 0.2) for t in tries]
+
+
+def _grower(x: np.ndarray, setting: Setting) -> Grower:
+    return Grower(x, enough_bins(len(x))) if "trees" in setting else Grower(x)
 
 
 def _grow(grower: Grower, y: np.ndarray, setting: Setting, seed: int, share: float) -> Trees:
@@ -48,7 +52,7 @@ def _grow(grower: Grower, y: np.ndarray, setting: Setting, seed: int, share: flo
 
 def _fit(x: np.ndarray, target: Target, setting: Setting, seed: int) -> Forest:
     y, link = responses(target)
-    trees = _grow(Grower(x), y, setting, seed, 1.0)
+    trees = _grow(_grower(x, setting), y, setting, seed, 1.0)
     return Forest(trees.shrunk(np.array([setting["shrinkage"]])), link)
 
 
@@ -57,7 +61,7 @@ def _trial(
 ) -> np.ndarray:
     """The same trees serve every shrinkage, and a forest is tuned on the first of its trees."""
     y, link = responses(target)
-    grower, means = Grower(x), np.empty((len(settings), len(new), y.shape[1]))
+    grower, means = _grower(x, settings[0]), np.empty((len(settings), len(new), y.shape[1]))
     for own, shrinkages in alike(settings, "shrinkage"):
         trees = _grow(grower, y, settings[own[0]], seed, _TUNING_SHARE).shrunk(shrinkages)
         means[own] = np.hsplit(trees.total(new) / len(trees.roots), len(own))

@@ -8,7 +8,6 @@ import numpy as np
 
 from kitsview.core.jit import kernel, trailing_zeros
 
-BINS = 256
 _BLOCK = 64
 _NEGLIGIBLE = 1e-12
 
@@ -19,7 +18,7 @@ Arrays = tuple[np.ndarray, ...]
 def fill_bins(x: np.ndarray, order: np.ndarray, bins: Arrays) -> None:
     """A bin for each distinct value of each row of `x`, or for each quantile if there are more."""
     codes, lows, highs = bins
-    n = x.shape[1]
+    n, most = x.shape[1], lows.shape[1]
     for j in range(len(x)):
         values, ranked = x[j], order[j]
         distinct = 1
@@ -29,8 +28,8 @@ def fill_bins(x: np.ndarray, order: np.ndarray, bins: Arrays) -> None:
         lows[j, 0] = highs[j, 0] = values[ranked[0]]
         for i in range(n):
             value = values[ranked[i]]
-            if value > highs[j, code] and (distinct <= BINS or i * BINS // n > quantile):
-                code, quantile = code + 1, i * BINS // n
+            if value > highs[j, code] and (distinct <= most or i * most // n > quantile):
+                code, quantile = code + 1, i * most // n
                 lows[j, code] = value
             highs[j, code], codes[j, ranked[i]] = value, code
 
@@ -51,8 +50,8 @@ def _best_split(
 
     `entries` has each row's weight, then its weighted outputs less the node's means.
     """
-    width, crowded = entries.shape[1], len(rows) > BINS
-    filled, further = np.empty(BINS // 64, np.uint64), np.empty(width)
+    width, most = entries.shape[1], tally.shape[1]
+    crowded, further = len(rows) > 2 * most, np.empty(width)
     best, term, below, above = _NEGLIGIBLE, -1, 0, 0
     for drawn in range(len(terms)):
         if drawn >= tries and term >= 0:
@@ -61,23 +60,22 @@ def _best_split(
         pick = drawn + ((((state[0] >> 32) & 0xFFFFFFFF) * (len(terms) - drawn)) >> 32)
         j = terms[pick]
         terms[pick], terms[drawn] = terms[drawn], j
-        for word in range(len(filled)):
-            filled[word] = ~np.uint64(0) if crowded else np.uint64(0)
         for i in range(len(rows)):
             code = codes[j, rows[i]]
             tally[0, code] += entries[i, 0]
             tally[1, code] += entries[i, 1]
-            if not crowded:
-                filled[code >> 6] |= np.uint64(1) << np.uint64(code & 63)
         for k in range(2, width):
             further[k] = 0.0
             for i in range(len(rows)):
                 tally[k, codes[j, rows[i]]] += entries[i, k]
         weight, first, previous = 0.0, 0.0, 0
-        for word in range(len(filled)):
-            bits = filled[word]
+        for word in range(most // 64):
+            bits = ~np.uint64(0) if crowded else np.uint64(0)
+            for i in range(0 if crowded else len(rows)):
+                code = codes[j, rows[i]]
+                bits |= np.uint64(code >> 6 == word) << np.uint64(code & 63)
             while bits:
-                at = (64 * word + trailing_zeros(bits)) & (BINS - 1)
+                at = (64 * word + trailing_zeros(bits)) & 255
                 bits &= bits - np.uint64(1)
                 if tally[0, at] == 0:
                     continue
@@ -115,7 +113,7 @@ def _grow(
     terms = np.empty(len(codes), np.uint32)
     for j in range(len(terms)):
         terms[j] = j
-    entries, tally = np.empty((n, 1 + outputs)), np.zeros((1 + outputs, BINS))
+    entries, tally = np.empty((n, 1 + outputs)), np.zeros((1 + outputs, lows.shape[1]))
     spans = np.empty((2 * n, 3), np.int64)  # a node's first row, its end, and its level
     spans[0, 0], spans[0, 1], spans[0, 2] = 0, count, 0
     node, free = root - 1, root + 1

@@ -1,17 +1,21 @@
 """Trees as flat arrays, and the grower that a single tree, forests and boosting share.
 
 A split minimises squared error, summed over the outputs. On indicators of classes that is the
-Gini index. It is exact for a term of up to 256 distinct values, and on quantiles beyond that.
+Gini index. It is exact for a term with a bin for each distinct value, and otherwise on quantiles.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Final
 
 import numpy as np
 
 from kitsview.stats.learning.learners import tree_kernels
 
+MOST_BINS = 256
 _UNLIMITED = 60
+_PLAIN: Final = ("C", "W")
+"""Any other layout would compile the kernels again."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Trees:
         self._check(x)
         totals = np.zeros((len(x), self.values.shape[1]))
         arrays = self.roots[which], self.depths[which], self.term, self.threshold, self.left
-        rows, values = (np.require(each, float, "CW") for each in (x, self.values))
+        rows, values = (np.require(each, float, _PLAIN) for each in (x, self.values))
         tree_kernels.add_leaves(rows, *arrays, values, totals)
         return totals
 
@@ -97,9 +101,10 @@ class Grower:
     draws each row. A leaf has at least `leaf` draws, and each split tries `tries` random terms.
     """
 
-    def __init__(self, x: np.ndarray) -> None:
+    def __init__(self, x: np.ndarray, bins: int = MOST_BINS) -> None:
+        """`bins` is 64, 128 or 256."""
         self._x = np.array(x.T, float, order="C")
-        edges = np.empty((2, len(self._x), tree_kernels.BINS))
+        edges = np.empty((2, len(self._x), bins))
         self._bins = np.empty(self._x.shape, np.uint8), edges[0], edges[1]
         tree_kernels.fill_bins(self._x, self._x.argsort(axis=1), self._bins)
 
@@ -143,13 +148,13 @@ class Grower:
         seed: int,
         *more: object,
     ) -> Trees:
-        y, weights = np.require(y, float, "CW"), np.require(weights, np.uint8, "CW")
+        y, weights = np.require(y, float, _PLAIN), np.require(weights, np.uint8, _PLAIN)
         depth, leaf, tries = min(int(limits[0]), _UNLIMITED), int(limits[1]), int(limits[2])
         most_leaves = min(2**depth, max(int(weights.sum(axis=1).max()) // leaf, 1))
         room = len(weights) * 2 * most_leaves
         term, left = np.empty((2, room), np.uint32)
         threshold, sizes = np.empty((2, room))
-        nodes = term, threshold, left, np.empty((room, y.shape[1])), sizes
+        nodes: tree_kernels.Arrays = term, threshold, left, np.empty((room, y.shape[1])), sizes
         gains, roots = np.zeros(len(self._x)), np.zeros(len(weights) + 1, np.int64)
         state = np.random.default_rng(seed).integers(2**63, size=1)
         grow(self._bins, y, weights, (depth, leaf, tries), state, (*nodes, gains), roots, *more)
@@ -158,6 +163,11 @@ class Grower:
         for level, (_, trees) in enumerate(_levels(firsts, left), 1):
             depths[trees] = level
         return Trees(firsts, depths, term, threshold, left, values, sizes, gains)
+
+
+def enough_bins(rows: int) -> int:
+    """For many trees together, which gain nothing from cuts finer than the data can place."""
+    return 64 if rows < 1000 else MOST_BINS
 
 
 def bootstrap(trees: int, rows: int, seed: int) -> np.ndarray:
