@@ -110,6 +110,7 @@ def fit_censored(
     matrix: np.ndarray,
     errors: Errors = "normal",
     *,
+    below: np.ndarray | None = None,
     entry: np.ndarray | None = None,
     scale: float | None = None,
     clusters: np.ndarray | None = None,
@@ -117,12 +118,15 @@ def fit_censored(
 ) -> CensoredFit:
     """`exact` is false where the truth lies above the value, and true at least once.
 
-    A row is observed only because it exceeded its `entry`, which may be minus infinity. `scale`
-    fixes the scale. `clusters` numbers the rows' patients from 0, and gives robust errors.
+    With symmetric errors, `below` marks those inexact rows whose truth lies below instead. A row
+    is observed only because it exceeded its `entry`, which may be minus infinity. `scale` fixes
+    the scale. `clusters` numbers the rows' patients from 0, and gives robust errors.
     """
     scaled = Scaled.of(matrix)
     centre, spread = values.mean(), scale or values.std() or 1.0
     rows = np.column_stack([-scaled.matrix, (values - centre) / spread])
+    if below is not None:
+        rows[below] *= -1
     entry = None if entry is None else (entry - centre) / spread
     free = rows.shape[1] - (scale is not None)
 
@@ -138,7 +142,8 @@ def fit_censored(
     # The slopes of (estimate, log scale) in Olsen's coefficients.
     jacobian = np.eye(len(point))
     jacobian[:, -1] = -np.append(slopes, 1 / point[-1])
-    separating = scaled.flat((jacobian @ covariance @ jacobian.T)[:-1, :-1])
+    step = covariance @ scores.sum(axis=0)
+    separating = scaled.flat((jacobian @ covariance @ jacobian.T)[:-1, :-1], step[:-1])
     jacobian = np.vstack([sigma * scaled.back @ jacobian[:-1], jacobian[-1]])
 
     if clusters is not None:

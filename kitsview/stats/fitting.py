@@ -14,12 +14,11 @@ Objective = Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 """From coefficients to a log likelihood, its score and its information."""
 
 _MOST_STEPS = 200
-_CONVERGED = 1e-12
+_CONVERGED = 1e-10
 """The gain in log likelihood that is left to make."""
 _LEAST_INFORMATION = 1e-12
 _LONGEST_STEP = 5.0
-FLAT_VARIANCE = 1e6
-"""Of a scaled coefficient in which the likelihood has no maximum."""
+_FLAT_VARIANCE = 1e5
 
 
 @dataclass(frozen=True)
@@ -46,10 +45,14 @@ class Scaled:
         ones = np.ones(len(matrix))
         return cls(np.column_stack([ones, centred / scale]), back, constant, collinear)
 
-    def flat(self, covariance: np.ndarray) -> np.ndarray:
-        """For the intercept and each original column, whether no finite value fits."""
-        variance = np.einsum("ij,jk,ik->i", self.back, covariance, self.back)
-        return variance > FLAT_VARIANCE * (self.back**2).sum(axis=1)
+    def flat(self, covariance: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """For the intercept and each original column, whether no finite value fits.
+
+        Near collinearity gives vast variances too, but then Newton's next `step` moves no row.
+        """
+        variance = ((self.back @ covariance) * self.back).sum(axis=1)
+        diverging = np.abs(self.matrix @ step).max() > 1e-3
+        return diverging & (variance > _FLAT_VARIANCE * (self.back**2).sum(axis=1))
 
 
 @dataclass(frozen=True)
