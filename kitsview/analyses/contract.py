@@ -59,6 +59,7 @@ class Destination:
 
     kind: str
     suffix: str
+    """Empty for a folder."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,12 @@ class Live:
     low: float | None = None
     high: float | None = None
     log: bool = False
+
+
+@dataclass(frozen=True)
+class Offered:
+    """Marks a text field whose choices come from the result: `artefacts["offers"][name]` maps
+    each value to its title."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +95,7 @@ class Analysis:
     run: Callable[[Cohort, Any, Context], Result]
     reads_images: bool = False
     """It works on images or masks, in threads. Otherwise it runs in the worker process."""
-    test_rows: Literal["analysed", "projected", "unread"] = "analysed"
+    test_rows: Literal["analysed", "projected", "unread", "held back"] = "analysed"
     """What it does with the test rows of its `partition` parameter, for the log of their uses."""
     uses_test_sets: bool = True
     """False if it only makes or lists them, and so is never logged."""

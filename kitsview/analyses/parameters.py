@@ -4,6 +4,7 @@ import types
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from os import PathLike
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import ValidationError
@@ -14,6 +15,7 @@ from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.core.errors import ChoiceNeededError, InputError
 
 Marker = TypeVar("Marker")
+_SINGLE = (str, int, float, PathLike, Cohort)
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ def _read_field(name: str, info: FieldInfo) -> Parameter:
     if (container := get_origin(annotation)) in (list, tuple):
         count = len(get_args(annotation)) if container is tuple else None
         annotation = get_args(annotation)[0]
+    if get_origin(annotation) in (Union, types.UnionType):
+        annotation = get_args(annotation)[0]
     if get_origin(annotation) is Annotated:
         annotation = get_args(annotation)[0]
     choices = get_args(annotation) if get_origin(annotation) is Literal else ()
@@ -95,9 +99,7 @@ def resolve(model: type[BaseParams], cohort: Cohort, given: Mapping[str, Any]) -
             value = parameter.default_for(cohort, [*given.values(), *values.values()])
         if value is None and parameter.required:
             raise ChoiceNeededError(f"“{parameter.title}” is needed. {parameter.help}", name)
-        values[name] = (
-            [value] if parameter.count is None and isinstance(value, str | int | float) else value
-        )
+        values[name] = [value] if parameter.count is None and isinstance(value, _SINGLE) else value
     try:
         return model.model_validate(values)
     except ValidationError as error:

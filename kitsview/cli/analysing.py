@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 
@@ -41,7 +42,7 @@ def run_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         )
     _deliver(
         options,
-        [cohort, *(open_masks(test) for test in [params.get("test")] if test)],
+        [cohort, *map(open_masks, _other_masks(params))],
         lambda context: api.run(options.analysis, cohort, context=context, **params),
     )
 
@@ -109,6 +110,11 @@ def list_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         analysis="list",
     )
     _deliver(options, [], lambda context: result)
+
+
+def _other_masks(params: dict[str, Any]) -> list[str]:
+    single = [params["test"]] if "test" in params else []
+    return [*single, *params.get("predictions", ()), *params.get("others", ())]
 
 
 def _add_input_options(parser: argparse.ArgumentParser) -> None:

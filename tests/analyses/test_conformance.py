@@ -24,6 +24,8 @@ from tests.gui.driver import pixels
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning")
 
+ONLY_THE_USER_HAS = {"consensus": "others"}
+
 
 @pytest.fixture(scope="module", params=list(registry.menus_by_name()))
 def name(request):
@@ -95,6 +97,9 @@ def test_it_runs_on_its_defaults_or_says_what_only_the_user_can_give(name, cohor
     ]
     if needed:
         with pytest.raises(ChoiceNeededError, match=f"--{needed[0]}"):
+            kitsview.run(name, cohort)
+    elif name in ONLY_THE_USER_HAS:
+        with pytest.raises(ChoiceNeededError, match=f"--{ONLY_THE_USER_HAS[name]}"):
             kitsview.run(name, cohort)
     else:
         assert kitsview.run(name, cohort).tables
@@ -183,7 +188,11 @@ def test_its_form_gives_back_the_parameters_that_it_was_opened_with(
 ):
     form = Form(registry.find(name), cohort, None, result.params)
     qtbot.addWidget(form)
-    in_memory = {key: value for key, value in preset.items() if isinstance(value, kitsview.Cohort)}
+    in_memory = {
+        key: value
+        for key, value in preset.items()
+        if isinstance(value[0] if isinstance(value, list) else value, kitsview.Cohort)
+    }
     assert kitsview.run(name, cohort, **form.values() | in_memory).params == result.params
 
 

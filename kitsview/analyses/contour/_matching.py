@@ -1,19 +1,40 @@
 """Which test mask, and which of its labels, answers to each of the reference's."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import InstanceOf, PlainSerializer
 
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.layouts.listing import is_mask_name
 from kitsview.cohort.measuring import name_cases
+from kitsview.cohort.opening import open_masks
 from kitsview.cohort.tables.naming import words_of
 from kitsview.core.errors import InputError
 from kitsview.imaging.labels import shipped_labels
 from kitsview.imaging.mask import Mask
 
 _CYST = 3
+
+MaskSource = (
+    Path | Annotated[InstanceOf[Cohort], PlainSerializer(lambda own: str(own.source or own.name))]
+)
+
+
+def open_named(sources: Sequence[Path | Cohort]) -> dict[str, Cohort]:
+    """Each goes by as much of the end of its path as tells it from the rest."""
+    paths = [(own.name,) if isinstance(own, Cohort) else own.absolute().parts for own in sources]
+    for depth in range(1, max(map(len, paths), default=0) + 2):
+        names = ["/".join(path[-depth:]) for path in paths]
+        if len(set(names)) == len(set(paths)):
+            break
+    uses = Counter(names)
+    names = [f"{name} {n}" if uses[name] > 1 else name for n, name in enumerate(names, 1)]
+    return {name: open_masks(source) for name, source in zip(names, sources, strict=True)}
 
 
 def pair_cases(reference: Cohort, test: Cohort) -> tuple[list[tuple[Case, Case | None]], list[str]]:
@@ -45,6 +66,35 @@ def _by_bare_name(names: Iterable[str]) -> dict[tuple[str, ...], str]:
     bare = {name: tuple(w for w in words_of(name) if not is_mask_name(w)) for name in names}
     uses = Counter(bare.values())
     return {words: name for name, words in bare.items() if uses[words] == 1}
+
+
+def read_against(
+    reference: Mask, partner: Case | None
+) -> tuple[Mask, Mask, list[str], InputError | None]:
+    """Both on one grid with matched labels, and notes. A test that cannot be had is empty."""
+    from kitsview.imaging.matching import on_one_grid
+
+    test, failure = Mask(reference.grid, {}), None
+    notes: list[str] = []
+    try:
+        if partner:
+            reference, test, fit = on_one_grid(reference, partner.read_mask())
+            notes += fit
+    except InputError as error:
+        failure = error
+        notes.append(f"The test mask is scored as empty. {error}")
+    reference, test = match_labels(reference, test)
+    return reference, test, [*notes, *reference.notes, *test.notes], failure
+
+
+def regions_of(
+    reference: Mask, test: Mask, only: Sequence[int] | None = None
+) -> list[tuple[int | None, str, tuple[int, ...]]]:
+    """The label, name and members of each label and, unless `only` is given, of each union."""
+    names = reference.labels
+    labels = only or sorted({*names.labels, *reference.regions, *test.regions}) or [1]
+    unions = [] if only else [(None, *union) for union in names.unions.items()]
+    return [*((label, names[label].name, (label,)) for label in labels), *unions]
 
 
 def match_labels(reference: Mask, test: Mask) -> tuple[Mask, Mask]:

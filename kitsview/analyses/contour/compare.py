@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 import pandas as pd
-from pydantic import Field, InstanceOf, PlainSerializer
+from pydantic import Field
 
 from kitsview.analyses import scoring
-from kitsview.analyses.contour._matching import match_labels, pair_cases
+from kitsview.analyses.contour._matching import MaskSource, pair_cases, read_against, regions_of
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
@@ -22,12 +21,11 @@ from kitsview.core.result import Result
 from kitsview.imaging.labels import Label
 from kitsview.imaging.mask import Mask
 
-InMemory = Annotated[InstanceOf[Cohort], PlainSerializer(lambda own: str(own.source or own.name))]
 LabelValue = Annotated[int, Field(ge=1, lt=2**32)]
 
 
 class Params(BaseParams):
-    test: Path | InMemory = Field(
+    test: MaskSource = Field(
         title="Test masks", description="A mask, or a folder of masks named by case."
     )
     labels: Annotated[list[LabelValue] | None, Advanced()] = Field(
@@ -90,24 +88,12 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
 
 
 def _score_case(params: Params, pair: tuple[Case, Case | None]) -> _Scored:
-    from kitsview.imaging.matching import on_one_grid
-
     case, test_case = pair
     try:
         reference = case.read_mask()
     except InputError as error:
         return _Scored([], [f"Not scored. {error}"], error)
-    test, failure = Mask(reference.grid, {}), None
-    notes: list[str] = []
-    try:
-        if test_case:
-            reference, test, fit = on_one_grid(reference, test_case.read_mask())
-            notes += fit
-    except InputError as error:
-        failure = error
-        notes.append(f"The test mask is scored as empty. {error}")
-    reference, test = match_labels(reference, test)
-    notes += [*reference.notes, *test.notes]
+    reference, test, notes, failure = read_against(reference, test_case)
     rows = [{"case": case.id, **row} for row in _score_regions(reference, test, params)]
     return _Scored(rows, notes, failure, reference.labels.name)
 
@@ -115,13 +101,8 @@ def _score_case(params: Params, pair: tuple[Case, Case | None]) -> _Scored:
 def _score_regions(reference: Mask, test: Mask, params: Params) -> list[dict[str, Any]]:
     from kitsview.imaging.agreement import Agreement
 
-    names = reference.labels
-    labels = params.labels or sorted({*names.labels, *reference.regions, *test.regions}) or [1]
-    regions: list[tuple[int | None, str, tuple[int, ...]]]
-    regions = [(label, names[label].name, (label,)) for label in labels]
-    regions += [] if params.labels else [(None, *union) for union in names.unions.items()]
     rows = []
-    for label, name, members in regions:
+    for label, name, members in regions_of(reference, test, params.labels):
         pair = reference.region(*members), test.region(*members)
         scores = scoring.scores(Agreement(*pair, params.tolerance), params.metrics)
         empty = sum(not region.voxels for region in pair)

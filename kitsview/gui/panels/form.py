@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QWi
 from kitsview.analyses.contract import Analysis, CaseChoice, Destination, Live
 from kitsview.analyses.parameters import parameters_of
 from kitsview.cohort.cohort import Cohort
-from kitsview.gui.panels.form_fields import Field, make_field
-from kitsview.gui.widgets import column, holding, label, tip
+from kitsview.gui.panels.form_fields import AUTOMATIC, Field, make_field
+from kitsview.gui.widgets import column, fill_combo, holding, label, tip
 
 
 class Form(QWidget):
@@ -59,6 +59,20 @@ class Form(QWidget):
 
     def marked(self, marker: type) -> list[str]:
         return [name for name, parameter in self._parameters.items() if parameter.marker(marker)]
+
+    def offer(self, offers: Mapping[str, Mapping[str, str]]) -> None:
+        """Fill the lists whose choices only a result can tell."""
+        for name in offers.keys() & self.fields.keys():
+            if isinstance(box := self.fields[name].widget, QComboBox):
+                options = [(title, value) for value, title in offers[name].items()]
+                fill_combo(box, [(AUTOMATIC, None), *options], box.currentData())
+
+    def follow_case(self, case: str | None) -> None:
+        for name in set(self.marked(CaseChoice)).intersection(self.marked(Live)):
+            box = self.fields[name].widget
+            if isinstance(box, QComboBox) and (place := box.findData(case)) >= 0 and case:
+                box.setCurrentIndex(place)
+                self.live_changed.emit()
 
     def set_number(self, name: str, number: float) -> None:
         if name in self.fields and (show := self.fields[name].set_number):

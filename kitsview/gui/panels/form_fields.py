@@ -16,16 +16,19 @@ from kitsview.analyses.contract import (
     LevelChoice,
     Live,
     ModelChoice,
+    Offered,
 )
 from kitsview.analyses.parameters import Parameter
 from kitsview.analyses.wording import choice_title
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.core.columns import level_text, shipped_dictionary
 from kitsview.gui import file_choosers
+from kitsview.gui.panels.folder_list import FolderList
 from kitsview.gui.panels.number_slider import NumberSlider
 from kitsview.gui.widgets import button, column, combo, fill_combo, having, holding, label, row
 
 Options = Sequence[tuple[str, str]]
+AUTOMATIC = "Automatic"
 _MOST_LEVELS = 50
 
 
@@ -43,6 +46,13 @@ def make_field(
 ) -> Field:
     if levels := parameter.marker(LevelChoice):
         return _level_field(cohort, value, earlier[levels.of])
+    if parameter.marker(Offered):
+        offered = combo()
+        fill_combo(offered, [(AUTOMATIC, None), *([(value, value)] if value else [])], value)
+        return Field(offered, offered.currentData, [offered.activated])
+    if parameter.value_type is Path and parameter.count is None:
+        folders = FolderList(parameter.title, value or [])
+        return Field(folders, folders.paths)
     options = _options(parameter, cohort, value)
     if options is not None and parameter.count != 1:
         return _checklist(
@@ -59,6 +69,7 @@ def make_field(
         return Field(check, check.isChecked, [check.clicked])
     if (live := parameter.marker(Live)) and live.low is not None and live.high is not None:
         slider = NumberSlider(live.low, live.high, value, live.log, parameter.value_type is int)
+        slider.allow_blank(parameter.default is None)
         return Field(slider, slider.text, [slider.changed], slider.set_number)
     return (
         _path_field(parameter, value) if parameter.value_type is Path else _typed(parameter, value)
@@ -78,7 +89,7 @@ def _options(parameter: Parameter, cohort: Cohort, value: Any) -> Options | None
         chosen = [value] if isinstance(value, str) else value or []
         return [(cohort.column(name).title, name) for name in dict.fromkeys([*names, *chosen])]
     if parameter.marker(CaseChoice):
-        return [(case.id, case.id) for case in cohort]
+        return [(case.id, case.id) for case in cohort] or None
     known = shipped_dictionary("agreement")
     return [
         (known[c].title if c in known else choice_title(c), c) for c in parameter.choices
@@ -92,7 +103,7 @@ def _level_field(cohort: Cohort, value: Any, source: Field) -> Field:
         name, table = source.value(), cohort.known_table()
         values = table[name].dropna().unique()[:_MOST_LEVELS] if name in table else []
         levels = sorted((cohort.column(name).format(each), level_text(each)) for each in values)
-        fill_combo(box, [("Automatic", None), *levels], keep)
+        fill_combo(box, [(AUTOMATIC, None), *levels], keep)
 
     source.widget.currentIndexChanged.connect(lambda: refill())  # type: ignore[attr-defined]
     refill(value)
@@ -168,12 +179,15 @@ def _path_field(parameter: Parameter, value: Any) -> Field:
         if path := choose(edit, parameter.title):
             edit.setText(str(path))
 
+    choosers: dict[str, Callable[[QWidget, str], Path | None]]
     choosers = {"File…": file_choosers.choose_file, "Folder…": file_choosers.choose_folder}
     if parameter.marker(ModelChoice):
         edit.setPlaceholderText("The latest model")
         del choosers["Folder…"]
     if to := parameter.marker(Destination):
-        kinds = {to.kind: to.suffix}
-        choosers = {"Choose…": partial(file_choosers.choose_output, name="", kinds=kinds)}
+        as_file = partial(
+            file_choosers.choose_output, stem=to.kind.lower(), kinds={to.kind: to.suffix}
+        )
+        choosers = {"Choose…": as_file if to.suffix else file_choosers.choose_folder}
     buttons = row(*(button(text, partial(browse, choose)) for text, choose in choosers.items()))
     return Field(_group(edit, buttons), lambda: edit.text().strip() or None)

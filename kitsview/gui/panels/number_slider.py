@@ -31,14 +31,18 @@ class NumberSlider(QWidget):
         steps = min(round(high - low), _STEPS) if whole and not log else _STEPS
         self.slider = _SteadySlider(Qt.Orientation.Horizontal)
         self.slider.setRange(0, max(steps, 1))
-        self.edit = QLineEdit("" if value is None else level_text(value), placeholderText="Auto")
-        self.edit.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 8))
+        self.edit = QLineEdit("" if value is None else level_text(value))
+        self.edit.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 9))
         self.setLayout(row(self.slider, self.edit))
         self.setFocusProxy(self.edit)
         self._follow_text()
         self.slider.valueChanged.connect(self._slide)
         self.edit.textEdited.connect(self._follow_text)
         self.edit.editingFinished.connect(self.changed)
+
+    def allow_blank(self, allowed: bool) -> None:
+        self.edit.setClearButtonEnabled(allowed)
+        self.edit.setPlaceholderText("Auto" if allowed else "")
 
     def text(self) -> str | None:
         return self.edit.text().strip() or None
@@ -61,6 +65,8 @@ class NumberSlider(QWidget):
         self.changed.emit()
 
     def _follow_text(self) -> None:
+        if not self.text() and self.edit.isClearButtonEnabled():
+            self.changed.emit()
         with suppress(ValueError, ZeroDivisionError), QSignalBlocker(self.slider):
             fraction = (self._scaled(float(self.edit.text())) - self._low) / self._span
             self.slider.setValue(round(min(max(fraction, 0), 1) * self.slider.maximum()))

@@ -74,6 +74,7 @@ class ResultsPanel(QWidget):
         workspace.cohort_opened.connect(self._start_afresh)
         workspace.columns_changed.connect(self._rebuild_form)
         workspace.selection_changed.connect(self._compare_rows)
+        workspace.case_loaded.connect(self._follow_case)
         self._start_afresh()
 
     def open_analysis(self, name: str) -> None:
@@ -146,7 +147,7 @@ class ResultsPanel(QWidget):
         return {name: form.fields[name].value() for name in form.marked(Live)} if form else {}
 
     def _is_live_edit(self) -> bool:
-        """Enter was pressed in a field that the result already follows, and nothing else differs."""
+        """Enter was pressed in a field that the result follows, and nothing else differs."""
         live = self._live_values()
         return bool(
             self.form
@@ -176,6 +177,10 @@ class ResultsPanel(QWidget):
             self.result = result
             self.view.show_restated(result)
             self._workspace.take_artefacts(result)
+
+    def _follow_case(self) -> None:
+        if self.form:
+            self.form.follow_case(self._workspace.requested_id)
 
     def _set_parameter(self, name: str, value: float) -> None:
         if self.form:
@@ -218,6 +223,8 @@ class ResultsPanel(QWidget):
         old, self.form = self.form, Form(analysis, workspace.cohort, workspace.requested_id, values)
         self.form.more.setChecked(bool(old and old.more.isChecked()))
         self.form.live_changed.connect(self._restate)
+        if old and self.result:
+            self.form.offer(self.result.artefacts.get("offers", {}))
         focused = old and old.focused()
         self._form_area.setWidget(self.form)
         if focused:  # or the rest of a word would go to the window, as commands
@@ -259,6 +266,7 @@ class ResultsPanel(QWidget):
         self._show(result)
         self._workspace.take_artefacts(result)
         if self.form:
+            self.form.offer(result.artefacts.get("offers", {}))
             self.form.forget_saving()
             self._given |= dict.fromkeys(self.form.saving)
         self._restate()

@@ -74,7 +74,12 @@ def color_bar(painter: QPainter, area: QRectF, value_map: ValueMap) -> None:
 
 def _class_legend(painter: QPainter, area: QRectF, value_map: ValueMap) -> None:
     line, words = painter.fontMetrics().lineSpacing(), area.adjusted(0, 0, -12, 0)
-    caption(painter, words, Align.AlignRight | Align.AlignBottom, "\n".join(value_map.classes))
+    caption(
+        painter,
+        words,
+        Align.AlignRight | Align.AlignBottom,
+        "\n".join([value_map.title, *value_map.classes]),
+    )
     for place, color in enumerate(reversed(value_map.anchors)):
         top = area.bottom() - 4 - line * (place + 0.5) - 4
         painter.fillRect(QRectF(area.right() - 13, top, 9, 9), QColor(color))

@@ -1,0 +1,126 @@
+"""Each case of the reference, scored against every method's mask of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kitsview.analyses import scoring
+from kitsview.analyses.contour._matching import read_against, regions_of
+from kitsview.cohort.case import Case
+from kitsview.cohort.identity import case_identity, digest
+from kitsview.cohort.remembering import keep, recall
+from kitsview.core.errors import InputError
+from kitsview.imaging.label_roles import lesion_labels
+from kitsview.imaging.labels import shipped_labels
+from kitsview.imaging.mask import Mask
+from kitsview.imaging.region import Region
+
+_KITS_TOLERANCES_MM = {
+    "kidney and masses": 1.0330772532390826,
+    "masses": 1.1328796488598762,
+    "tumor": 1.1498198361434828,
+}
+_METRICS = ("dice", "surface_dice", "hd95_mm", "volume_change_percent")
+_USUAL_TOLERANCE_MM = 1.0
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One method on one case."""
+
+    regions: list[dict[str, Any]] = field(default_factory=list)
+    lesions: list[dict[str, Any]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    failure: str = ""
+
+
+def is_kits(mask: Mask) -> bool:
+    return mask.labels.name in (shipped_labels("kits19").name, shipped_labels("kits23").name)
+
+
+def scored_regions(reference: Mask, test: Mask) -> dict[str, tuple[int, ...]]:
+    """The labels of each region: on KiTS, those of its challenge."""
+    every = {name: members for _, name, members in regions_of(reference, test)}
+    return (
+        {name: every[name] for name in _KITS_TOLERANCES_MM if name in every}
+        if is_kits(reference)
+        else every
+    )
+
+
+def score_case(
+    case: Case, partners: Sequence[Case | None], tolerance: float | None
+) -> list[Scored] | InputError:
+    """The reference is read once, and not at all if the cache has every method's scores."""
+    reference, outcomes = None, []
+    for partner in partners:
+        entry = _entry(case, partner, tolerance)
+        if entry and (known := recall(*entry)):
+            outcomes.append(Scored(**known))
+            continue
+        try:
+            reference = reference or case.read_mask()
+        except InputError as error:
+            return error.with_traceback(None)
+        outcomes.append(_score(reference, partner, tolerance))
+        if entry and not outcomes[-1].failure:
+            keep(*entry, asdict(outcomes[-1]))
+    return outcomes
+
+
+def _entry(
+    case: Case, partner: Case | None, tolerance: float | None
+) -> tuple[str, object, str] | None:
+    if not (partner and case.mask_path and partner.mask_path):
+        return None
+    try:
+        identity = digest((case_identity(case), case_identity(partner), tolerance))
+    except InputError:  # reading it will say what is wrong
+        return None
+    return "scores", (case.mask_path.resolve(), partner.mask_path.resolve()), identity
+
+
+def _score(own: Mask, partner: Case | None, tolerance: float | None) -> Scored:
+    from kitsview.imaging.detection import LEAST_OVERLAP, detect
+
+    reference, test, notes, error = read_against(own, partner)
+    failure = str(error or "") if partner else "There is no mask."
+    failure = failure or ("The mask is empty." if reference.regions and not test.regions else "")
+    tolerances: Mapping[str, float] = _KITS_TOLERANCES_MM if is_kits(reference) else {}
+    lesion_values = set(lesion_labels(reference)) | set(lesion_labels(test))
+    scored = Scored(notes=[] if error else notes, failure=failure)
+    for name, members in scored_regions(reference, test).items():
+        pair = reference.region(*members), test.region(*members)
+        within = tolerances.get(name, _USUAL_TOLERANCE_MM) if tolerance is None else tolerance
+        row = {"region": name, **_agreement(*pair, within), "tolerance_mm": within}
+        if failure:  # or a mask that is not there would be right wherever the reference is empty
+            row |= {"dice": 0.0, "surface_dice": 0.0, "hd95_mm": np.nan}
+        if len(members) == 1 and members[0] in lesion_values:
+            detection = detect(*pair)
+            row["false_lesions"] = detection.false_lesions
+            scored.lesions.extend(
+                {"region": name, "rank": rank, "reference_cm3": volume, "sensitivity": covered}
+                | {"found": covered >= LEAST_OVERLAP}
+                for rank, (volume, covered) in enumerate(
+                    zip(detection.volumes_cm3, detection.covered, strict=True), 1
+                )
+            )
+        scored.regions.append(row)
+    return scored
+
+
+def _agreement(reference: Region, test: Region, tolerance: float) -> dict[str, float]:
+    from kitsview.imaging.agreement import Agreement
+
+    scores = scoring.scores(Agreement(reference, test, tolerance), _METRICS)
+    shared = round(scores["dice"] * (reference.voxels + test.voxels) / 2)
+    voxel_cm3 = reference.grid.voxel_volume / 1000
+    return scores | {
+        "sensitivity": shared / reference.voxels if reference.voxels else np.nan,
+        "precision": shared / test.voxels if test.voxels else np.nan,
+        "volume_error_cm3": abs(test.voxels - reference.voxels) * voxel_cm3,
+        "reference_cm3": reference.voxels * voxel_cm3,
+        "predicted_cm3": test.voxels * voxel_cm3,
+    }

@@ -1,0 +1,31 @@
+"""A form's list of folders, one to a line, which can be typed, pasted or browsed for."""
+
+from collections.abc import Sequence
+
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
+
+from kitsview.gui import file_choosers
+from kitsview.gui.widgets import button, column
+
+_LINES = 5
+
+
+class FolderList(QWidget):
+    def __init__(self, title: str, paths: Sequence[object]) -> None:
+        super().__init__()
+        self._title = title
+        self.edit = QPlainTextEdit("\n".join(map(str, paths)))
+        self.edit.setPlaceholderText("One folder to a line")
+        self.edit.setTabChangesFocus(True)
+        self.edit.setFixedHeight(self.fontMetrics().lineSpacing() * _LINES + 12)
+        self.setLayout(column(self.edit, button("Add a folder…", self._browse)))
+        self.setFocusProxy(self.edit)
+
+    def paths(self) -> list[str] | None:
+        return [
+            line.strip() for line in self.edit.toPlainText().splitlines() if line.strip()
+        ] or None
+
+    def _browse(self) -> None:
+        if path := file_choosers.choose_folder(self, self._title):
+            self.edit.appendPlainText(str(path))
