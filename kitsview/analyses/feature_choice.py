@@ -1,7 +1,7 @@
 """Which columns a list of names and patterns means, and which are features by default."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,6 +37,7 @@ def chosen_features(
     choice: ColumnChoice,
     context: Context,
     admit: Callable[[str, Column], bool],
+    title: str = "Features",
 ) -> Rows:
     """Every row of the chosen columns. `admit` narrows the default set and the patterns."""
     patterns = [name for name in given or () if "*" in name and name not in cohort.record]
@@ -60,21 +61,26 @@ def chosen_features(
             and column.role not in ("id", "other")
             and admit(name, column)
             and (column.kind != "category" or table[name].nunique() <= MOST_LEVELS)
-            and not _looks_like_an_id(name, table, cohort)
+            and not looks_like_an_id(name, table, cohort)
         }
 
     columns = {} if given else _default_set(cohort, table, suitable)
     for name in given or ():
         if name in patterns:
-            pattern = re.compile(".*".join(map(re.escape, name.split("*"))), re.IGNORECASE)
-            if not (matches := suitable([own for own in types if pattern.fullmatch(own)])):
+            if not (matches := suitable(matching(name, types))):
                 remedy = "In a pattern, * stands for any text, as in tumor_*."
                 raise InputError(f"No usable column matches “{name}”.", remedy)
             columns |= matches
         else:
             columns[name] = entry(name)
-            _check(table, name, columns[name], choice)
+            _check(table, name, columns[name], choice, title)
     return Rows(table[list(columns)].set_axis(index), columns, _notes(cohort, columns))
+
+
+def matching(pattern: str, names: Iterable[str]) -> list[str]:
+    """In a pattern, * stands for any text, and case does not matter."""
+    rule = re.compile(".*".join(map(re.escape, pattern.split("*"))), re.IGNORECASE)
+    return [name for name in names if rule.fullmatch(name)]
 
 
 def some_of(columns: Sequence[Column]) -> str:
@@ -109,7 +115,7 @@ def _default_set(
     )
 
 
-def _looks_like_an_id(name: str, table: pd.DataFrame, cohort: Cohort) -> bool:
+def looks_like_an_id(name: str, table: pd.DataFrame, cohort: Cohort) -> bool:
     """Whole numbers that count the rows, or that never repeat and are named like an id."""
     if name == cohort.id_column:
         return True
@@ -123,8 +129,10 @@ def _looks_like_an_id(name: str, table: pd.DataFrame, cohort: Cohort) -> bool:
     return bool((steps == 1).all() or (is_named and steps.all()))
 
 
-def _check(table: pd.DataFrame, name: str, column: Column, choice: ColumnChoice) -> None:
-    remedy = "Remove it from “Features”"
+def _check(
+    table: pd.DataFrame, name: str, column: Column, choice: ColumnChoice, title: str
+) -> None:
+    remedy = f"Remove it from “{title}”"
     if column.role == "id":
         raise InputError(f"“{column.label}” identifies patients.", f"{remedy}.")
     if column.kind in choice.kinds:

@@ -75,6 +75,14 @@ def with_rows_renumbered(original: Cohort, additions: Additions) -> Additions:
     return replace(additions, subsets=subsets, subset_rows=subset_rows)
 
 
+def row_fingerprints(cohort: Cohort) -> pd.Series:
+    """By case id, of all that the file holds on each row."""
+    source = _as_read(cohort)
+    names = source.record.columns.drop([source.id_column] * source.numbered).tolist()
+    found = _fingerprints(source.record, names).set_axis(source.record[source.id_column])
+    return found[~found.index.duplicated()]
+
+
 def _by_number(cohort: Cohort, step: Step) -> Levels | None:
     own = step.filter
     is_by_number = cohort.numbered and own.column == cohort.id_column

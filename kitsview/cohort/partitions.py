@@ -21,7 +21,8 @@ VERSION = 1
 _LOCK_SECONDS = 10
 _REMEDY = "It logs the uses of this cohort's test sets, and was left as it is. Repair it."
 
-TestRows = Literal["analysed", "projected", "unread"]
+TestRows = Literal["analysed", "projected", "unread", "held back"]
+"""Held back: unread, unless the partition is named, and then projected."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ def _uses(cohort: Cohort, analysis: str, given: str | None, test_rows: TestRows)
     for name, kept in saved_partitions(cohort).items():
         count = int(cohort.record[cohort.id_column].map(kept.values).eq("test").sum())
         kind = test_rows if name == given else "analysed"
+        if test_rows == "held back" or kind == "held back":
+            kind = "projected" if name == given else "unread"
         if count and kind != "unread":
             new.append(Use(when, name, analysis, count, kind))
     return new

@@ -1,9 +1,10 @@
 """What is to be predicted, from what, and in whom."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, Stage
 from kitsview.stats.learning.contract import Target, TargetKind
 
@@ -16,7 +17,7 @@ class Input:
     column: Column
     """With its kind filled in."""
     block: str = "clinical"
-    """Or "imaging"."""
+    """Or "imaging"; or "batch", the last input, which is harmonised away and predicts nothing."""
 
 
 @dataclass(frozen=True)
@@ -67,3 +68,5 @@ class Task:
     test: np.ndarray | None = None
     """True for the rows of a locked test set."""
     notes: tuple[str, ...] = ()
+    cohort: Cohort | None = field(default=None, repr=False)
+    """The one that it was read from, less any locked test rows."""

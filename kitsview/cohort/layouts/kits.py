@@ -131,6 +131,7 @@ def _defaults(columns: Collection[str], has_masks: bool) -> dict[str, Any]:
         "event": "vital_status",
         "cause": "cause_of_death",
         "outcome": "malignant",
+        "numeric_outcome": "first_postop_egfr",
         "x": "radiographic_size",
         "size": "radiographic_size",
         "y": "pathologic_size",
@@ -139,6 +140,8 @@ def _defaults(columns: Collection[str], has_masks: bool) -> dict[str, Any]:
     predictors = ["radiographic_size", "age_at_nephrectomy", "gender"]
     if present := [name for name in predictors if name in columns]:
         defaults["predictors"] = present
+    later = ["last_preop_egfr", "surgical_procedure", "pathology_t_stage", "tumor_isup_grade"]
+    defaults["later_predictors"] = [name for name in later if name in columns]
     if volumes := [name for name in columns if _SERIAL_VOLUME.fullmatch(name)]:
         defaults["serial_volumes"] = volumes
     if serial := volumes or [name for name in EGFR_FIELDS if name in columns]:

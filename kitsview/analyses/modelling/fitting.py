@@ -1,0 +1,153 @@
+"""Fits several models to one task in the same folds, and gives their held-out predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from kitsview.analyses.modelling.model import Model
+from kitsview.analyses.modelling.params import Blocks, PredictionParams
+from kitsview.analyses.modelling.recipes import block_columns, recipe_for
+from kitsview.analyses.modelling.recognition import register
+from kitsview.analyses.modelling.task import Task
+from kitsview.core.context import Context
+from kitsview.stats.learning.held_out import HeldOut
+from kitsview.stats.learning.pipeline import Cuts
+from kitsview.stats.learning.scoring import youden_cut
+from kitsview.stats.learning.validation import Pipelines, best_of, cross_validate, repeated_folds
+
+BASELINE, BEST = "baseline", "best"
+_REFERENCE_ROWS = 48
+_BLOCK_TITLES: dict[Blocks, str] = {
+    "both": "both blocks",
+    "clinical": "clinical",
+    "imaging": "imaging",
+    "late-fusion": "late fusion",
+    "imaging-missing": "imaging missing",
+}
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    held_out: HeldOut
+    rows: np.ndarray
+    """The task's rows that `held_out` is of: those of the test set, or else all."""
+    notes: tuple[str, ...] = ()
+
+
+def fit_models(
+    task: Task,
+    names: Sequence[str],
+    params: PredictionParams,
+    context: Context,
+    cuts: Cuts = youden_cut,
+) -> list[Fitted]:
+    """The leading model first, which `save_model` saves, and the baseline last.
+
+    Several learners are led by “best”, which in each fold is the one that did best inside it.
+    With several blocks, each name ends in its block, as in “elastic-net:imaging”.
+    """
+    names = [name for name in dict.fromkeys(names) if name != BASELINE]
+    blocks = list(dict.fromkeys(params.blocks))
+    trained_as = {block: "both" if block == "imaging-missing" else block for block in blocks}
+    jobs = [(name, block) for block in dict.fromkeys(trained_as.values()) for name in names]
+    jobs.append((BASELINE, trained_as[blocks[0]]))
+    tasks = {block: _narrowed(task, block_columns(task, block)) for block in blocks}
+    tasks |= {trained_as[block]: own for block, own in tasks.items()}
+    recipes = {job: recipe_for(tasks[job[1]], job[0], job[1], params, cuts) for job in jobs}
+
+    seen = np.ones(len(task.cases), dtype=bool) if task.test is None else ~task.test
+    target, patients = task.target[seen], task.patients[seen]
+    repeats = params.repeats if task.test is None else 1
+    folds = repeated_folds(target, patients, params.folds, repeats, params.seed)
+    matrices = {block: own.x[seen] for block, own in tasks.items()}
+    work = [(matrices[job[1]], recipes[job]) for job in jobs]
+    fits = cross_validate(work, target, patients, folds, params.seed, context)
+    pipelines = dict(zip(jobs, fits, strict=True))
+
+    fitted, baseline = [], []
+    for block in blocks:
+        own, trained = tasks[block], trained_as[block]
+        shell = _shell(own, seen, folds, fits[0], params.seed)
+        models = [
+            replace(
+                shell,
+                name=name,
+                title=recipes[name, trained].learner.title,
+                pipelines=pipelines[name, trained],
+                holds_rows=recipes[name, trained].learner.holds_rows,
+            )
+            for name, each in jobs
+            if each == trained and (name != BASELINE or not baseline)
+        ]
+        if not baseline:
+            baseline = [_scored(models.pop(), own, folds, "both")]
+        if len(models) > 1:
+            models.insert(0, _best(models))
+        if blocks != ["both"]:
+            ending = _BLOCK_TITLES[block]
+            models = [
+                replace(each, name=f"{each.name}:{block}", title=f"{each.title}, {ending}")
+                for each in models
+            ]
+        fitted += [_scored(model, own, folds, block) for model in models]
+    return fitted + baseline
+
+
+def _narrowed(task: Task, columns: np.ndarray) -> Task:
+    if len(columns) == len(task.inputs):
+        return task
+    return replace(task, x=task.x[:, columns], inputs=tuple(task.inputs[own] for own in columns))
+
+
+def _shell(
+    task: Task, seen: np.ndarray, folds: np.ndarray, pipelines: Pipelines, seed: int
+) -> Model:
+    """What the models of one block have in common."""
+    cohort, x = task.cohort, task.x[seen]
+    assert cohort is not None
+    return Model(
+        name="",
+        title="",
+        inputs=task.inputs,
+        outcome=task.outcome,
+        decision_time=task.decision_time,
+        pipelines=pipelines,
+        register=register(cohort, task.cases[seen], x, folds),
+        reference=_reference(x, seed),
+        patients=len(np.unique(task.patients[seen])),
+        trained_on=cohort.release or cohort.name,
+        synthetic=cohort.synthetic,
+    )
+
+
+def _reference(x: np.ndarray, seed: int) -> np.ndarray:
+    """Evenly spaced quantiles of each column, gaps included, each shuffled on its own."""
+    places = ((np.arange(_REFERENCE_ROWS) + 0.5) * len(x) / _REFERENCE_ROWS).astype(int)
+    return np.random.default_rng(seed).permuted(np.sort(x, axis=0)[places], axis=0)
+
+
+def _best(models: Sequence[Model]) -> Model:
+    pipelines = best_of([own.pipelines for own in models])
+    chosen = {id(own) for repeat in pipelines.by_fold for own in (pipelines.final, *repeat)}
+    holds_rows = any(
+        model.holds_rows and id(own) in chosen
+        for model in models
+        for repeat in model.pipelines.by_fold
+        for own in (model.pipelines.final, *repeat)
+    )
+    title = "Best in each fold"
+    return replace(models[0], name=BEST, title=title, pipelines=pipelines, holds_rows=holds_rows)
+
+
+def _scored(model: Model, task: Task, folds: np.ndarray, block: Blocks) -> Fitted:
+    rows = np.arange(len(task.cases)) if task.test is None else np.flatnonzero(task.test)
+    x, patients = task.x[rows], pd.factorize(task.patients[rows])[0]
+    if block == "imaging-missing":
+        x[:, [own.block == "imaging" for own in task.inputs]] = np.nan
+    held_out = model.pipelines.held_out(
+        x, task.target[rows], patients, folds if task.test is None else None
+    )
+    return Fitted(model, held_out, rows)

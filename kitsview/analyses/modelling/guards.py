@@ -1,0 +1,69 @@
+"""Why a column may not predict an outcome: what it is, when it is known, or what it tells."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import get_args
+
+from kitsview.analyses.modelling.task import Outcome
+from kitsview.cohort.cohort import Cohort
+from kitsview.core.columns import Column, Stage
+from kitsview.core.errors import InputError
+from kitsview.stats.learning.leakage import Sign
+
+_STAGES: tuple[Stage, ...] = get_args(Stage)
+_REMOVE = "Remove it from “Predictors”"
+DECLARE = f"{_REMOVE} or, if it is truly known beforehand, list it under --known-in-time."
+SIGNS: Mapping[Sign, str] = {
+    "copy": "is the outcome under another name or coding",
+    "separates": "tells the outcome almost without fail",
+    "bands": "is the outcome cut into bands",
+    "gaps": "is missing in a pattern that mirrors the outcome",
+}
+
+
+def is_later(stage: Stage | None, than: Stage | None) -> bool:
+    return stage is not None and than is not None and _STAGES.index(stage) > _STAGES.index(than)
+
+
+def usual_decision_time(cohort: Cohort, outcome: Outcome) -> Stage | None:
+    """A diagnosis is wanted before surgery is planned, and its consequences while it is."""
+    known = cohort.column(outcome.name).known
+    if known in ("during surgery", "in follow-up"):
+        return "at planning"
+    has_stages = known or any(column.known for column in cohort.dictionary.values())
+    return "before surgery" if has_stages else None
+
+
+@dataclass(frozen=True)
+class Guard:
+    cohort: Cohort
+    outcome: Outcome
+    decision_time: Stage | None
+    declared: Collection[str]
+    """Columns that the user says are known in time."""
+
+    def objection(self, name: str, column: Column) -> InputError | None:
+        """From the dictionary alone. A derived column answers for what it was derived from."""
+        label = f"“{column.label}”"
+        if name in (self.outcome.name, self.outcome.event):
+            return InputError(f"{label} is the outcome itself.", f"{_REMOVE}.")
+        if column.role == "id" or name == self.cohort.id_column:
+            return InputError(f"{label} identifies patients.", f"{_REMOVE}.")
+        if column.role in ("time", "event") and (column.known or name not in self.declared):
+            remedy = f"{_REMOVE}." if column.known else DECLARE
+            return InputError(f"{label} records follow-up, so it cannot predict.", remedy)
+        if is_later(column.known, self.decision_time):
+            return InputError(
+                f"{label} is known only {column.known}, and the prediction is made "
+                f"{self.decision_time}.",
+                f"{_REMOVE}, or move the decision time: --decision-time “{column.known}”.",
+            )
+        for source in self._sources(name) if name not in self.declared else ():
+            if error := self.objection(source, self.cohort.column(source)):
+                cause = f"{label} is derived from a column that cannot predict. {error.cause}"
+                return InputError(cause, DECLARE)
+        return None
+
+    def _sources(self, name: str) -> list[str]:
+        derived = self.cohort.additions.derived if self.cohort.additions else ()
+        return [own for each in derived if each.name == name for own in each.inputs if own != name]

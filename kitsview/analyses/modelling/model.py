@@ -1,0 +1,95 @@
+"""A fitted model: its pipelines, what they take, and which patients they have seen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kitsview.analyses.modelling.encoding import encode_cohort
+from kitsview.analyses.modelling.recognition import Register
+from kitsview.analyses.modelling.task import Input, Outcome
+from kitsview.cohort.cohort import Cohort
+from kitsview.core.columns import Stage
+from kitsview.core.context import Context
+from kitsview.stats.learning.held_out import MARGIN_LEVELS
+from kitsview.stats.learning.validation import NEW, Pipelines
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """In its methods, `x` is rows × inputs as recorded, and may have been altered.
+
+    `folds` says whose rows they are: repeats × rows from `folds_of`, or one patient's column of
+    that for all the rows. A training patient then goes through the pipelines that never saw them.
+    Without it, or for a new patient, the final pipeline answers.
+    """
+
+    name: str
+    title: str
+    inputs: tuple[Input, ...]
+    outcome: Outcome
+    decision_time: Stage | None
+    pipelines: Pipelines = field(repr=False)
+    register: Register = field(repr=False)
+    reference: np.ndarray = field(repr=False)
+    """A few dozen rows that follow each input's distribution, but are nobody's."""
+    patients: int
+    """How many it was trained on."""
+    trained_on: str
+    """The cohort's name."""
+    synthetic: bool = False
+    holds_rows: bool = False
+    radiomics: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The settings with which its radiomic inputs were extracted."""
+    novelty: Any = field(default=None, repr=False)
+    source: str = ""
+    """The file that it was read from, if any."""
+
+    def encode(self, cohort: Cohort, context: Context) -> tuple[np.ndarray, np.ndarray]:
+        """The id and the inputs of every row of the cohort."""
+        return encode_cohort(self, cohort, context)[:2]
+
+    def folds_of(self, cohort: Cohort, x: np.ndarray) -> np.ndarray:
+        """Repeats × rows, for the `x` that `encode` gave. A new patient's are all NEW."""
+        return self.register.folds_of(cohort, x)
+
+    def predict(self, x: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
+        """Rows × outputs, averaged over the repeats."""
+        return self.predict_each(x, folds).mean(axis=0)
+
+    def predict_each(self, x: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
+        """Repeats × rows × outputs."""
+        return self.pipelines.predictions(np.asarray(x, dtype=float), _spread(folds, len(x)))
+
+    def cuts(self, folds: np.ndarray | None = None) -> np.ndarray:
+        """Rows × cuts: the decision threshold, or the risks that part the risk groups."""
+        return self.pipelines.cuts(_spread(folds)).mean(axis=0)
+
+    def margin(self, folds: np.ndarray | None = None, coverage: float = 0.9) -> np.ndarray:
+        """For each row, the conformal score that the truth stays within. Not for survival."""
+        level = min(int(np.searchsorted(MARGIN_LEVELS, coverage - 1e-9)), len(MARGIN_LEVELS) - 1)
+        return self.pipelines.margins(_spread(folds))[..., level].mean(axis=0)
+
+    def interval(
+        self, x: np.ndarray, folds: np.ndarray | None = None, coverage: float = 0.9
+    ) -> np.ndarray:
+        """Of a number, rows × (lower, upper). An upper end at the cap means “or more”."""
+        cap = np.inf if self.outcome.cap is None else self.outcome.cap
+        centre = np.minimum(self.predict(x, folds), cap)
+        return np.minimum(centre + self.margin(folds, coverage)[:, None] * [-1, 1], cap)
+
+    def possible_classes(
+        self, x: np.ndarray, folds: np.ndarray | None = None, coverage: float = 0.9
+    ) -> np.ndarray:
+        """Rows × classes: true for those in the conformal set."""
+        return 1 - self.predict(x, folds) <= self.margin(folds, coverage)[:, None]
+
+    def importance(self) -> np.ndarray | None:
+        """For each input, the final learner's own measure, if it has one."""
+        return self.pipelines.final.importance(len(self.inputs))
+
+
+def _spread(folds: np.ndarray | None, rows: int = 1) -> np.ndarray:
+    folds = np.array([NEW]) if folds is None else folds
+    return folds if folds.ndim == 2 else np.repeat(folds[:, None], rows, axis=1)

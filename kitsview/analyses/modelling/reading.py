@@ -1,0 +1,195 @@
+"""Builds a Task from a cohort: the outcome, the predictors that are fair, and the rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from kitsview.analyses.contract import BaseParams
+from kitsview.analyses.feature_choice import MOST_LEVELS, some_of
+from kitsview.analyses.modelling.coding import positions, with_levels
+from kitsview.analyses.modelling.guards import usual_decision_time
+from kitsview.analyses.modelling.locked_rows import named_test_rows, without_test_rows
+from kitsview.analyses.modelling.outcomes import (
+    LEAST_IN_A_CLASS,
+    class_outcome,
+    number_outcome,
+    outcome_values,
+    target_of,
+)
+from kitsview.analyses.modelling.params import ClassOutcome, NumberOutcome, TaskParams
+from kitsview.analyses.modelling.predictors import read_predictors, screened
+from kitsview.analyses.modelling.task import Input, Outcome, Task
+from kitsview.analyses.rows import Rows, chosen_rows, patient_numbers
+from kitsview.analyses.wording import listed
+from kitsview.cohort.cohort import Cohort, kind_of
+from kitsview.core.columns import count_of
+from kitsview.core.context import Context
+from kitsview.core.errors import InputError
+from kitsview.stats.combat import LEAST_IN_A_BATCH
+from kitsview.stats.learning.contract import Target
+from kitsview.stats.learning.folds import strata_of
+from kitsview.stats.learning.preparation import LEAST_IN_A_LEVEL
+
+_LEAST_PATIENTS = 10
+
+
+def read_task(
+    cohort: Cohort, params: TaskParams, context: Context, chosen: BaseParams | None = None
+) -> Task:
+    """`chosen`, by default `params` itself, is a ClassOutcome or a NumberOutcome."""
+    chosen = chosen or params
+    assert isinstance(chosen, ClassOutcome | NumberOutcome)
+    cohort, held_back = without_test_rows(cohort, but=params.partition)
+    name = chosen.outcome
+    only = ClassOutcome if isinstance(chosen, ClassOutcome) else NumberOutcome
+    rows = chosen_rows(cohort, only(outcome=name), context)
+    label = rows.columns[name].label
+    if rows.columns[name].role == "id":
+        raise InputError(f"“{label}” identifies patients.", "Choose another outcome.")
+    if isinstance(chosen, ClassOutcome):
+        outcome, notes = class_outcome(rows, name, chosen.positive)
+    else:
+        outcome, notes = number_outcome(cohort, rows, name, chosen.cap)
+    values, missing = outcome_values(rows.table[name], outcome), rows.table[name].isna().to_numpy()
+    other = "is infinite" if outcome.kind == "number" else "is too rare a class"
+    left = rows.without(
+        [(f"“{label}” is missing", missing), (f"“{label}” {other}", np.isnan(values) & ~missing)]
+    )
+    places = np.flatnonzero(~np.isnan(values))
+    target = target_of(values[places], outcome)
+    notes = [*held_back, *left.notes, *notes]
+    return _task(cohort, params, context, places, target, outcome, notes)
+
+
+def task_for(
+    cohort: Cohort,
+    params: TaskParams,
+    context: Context,
+    cases: np.ndarray,
+    target: Target,
+    outcome: Outcome,
+    notes: Sequence[str] = (),
+) -> Task:
+    """With a ready target for these cases, less any in a locked test set that is not named."""
+    cohort, held_back = without_test_rows(cohort, but=params.partition)
+    ids = _counted(cohort.record[cohort.id_column].to_numpy())
+    places = ids.get_indexer(_counted(cases))
+    found = places >= 0
+    return _task(
+        cohort, params, context, places[found], target[found], outcome, [*held_back, *notes]
+    )
+
+
+def _counted(cases: np.ndarray) -> pd.MultiIndex:
+    """Each id with how often it came before, since a table may repeat one."""
+    return pd.MultiIndex.from_arrays([cases, pd.Series(cases).groupby(cases).cumcount()])
+
+
+def _task(
+    cohort: Cohort,
+    params: TaskParams,
+    context: Context,
+    places: np.ndarray,
+    target: Target,
+    outcome: Outcome,
+    notes: Sequence[str],
+) -> Task:
+    when = params.decision_time or usual_decision_time(cohort, outcome)
+    found = read_predictors(cohort, params, outcome, when, context)
+    test, unassigned = named_test_rows(cohort, params.partition, context)
+    empty = np.isnan(found.x).all(axis=1)
+    left = Rows(pd.DataFrame(index=np.arange(len(places))), {}).without(
+        [("every predictor is missing", empty[places]), ("no part is assigned", unassigned[places])]
+    )
+    usable = left.table.index.to_numpy()
+    places, target = places[usable], target[usable]
+    cases, test = cohort.record[cohort.id_column].to_numpy(object)[places], test[places]
+    patients = patient_numbers(cohort, cases)
+    _require_enough(target[~test], patients[~test], outcome)
+    if params.partition:
+        _require_a_test_set(test, patients, cohort.column(params.partition).label)
+    found = screened(found, places[~test], target[~test])
+    x, inputs = found.x[places], found.inputs
+    notes = [*notes, *left.notes, *found.notes, *_handling_notes(x[~test], inputs)]
+    if params.harmonise_by:
+        batch, codes, note = _batch(cohort, params.harmonise_by, outcome, inputs, context)
+        x, inputs = np.column_stack([x, codes[places]]), (*inputs, batch)
+        notes.append(note)
+    if (count := patients.max() + 1) < len(patients):
+        notes.append(
+            f"The {len(patients):,} rows are of {count_of(count, 'patient')}, and each patient’s "
+            "rows stay in one fold."
+        )
+    locked = test if params.partition else None
+    return Task(cases, patients, x, inputs, target, outcome, when, locked, tuple(notes), cohort)
+
+
+def _require_enough(target: Target, patients: np.ndarray, outcome: Outcome) -> None:
+    remedy = "Loosen the filter, or choose another outcome."
+    if (count := len(np.unique(patients))) < _LEAST_PATIENTS:
+        cause = f"A model needs {_LEAST_PATIENTS} patients to train on, and there are {count}."
+        raise InputError(cause, remedy)
+    if target.kind == "number":
+        return
+    classes = [f"“{outcome.column.label}” {name}" for name in outcome.column.levels.values()]
+    needed = dict(enumerate(classes)) if target.kind == "classes" else {1: "an event"}
+    for code, what in needed.items():
+        if (count := len(np.unique(patients[strata_of(target) == code]))) < LEAST_IN_A_CLASS:
+            cause = f"A model needs {LEAST_IN_A_CLASS} training patients with {what}, not {count}."
+            raise InputError(cause, remedy)
+
+
+def _require_a_test_set(test: np.ndarray, patients: np.ndarray, label: str) -> None:
+    remedy = "Make the column with the partition analysis, or leave “Score on test set” empty."
+    if not test.any():
+        raise InputError(f"No usable row of “{label}” is “test”.", remedy)
+    if shared := len(np.intersect1d(patients[test], patients[~test])):
+        cause = f"“{label}” puts rows of {count_of(shared, 'patient')} in both training and test."
+        raise InputError(cause, remedy)
+
+
+def _handling_notes(x: np.ndarray, inputs: Sequence[Input]) -> list[str]:
+    notes, gaps = [], np.isnan(x)
+    if gaps.any():
+        holed = [inputs[place].column for place in np.flatnonzero(gaps.any(axis=0))]
+        notes.append(
+            f"In {count_of(gaps.any(axis=1).sum(), 'row')}, gaps take the training fold’s median "
+            f"or commonest level, and are flagged as missing: {some_of(holed)}."
+        )
+    rare = [
+        f"“{name}” of “{own.column.label}”"
+        for own, values in zip(inputs, x.T, strict=True)
+        for level, name in enumerate(own.column.levels.values())
+        if 0 < (values == level).sum() <= LEAST_IN_A_LEVEL
+    ]
+    if rare:
+        shown = [*rare[:4], f"{len(rare) - 4} more"] if len(rare) > 5 else rare
+        notes.append(
+            f"Where a training fold has a level in under {LEAST_IN_A_LEVEL} rows, it counts as "
+            f"the commonest level. That affects {listed(shown)}."
+        )
+    return notes
+
+
+def _batch(
+    cohort: Cohort, name: str, outcome: Outcome, inputs: Sequence[Input], context: Context
+) -> tuple[Input, np.ndarray, str]:
+    table, column = cohort.rows([name], context), cohort.column(name)
+    column = with_levels(
+        Rows(table, {name: replace(column, kind=kind_of(table[name], column))}), name
+    )
+    if name in (outcome.name, outcome.event) or column.role in ("outcome", "time", "event"):
+        cause = f"“{column.label}” is an outcome, and harmonising by it would leak it."
+        raise InputError(cause, "Harmonise by a scanner, a protocol or a site.")
+    if not 2 <= len(column.levels) <= MOST_LEVELS:
+        cause = f"“{column.label}” has {count_of(len(column.levels), 'value')}."
+        raise InputError(cause, f"Harmonise by a column of 2 to {MOST_LEVELS} batches.")
+    what = "imaging" if any(own.block == "imaging" for own in inputs) else "numeric"
+    note = (
+        f"ComBat took the effect of “{column.label}” out of the {what} predictors inside each "
+        f"training fold. A batch with under {LEAST_IN_A_BATCH} training rows was left as it is."
+    )
+    batch = Input(name, replace(column, kind="category"), "batch")
+    return batch, positions(table[name], column), note

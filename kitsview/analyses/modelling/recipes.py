@@ -1,0 +1,46 @@
+"""What is to be fitted in each training fold, from the parameters and the feature blocks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kitsview.analyses.modelling.params import RecipeParams
+from kitsview.analyses.modelling.task import Task
+from kitsview.core.errors import InputError
+from kitsview.stats.learning.learners import find_learner
+from kitsview.stats.learning.pipeline import Cuts, Recipe
+from kitsview.stats.learning.preparation import Layout
+
+
+def block_columns(task: Task, block: str) -> np.ndarray:
+    """The inputs that a model of this block takes, with the batch if it has a use for it."""
+    blocks = np.array([own.block for own in task.inputs])
+    needed = {"both": (), "clinical": (block,), "imaging": (block,)}
+    for each in needed.get(block, ("clinical", "imaging")):
+        if each not in blocks:
+            raise InputError(
+                f"No predictor is in the {each} block.",
+                "Add some to “Predictors”, or list the imaging ones under “Imaging predictors”.",
+            )
+    if block == "clinical" and "imaging" in blocks:
+        return np.flatnonzero(blocks == block)
+    return np.flatnonzero(blocks != "clinical") if block == "imaging" else np.arange(len(blocks))
+
+
+def recipe_for(task: Task, name: str, block: str, params: RecipeParams, cuts: Cuts) -> Recipe:
+    learner = find_learner(name, task.target.kind)
+    blocks = np.array([own.block for own in task.inputs])
+    if name == "baseline":  # it reads no predictor, so one is enough to prepare
+        return Recipe(learner, (Layout(np.array([0]), np.array([], int)),), cuts=cuts)
+    is_number = np.array([own.column.kind == "number" for own in task.inputs])
+    parts = [blocks != "batch"]
+    if block == "late-fusion":
+        parts = [blocks == "clinical", blocks == "imaging"]
+    layouts = [
+        Layout(np.flatnonzero(own & is_number), np.flatnonzero(own & ~is_number)) for own in parts
+    ]
+    if "batch" in blocks:
+        harmonised = np.flatnonzero((blocks == "imaging") | ("imaging" not in blocks))
+        layouts[-1] = replace(layouts[-1], batch=len(blocks) - 1, harmonised=harmonised)
+    calibration = getattr(params, "calibration", None)
+    return Recipe(learner, tuple(layouts), params.keep, params.select_by, calibration, cuts)
