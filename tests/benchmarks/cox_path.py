@@ -9,6 +9,7 @@ from kitsview.stats.survival.cox_path import cox_path, first_penalty
 from tests.benchmarks.survival_peers import cpu_time, in_r
 
 STEPS = 50
+TOLERANCE = 1e-4
 
 
 def simulate(rows, columns, correlation=0.5):
@@ -39,7 +40,7 @@ def main():
         x, time, event = simulate(rows, columns, correlation)
         first = first_penalty(x, time, event, mixing)
         penalties = first * np.geomspace(1, depth, STEPS)
-        seconds, path = cpu_time(partial(cox_path, x, time, event, penalties, mixing))
+        seconds, path = cpu_time(partial(cox_path, x, time, event, penalties, mixing, TOLERANCE))
         peer, theirs = in_r(
             f"as.vector(glmnet(x, y, 'cox', alpha = {mixing}, lambda = l, standardize = F)$beta)",
             pd.DataFrame(x).assign(time=time, event=event.astype(int)),

@@ -13,47 +13,58 @@ def expect_events(
     linear: np.ndarray,
     event: np.ndarray,
     starts: np.ndarray,
-    hazard: np.ndarray,
-    totals: np.ndarray,
-    expected: np.ndarray,
     counts: np.ndarray,
-) -> float:
-    """Breslow's log partial likelihood. Fills in `hazard`, each set's total, and `expected`.
+    efron: bool,
+    hazard: np.ndarray,
+    jumps: np.ndarray,
+    expected: np.ndarray,
+) -> tuple[float, float]:
+    """The log partial likelihood, and the log of the unit of `hazard`. Fills in the last three.
 
-    Risk set s is the rows from `starts[s]` on, and has `counts[s]` events. `starts` begins with
-    0 and ends with the number of rows. Hazards are relative to the highest.
+    Risk set s is the rows from `starts[s]` on, and has `counts[s]` events, at which the baseline
+    takes `jumps[s]`. `starts` begins with 0 and ends with the number of rows.
     """
     peak = -np.inf
     for i in range(len(linear)):
         peak = max(peak, linear[i])
-    total = likelihood = 0.0
+    living, likelihood, spared = 0.0, 0.0, np.empty(len(counts))
     for s in range(len(counts) - 1, -1, -1):
+        dying = jump = unseen = 0.0
         for i in range(starts[s], starts[s + 1]):
             hazard[i] = np.exp(max(linear[i] - peak, _LEAST_LOG_HAZARD))
-            total += hazard[i]
+            living += (1 - event[i]) * hazard[i]
+            dying += event[i] * hazard[i]
             likelihood += event[i] * (linear[i] - peak)
-        totals[s] = total
-        likelihood -= counts[s] * np.log(total)
+        product = 1.0  # of totals, since a logarithm for each would take most of the time
+        for tie in range(counts[s]):
+            gone = tie / counts[s] if efron else 0.0
+            total = living + (1 - gone) * dying
+            jump, unseen, product = jump + 1 / total, unseen + gone / total, product * total
+            if not 1e-150 < product < 1e150:
+                likelihood, product = likelihood - np.log(product), 1.0
+        likelihood -= np.log(product)
+        jumps[s], spared[s], living = jump, unseen, living + dying
     cumulative = 0.0
     for s in range(len(counts)):
-        cumulative += counts[s] / totals[s]
+        cumulative += jumps[s]
         for i in range(starts[s], starts[s + 1]):
-            expected[i] = hazard[i] * cumulative
-    return likelihood
+            expected[i] = hazard[i] * (cumulative - event[i] * spared[s])
+    return likelihood, peak
 
 
 @kernel
 def set_means(
     x: np.ndarray, starts: np.ndarray, hazard: np.ndarray, scales: np.ndarray
 ) -> np.ndarray:
-    """Sets × columns: the sum of hazard × x over each risk set, times its scale."""
-    means, running = np.empty((len(scales), x.shape[1])), np.zeros(x.shape[1])
+    """Sets × columns: the mean of x in each risk set, weighted by hazard, times its scale."""
+    means, running, total = np.empty((len(scales), x.shape[1])), np.zeros(x.shape[1]), 0.0
     for s in range(len(scales) - 1, -1, -1):
         for i in range(starts[s], starts[s + 1]):
+            total += hazard[i]
             for j in range(x.shape[1]):
                 running[j] += hazard[i] * x[i, j]
         for j in range(x.shape[1]):
-            means[s, j] = running[j] * scales[s]
+            means[s, j] = running[j] * (scales[s] / total)
     return means
 
 

@@ -1,17 +1,20 @@
 """Elastic-net Cox regression along a path of penalties, on glmnet's scale.
 
-It minimises  −log likelihood / rows + penalty × (mixing × Σ|β| + (1 − mixing) × Σβ² / 2),
-with Breslow's method for ties. Each step is Newton's, on the few columns that can matter.
+It minimises  −log likelihood / rows + penalty × (mixing × Σ|β| + (1 − mixing) × Σβ² / 2).
+Each step is Newton's, on the few columns that can matter, with a curvature that is kept while it
+serves.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from kitsview.stats.survival.partial_likelihood import Ties
+
 TOLERANCE = 1e-5
 _LEAST_MIXING = 1e-3
 _MOST_STEPS = 100
-_STALE = 0.3
+_STALE = 0.5
 """The curvature is measured again once a step leaves this share of the fault."""
 
 
@@ -25,19 +28,21 @@ class CoxDescent:
         event: np.ndarray,
         mixing: float = 1.0,
         tolerance: float = TOLERANCE,
+        ties: Ties = "breslow",
     ) -> None:
-        """`x` is rows × columns, of about SD 1. `event` has at least one true."""
+        """`x` is rows × columns, of about mean 0 and SD 1. `event` has at least one true."""
         self._rows, self._mixing, self._tolerance = len(time), mixing, tolerance
-        times, counts = np.unique(time[event], return_counts=True)
-        order = np.argsort(time, kind="stable")[np.count_nonzero(time < times[0]) :]
-        self._x, self._event = x[order] - x.mean(axis=0), event[order].astype(float)
-        self._starts = np.append(np.searchsorted(time[order], times), len(order))
-        self._counts, self._totals = counts.astype(float), np.empty(len(times))
+        self._times, counts = np.unique(time[event], return_counts=True)
+        order = np.argsort(time)[np.count_nonzero(time < self._times[0]) :]
+        self._x, self._event = np.asarray(x, float).take(order, axis=0), event[order].astype(float)
+        self._starts = np.append(np.searchsorted(time[order], self._times), len(order))
+        self._counts, self._efron, self._jumps = counts, ties == "efron", np.empty(len(counts))
         self._hazard, self._expected = np.empty((2, len(order)))
         self.beta, self.converged = np.zeros(x.shape[1]), True
-        self._working = np.zeros(0, dtype=int)
-        self._part, self._curvature = self._x[:, :0], np.zeros((0, 0))
+        self._working, self._is_working = np.zeros(0, dtype=int), np.zeros(x.shape[1], dtype=bool)
+        self._part = np.zeros((len(order), 0))
         self._loss = self._move_to(np.zeros(0))
+        self._measure_curvature()
         self._pulls = self._pull(self._x)
         self._bar = float(np.abs(self._pulls).max(initial=0))
         self.first_penalty = self._bar / max(mixing, _LEAST_MIXING)
@@ -46,19 +51,21 @@ class CoxDescent:
     def fit(self, penalty: float) -> np.ndarray:
         """The strong rule guesses which columns matter, and the gradient then checks the rest."""
         bar, ridge = penalty * self._mixing, penalty * (1 - self._mixing)
-        wanted = np.abs(self._pulls) > max(2 * bar - self._bar, 0.9 * bar)
+        wanted = np.abs(self._pulls) > max(2 * bar - self._bar, 0.95 * bar)
         self._bar = bar
         while True:
-            wanted |= self.beta != 0
-            if not np.array_equal(working := np.flatnonzero(wanted), self._working):
-                self._working, self._part = working, self._x.take(working, axis=1)
-                self._measure_curvature()
+            if (wanted := wanted & ~self._is_working).any():
+                self._take_on(np.flatnonzero(wanted))
             self._settle(bar, ridge)
             self._pulls = self._pull(self._x)
-            missed = (np.abs(self._pulls) > bar + self._tolerance) & ~wanted
-            if not missed.any():
+            wanted = (np.abs(self._pulls) > bar + self._tolerance) & ~self._is_working
+            if not wanted.any():
                 return self.beta.copy()
-            wanted |= missed
+
+    def log_baseline(self, times: np.ndarray) -> np.ndarray:
+        """Of the last fit: the log of the cumulative hazard where `x` is 0. −∞ before any event."""
+        logs = np.log(np.cumsum(self._jumps)) - self._peak
+        return np.append(-np.inf, logs)[np.searchsorted(self._times, times, side="right")]
 
     def _settle(self, bar: float, ridge: float) -> None:
         from kitsview.stats.survival.cox_descent import descend
@@ -88,24 +95,47 @@ class CoxDescent:
     def _move_to(self, beta: np.ndarray) -> float:
         from kitsview.stats.survival.cox_descent import expect_events
 
-        filled = self._hazard, self._totals, self._expected
-        linear = self._part @ beta
-        return -expect_events(linear, self._event, self._starts, *filled, self._counts) / self._rows
+        sets = self._event, self._starts, self._counts, self._efron
+        filled = self._hazard, self._jumps, self._expected
+        likelihood, self._peak = expect_events(self._part @ beta, *sets, *filled)
+        return -likelihood / self._rows
 
     def _pull(self, x: np.ndarray) -> np.ndarray:
         return (self._event - self._expected) @ x / self._rows
 
     def _measure_curvature(self) -> None:
+        """Breslow's, which is near enough to Efron's to steer by."""
+        totals = np.cumsum(self._hazard[::-1])[::-1][self._starts[:-1]]
+        shares = self._counts / self._rows
+        exposure = np.repeat(np.cumsum(shares / totals), np.diff(self._starts))
+        self._measured_at = self._hazard.copy(), np.sqrt(shares), np.sqrt(self._hazard * exposure)
+        weighted, means = self._weighted, self._means = self._factors(self._part)
+        self._curvature = weighted.T @ weighted - means.T @ means
+
+    def _take_on(self, columns: np.ndarray) -> None:
+        """Their curvature is taken where the others' was, which spares measuring it all again."""
+        old, more = len(self._working), self._x.take(columns, axis=1)
+        self._working, self._is_working[columns] = np.append(self._working, columns), True
+        weighted, means = self._factors(more)
+        self._part, self._weighted, self._means = (
+            np.concatenate(pair, axis=1)
+            for pair in [(self._part, more), (self._weighted, weighted), (self._means, means)]
+        )
+        curvature = np.empty((len(self._working),) * 2)
+        curvature[:old, :old] = self._curvature
+        curvature[old:] = weighted.T @ self._weighted - means.T @ self._means
+        curvature[:old, old:] = curvature[old:, :old].T
+        self._curvature = curvature
+
+    def _factors(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         from kitsview.stats.survival.cox_descent import set_means
 
-        scales = np.sqrt(self._counts) / self._totals
-        means = set_means(self._part, self._starts, self._hazard, scales)
-        weighted = self._part * np.sqrt(self._expected)[:, None]
-        self._curvature = (weighted.T @ weighted - means.T @ means) / self._rows
+        hazard, scales, roots = self._measured_at
+        return x * roots[:, None], set_means(x, self._starts, hazard, scales)
 
 
 def first_penalty(x: np.ndarray, time: np.ndarray, event: np.ndarray, mixing: float = 1.0) -> float:
-    return CoxDescent(x, time, event, mixing).first_penalty
+    return CoxDescent(x - x.mean(axis=0), time, event, mixing).first_penalty
 
 
 def cox_path(
@@ -115,7 +145,8 @@ def cox_path(
     penalties: Sequence[float] | np.ndarray,
     mixing: float = 1.0,
     tolerance: float = TOLERANCE,
+    ties: Ties = "breslow",
 ) -> np.ndarray:
     """A row of coefficients for each of the penalties, which are best given falling."""
-    descent = CoxDescent(x, time, event, mixing, tolerance)
+    descent = CoxDescent(x - x.mean(axis=0), time, event, mixing, tolerance, ties)
     return np.array([descent.fit(float(penalty)) for penalty in penalties])

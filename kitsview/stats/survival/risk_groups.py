@@ -32,9 +32,7 @@ def maximally_selected(
     such cut exists, it gives the median.
     """
     count, order = len(risk), np.argsort(risk)
-    _, moment, leaving = np.unique(time, return_inverse=True, return_counts=True)
-    hazard = np.cumsum(np.bincount(moment, event) / np.cumsum(leaving[::-1])[::-1])
-    scores = event - hazard[moment]  # these sum to 0
+    scores = log_rank_scores(time, event)
     below = np.flatnonzero(np.diff(risk[order]) > 0) + 1
     below = below[np.minimum(below, count - below) >= _SMALLEST_SHARE * count]
     if not below.size or not scores.any():
@@ -43,3 +41,9 @@ def maximally_selected(
     statistic = np.abs(np.cumsum(scores[order])[below - 1]) / np.sqrt(variance)
     best = below[statistic.argmax()]
     return float(risk[order[best - 1 : best + 1]].mean()), float(statistic.max())
+
+
+def log_rank_scores(time: np.ndarray, event: np.ndarray) -> np.ndarray:
+    """Events seen less events expected. A group's sum is its log-rank score, and everyone's 0."""
+    _, moment, leaving = np.unique(time, return_inverse=True, return_counts=True)
+    return event - np.cumsum(np.bincount(moment, event) / np.cumsum(leaving[::-1])[::-1])[moment]

@@ -21,6 +21,10 @@ _FAMILIES: tuple[tuple[str, tuple[TargetKind, ...], str, str], ...] = (
     ("gradient-boosting", _CLASSES_OR_NUMBER, _HERE + "boosting", "GRADIENT_BOOSTING"),
     ("svm", _CLASSES_OR_NUMBER, _HERE + "svm", "SVM"),
     ("neural-network", _CLASSES_OR_NUMBER, _HERE + "network", "NEURAL_NETWORK"),
+    ("baseline", ("survival",), _HERE + "hazards", "KAPLAN_MEIER"),
+    ("cox", ("survival",), _HERE + "hazards", "COX"),
+    ("penalised-cox", ("survival",), _HERE + "hazards", "PENALISED_COX"),
+    ("survival-forest", ("survival",), _HERE + "survival_forest", "SURVIVAL_FOREST"),
 )
 
 
