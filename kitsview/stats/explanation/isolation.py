@@ -92,14 +92,14 @@ def grow(
 
 @kernel
 def depths(
-    terms: np.ndarray, origins: np.ndarray, seen: np.ndarray, links: np.ndarray, cuts: np.ndarray
+    terms: np.ndarray, folds: np.ndarray, seen: np.ndarray, links: np.ndarray, cuts: np.ndarray
 ) -> np.ndarray:
     """The depth at which each row can expect to be cut off from the others."""
     means = np.empty(len(terms))
     for row in range(len(terms)):
         total, trees = 0.0, 0
         for tree in range(seen.shape[1]):
-            if origins[row] >= 0 and seen[origins[row], tree]:
+            if folds[row] >= 0 and seen[folds[row], tree]:
                 continue
             node, together = tree, 1.0
             while links[node, 2]:

@@ -5,14 +5,15 @@ beyond a node's range may be cut off there, so the score keeps rising outside th
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-_TREES = 100
-_MOST_ROWS = 256
-_SHARE = 0.6
-"""Of the rows in each tree, so that every row is left out of many."""
+_TREES = 150
+_MOST_ROWS = 128
+_FOLDS = 5
+_LEFT_OUT = 0.4
+"""The share of the folds that each tree does without."""
 
 
 @dataclass(frozen=True)
@@ -28,32 +29,52 @@ class Novelty:
     cuts: np.ndarray
     """Nodes × (two weights, low, cut, high). A leaf's first number is the depth left below it."""
     seen: np.ndarray
-    """Training rows × trees."""
+    """Folds × trees."""
+    usual_depth: float
     training: np.ndarray
-    """Each training row's score by the trees that had not seen it."""
+    """The training rows' scores by the trees that had not seen them, rising."""
+    limits: np.ndarray
+    """The least and the greatest value of each input, 2 × inputs."""
 
-    def score(self, x: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+    def score(self, x: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
         """From 0 to 1. Usual rows score about 0.5.
 
-        `rows` gives the training row that each one is, or was made from, or −1. The trees that
-        had seen it are then passed over.
+        `folds` gives the fold of the training row that each row is, or was made from, or −1. The
+        trees that had seen that fold are passed over.
         """
         from kitsview.stats.explanation.isolation import depths
 
         terms = _terms(x, self.sources, self.levels, self.fills)
-        rows = np.full(len(x), -1) if rows is None else rows
-        depth = depths(terms, rows.astype(np.int64), self.seen, self.links, self.cuts)
-        return 2 ** (-depth / max(_mean_depth(int(self.seen[:, 0].sum())), 1))
+        folds = np.full(len(x), -1) if folds is None else np.array(folds, np.int64)
+        self._check(terms.shape[1], folds)
+        arrays = (np.require(each, None, "CW") for each in (self.seen, self.links, self.cuts))
+        return 2 ** (-depths(terms, folds, *arrays) / self.usual_depth)
 
     def percentile(self, scores: np.ndarray) -> np.ndarray:
         """The share of training rows, from 0 to 100, that are less novel. Ties count as half."""
-        ranked = np.sort(self.training)
-        below = np.searchsorted(ranked, scores) + np.searchsorted(ranked, scores, "right")
-        return 50 * below / len(ranked)
+        below = (np.searchsorted(self.training, scores, side) for side in ("left", "right"))
+        return 50 * sum(below) / np.array(len(self.training))
+
+    def _check(self, terms: int, folds: np.ndarray) -> None:
+        """The kernel checks no index, and these arrays may come from a damaged file."""
+        nodes, children = len(self.links), self.links[:, 2]
+        if not (
+            self.cuts.shape == (nodes, 5)
+            and folds.max(initial=-1) < len(self.seen)
+            and self.seen.shape[1] <= nodes
+            and 0 <= self.links[:, :2].min() <= self.links[:, :2].max() < terms
+            and ((children == 0) | ((np.arange(nodes) < children) & (children < nodes - 1))).all()
+        ):
+            raise ValueError("The isolation trees do not fit together.")
 
 
-def fit_novelty(x: np.ndarray, seed: int, categories: np.ndarray | None = None) -> Novelty:
-    """`x` is as recorded, with NaN for gaps. `categories` marks the columns that hold levels."""
+def fit_novelty(
+    x: np.ndarray, seed: int, categories: np.ndarray | None = None, folds: np.ndarray | None = None
+) -> Novelty:
+    """`x` is as recorded, with NaN for gaps, and has at least two rows.
+
+    `categories` marks the columns that hold levels. `folds` numbers each row's fold from 0.
+    """
     from kitsview.stats.explanation.isolation import grow
 
     pairs, fills = [], np.zeros(x.shape[1])
@@ -68,17 +89,20 @@ def fit_novelty(x: np.ndarray, seed: int, categories: np.ndarray | None = None) 
     sources, levels = np.array([p[0] for p in pairs]), np.array([p[1] for p in pairs])
 
     rng = np.random.default_rng(seed)
-    size = min(_MOST_ROWS, max(1, int(_SHARE * len(x))))
-    samples = np.array([rng.choice(len(x), size, replace=False) for _ in range(_TREES)])
-    seen = np.zeros((len(x), _TREES), dtype=bool)
-    seen[samples, np.arange(_TREES)[:, None]] = True
-    below = np.array([_mean_depth(count) for count in range(size + 1)])
+    folds = rng.permutation(len(x)) % _FOLDS if folds is None else folds
+    count = folds.max() + 1
+    seen = (np.arange(count)[:, None] + np.arange(_TREES)) % count >= round(_LEFT_OUT * count)
+    size = min(_MOST_ROWS, seen[folds].sum(axis=0).min())
+    samples = np.array([rng.choice(np.flatnonzero(own), size, False) for own in seen[folds].T])
+    # The mean depth of a leaf in a random tree of so many rows.
+    below = np.append([0, 0], 2 * np.cumsum(1 / np.arange(2, size + 1)))
     terms = _terms(x, sources, levels, fills)
     chances = rng.random((_TREES * 2 * size, 4))
     links, cuts = grow(terms, _partners(terms[samples[0]]), samples, below, chances)
-    forest = Novelty(sources, levels, fills, links, cuts, seen, np.empty(len(x)))
-    forest.training[:] = forest.score(x, np.arange(len(x)))
-    return forest
+    limits = np.array([np.fmin.reduce(x), np.fmax.reduce(x)])
+    depth = max(float(below[-1]), 1.0)
+    forest = Novelty(sources, levels, fills, links, cuts, seen, depth, np.empty(0), limits)
+    return replace(forest, training=np.sort(forest.score(x, folds)))
 
 
 def _terms(x: np.ndarray, sources: np.ndarray, levels: np.ndarray, fills: np.ndarray) -> np.ndarray:
@@ -98,8 +122,3 @@ def _partners(terms: np.ndarray) -> np.ndarray:
     return np.concatenate(
         [np.argpartition(np.abs(own @ units), runner_up)[:, runner_up] for own in blocks]
     )
-
-
-def _mean_depth(rows: int) -> float:
-    """Of a leaf in a random tree that parts so many rows."""
-    return 2 * sum(1 / count for count in range(2, rows + 1))
