@@ -64,7 +64,7 @@ class Rows:
                 faults.append((f"“{column.label}” is infinite", np.isinf(self.numbers(name))))
         return self.without(faults)
 
-    def without(self, faults: Sequence[tuple[str, np.ndarray]]) -> "Rows":
+    def without(self, faults: Sequence[tuple[str, np.ndarray]], noun: str = "row") -> "Rows":
         """Leave out rows. Each fault is a clause, such as “Age is missing”, and its rows."""
         reasons = [f"{fault} in {own.sum():,}" for fault, own in faults if own.any()]
         if not reasons:
@@ -72,10 +72,10 @@ class Rows:
         faulty = np.any([own for _, own in faults], axis=0)
         if faulty.all():
             raise InputError(
-                f"No row can be used: {listed(reasons)} of {len(self):,}.",
+                f"No {noun} can be used: {listed(reasons)} of {len(self):,}.",
                 "Choose other columns or options, or correct the values.",
             )
-        note = f"Left out {faulty.sum():,} of {count_of(len(self), 'row')}: {listed(reasons)}."
+        note = f"Left out {faulty.sum():,} of {count_of(len(self), noun)}: {listed(reasons)}."
         return Rows(self.table[~faulty], self.columns, (*self.notes, note))
 
 

@@ -135,6 +135,7 @@ def _defaults(columns: Collection[str], has_masks: bool) -> dict[str, Any]:
         "x": "radiographic_size",
         "size": "radiographic_size",
         "y": "pathologic_size",
+        "volume": "radiographic_size",
     }
     defaults: dict[str, Any] = {key: name for key, name in single.items() if name in columns}
     predictors = ["radiographic_size", "age_at_nephrectomy", "gender"]
@@ -146,7 +147,8 @@ def _defaults(columns: Collection[str], has_masks: bool) -> dict[str, Any]:
         defaults["serial_volumes"] = volumes
     if serial := volumes or [name for name in EGFR_FIELDS if name in columns]:
         defaults["serial_values"] = serial
-    return defaults | ({"y": "tumor_max_diameter_mm"} if has_masks else {})
+    measured = {"y": "tumor_max_diameter_mm", "volume": "tumor_volume_cm3"}
+    return defaults | (measured if has_masks else {})
 
 
 def _read_case(folder: Path) -> Case | None:

@@ -16,7 +16,7 @@ Entry = dict[str, Any]
 
 _REMEDY = "Copy or download the release's record again."
 EGFR_FIELDS = ("last_preop_egfr", "first_postop_egfr", "last_postop_egfr")
-_NOT_RELEASED = "value_not_released"
+NOT_RELEASED = "value_not_released"
 _SPELLINGS = {
     "papillary": "papillary_rcc",
     "chromophobe": "chromophobe_rcc",
@@ -77,7 +77,7 @@ def _leaves(entry: Entry) -> Iterator[tuple[str, Any]]:
             days = value.get("days_after_nephrectomy", value.get("days_before_nephrectomy"))
             # Where KiTS19 says ">=90", KiTS23 keeps the test's day and drops its value.
             withheld = value.get("value") is None and days is not None
-            yield name, _NOT_RELEASED if withheld else value.get("value")
+            yield name, NOT_RELEASED if withheld else value.get("value")
             yield f"{name}_days", days
         else:
             yield from value.items()
