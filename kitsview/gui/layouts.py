@@ -13,6 +13,7 @@ from kitsview.gui.widgets import having
 Place = Literal["left", "upper right", "lower right", "bottom"]
 Preset = Literal["review", "analyse", "images"]
 
+_CROWDED = 0.7
 _Area = Qt.DockWidgetArea
 _AREAS: Mapping[Place, Qt.DockWidgetArea] = {
     "left": _Area.LeftDockWidgetArea,
@@ -29,6 +30,7 @@ class Layouts:
         self._window = window
         self.preset: Preset = "review"
         self._factory = self._review = QByteArray()
+        self._companion = ""
         self.docks: dict[str, QDockWidget] = {}
         self._places: dict[Place, list[QDockWidget]] = {place: [] for place in _AREAS}
         window.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
@@ -57,6 +59,15 @@ class Layouts:
     def reveal(self, title: str) -> None:
         self.docks[title].show()
         self.docks[title].raise_()
+
+    def accompany(self, title: str) -> None:
+        """From now on, this panel stands beside the images while the results have the room."""
+        if self._companion != title:
+            self._companion = title
+            if self.preset == "analyse":
+                self._show_companion()
+        if self.preset == "review":
+            self.reveal(title)
 
     def toggle(self, title: str) -> None:
         if self.docks[title].toggleViewAction().isChecked():
@@ -146,7 +157,20 @@ class Layouts:
                 dock.setVisible(place == "bottom" or preset == "review")
             docks[0].raise_()
         self.docks[bottom].raise_()
+        self._window.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
+        if preset == "analyse" and self._companion:
+            self._show_companion()
         self._resize({"bottom": round(self._window.height() * share)}, Qt.Orientation.Vertical)
+
+    def _show_companion(self) -> None:
+        """With no images to stand beside, it takes the window's whole height."""
+        bottom = self._places["bottom"][0].height()
+        is_tall = bottom > _CROWDED * self._window.height()
+        area = _Area.RightDockWidgetArea if is_tall else _Area.BottomDockWidgetArea
+        self._window.setCorner(Qt.Corner.BottomRightCorner, area)
+        self.reveal(self._companion)
+        width = 46 * self._window.fontMetrics().horizontalAdvance("n")
+        self._window.resizeDocks([self.docks[self._companion]], [width], Qt.Orientation.Horizontal)
 
     def _resize(self, sizes: Mapping[Place, int], direction: Qt.Orientation) -> None:
         docks = [self._places[place][0] for place in sizes]

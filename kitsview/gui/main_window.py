@@ -16,6 +16,7 @@ from kitsview.gui import (
     editing,
     file_choosers,
     lesions,
+    model,
     overlays,
     radiomics,
     review,
@@ -74,7 +75,7 @@ class MainWindow(QMainWindow):
         self.layouts.add_panel("Results", self.results, "bottom")
         self.menus = Menus(self)
         self.menus.add([*commands.opening_commands(self), *commands.case_commands(self)])
-        for feature in (data, editing, review, lesions, radiomics):
+        for feature in (data, editing, review, lesions, radiomics, model):
             feature.install(self)
         self.menus.add([*picture_commands(viewer, workspace), *view_commands(viewer)])
         overlays.install(self)

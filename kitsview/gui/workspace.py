@@ -32,6 +32,7 @@ class Workspace(QObject):
     """The same rows have other columns, as when the measurements arrive."""
     selection_changed = Signal()
     case_requested = Signal()
+    patient_changed = Signal()
     case_loaded = Signal()
     mask_changed = Signal()
     """At once, on every edit. `case_measured` follows when the measurements have caught up."""
@@ -48,6 +49,8 @@ class Workspace(QObject):
         self.loaded: LoadedCase | None = None
         self.requested_id: str | None = None
         """The case that is open, or on its way."""
+        self.patient: str | None = None
+        """The row that was last asked for, even if it has no files to open."""
         self.case_order: list[str] = []
         """The selected cases that have files, as the cohort table sorts them."""
         self.rows: NDArray[np.int64] = np.empty(0, np.int64)
@@ -75,6 +78,7 @@ class Workspace(QObject):
         self.jobs.drop("measurements")
         self.cohort = cohort
         self._show_case(None)
+        self._choose_patient(None)
         self.select(np.arange(len(cohort)))
         self.cohort_opened.emit()
         if self.case_order:
@@ -120,6 +124,7 @@ class Workspace(QObject):
         return lambda: subset(cohort) if subset else cohort
 
     def open_case(self, case_id: str) -> None:
+        self._choose_patient(case_id)
         if self.cohort is None or case_id == self.requested_id:
             return
         try:
@@ -170,6 +175,11 @@ class Workspace(QObject):
             work = partial(_measure_cohort, cohort)
             self.jobs.start("measurements", "Measuring masks", work, self._take_cohort_measurements)
 
+    def _choose_patient(self, case_id: str | None) -> None:
+        if case_id != self.patient:
+            self.patient = case_id
+            self.patient_changed.emit()
+
     def _load(self, case: Case) -> None:
         self.loader.load(case, self._show_case, self._fail_case, self._keep_case)
 
@@ -190,6 +200,8 @@ class Workspace(QObject):
             self.measure()
 
     def _keep_case(self) -> None:
+        if self.patient == self.requested_id and self.loaded:
+            self._choose_patient(self.loaded.case.id)
         self.requested_id = self.loaded.case.id if self.loaded else None
         self.case_requested.emit()
 

@@ -192,7 +192,7 @@ def _summary(contest: _Contest, region: str) -> str:
     if len(ranking) == 1:
         summary = f"On {count_of(cases, 'case')}, {best['method']} has {words}."
     else:
-        tied = " (tied)" * (ranking["place"].iloc[1] == 1)
+        tied = " (tied)" if ranking["place"].iloc[1] == 1 else ""
         firm = f", as in {best['first_percent']:.0f}% of resamples" * (cases > 1)
         summary = (
             f"Of {len(ranking)} methods on {count_of(cases, 'case')}, {best['method']} ranks "

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from kitsview.analyses import scoring
 from kitsview.analyses.contour._matching import MaskSource, pair_cases, read_against
-from kitsview.analyses.contour.perturb import choose_label
+from kitsview.analyses.contour._subject import choose_label
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, CaseChoice
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort

@@ -1,0 +1,84 @@
+"""One patient's prediction, with its interval, its drivers and the what-if controls."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QWidget
+
+from kitsview.analyses.modelling.account import Account, Estimate
+from kitsview.core.columns import format_number
+from kitsview.gui.model.curve import SurvivalCurve
+from kitsview.gui.model.what_if import WhatIf
+from kitsview.gui.widgets import Notice, column, label, tip
+
+if TYPE_CHECKING:
+    from kitsview.analyses.modelling.model import Model
+
+_ASSOCIATION = (
+    "This is association, not effect: how patients who differ in this way fared, "
+    "not what changing it would do."
+)
+
+
+class AccountView(QWidget):
+    def __init__(self, model: "Model", account: Account) -> None:
+        super().__init__()
+        self.estimate = label(role="heading", wrap=True)
+        font = self.estimate.font()
+        font.setPointSizeF(font.pointSizeF() * 1.3)
+        self.estimate.setFont(font)
+        self.estimate.setToolTip(tip(account.interval))
+        self.changed = label(role="heading", wrap=True)
+        self.verdict, self.novelty = label(wrap=True), label(role="muted", wrap=True)
+        self.warning = Notice()
+        self.caution = label(_ASSOCIATION, "muted", wrap=True)
+        self.curve = SurvivalCurve(model.outcome) if model.outcome.times else None
+        self.inputs = WhatIf(account)
+        held_out = ", held out" if account.held_out else ""
+        small_print = [account.source, account.interval, *account.notes]
+        layout = column(
+            label(f"{account.case} · {model.title}{held_out}", "muted", wrap=True),
+            label(account.label, wrap=True),
+            self.estimate,
+            self.changed,
+            *([self.curve] if self.curve else []),
+            self.inputs,
+            self.caution,
+            self.verdict,
+            self.warning,
+            self.novelty,
+            label(" ".join(small_print), "muted", wrap=True),
+        )
+        layout.setSpacing(3)
+        self.setLayout(layout)
+
+    def show_account(self, account: Account) -> None:
+        """The lines above the controls keep their height, so that a slider stays put."""
+        changed = account.changed
+        self.estimate.setText(in_words(account.recorded, account.share))
+        self.changed.setText(
+            f"If changed: {in_words(changed, account.share)} (association)"
+            if changed
+            else "Change an input to ask “what if”."
+        )
+        self.changed.setEnabled(bool(changed))
+        self.verdict.setText((changed or account.recorded).verdict)
+        self.verdict.setVisible(bool(self.verdict.text()))
+        self.warning.tell(account.novelty if account.unusual else "")
+        self.novelty.setText(account.novelty)
+        self.novelty.setVisible(not account.unusual)
+        self.inputs.show_pushes(account)
+        if self.curve:
+            self.curve.show_curves(account.recorded.outputs, changed.outputs if changed else None)
+
+
+def in_words(estimate: Estimate, share: bool) -> str:
+    value, lower, upper = (
+        value_text(own, share) for own in (estimate.value, estimate.lower, estimate.upper)
+    )
+    return f"{value} ({lower} to {upper})"
+
+
+def value_text(value: float, share: bool) -> str:
+    if not share:
+        return format_number(float(f"{value:.3g}"))
+    return "<1%" if value < 0.005 else ">99%" if value > 0.995 else f"{value:.0%}"

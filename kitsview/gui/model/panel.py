@@ -1,0 +1,99 @@
+"""What the latest model says of the open patient, and what it would say if an input differed."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from kitsview.core.context import Context
+from kitsview.gui.widgets import Notice, button, column, holding, label, row, scrolling
+from kitsview.gui.workspace import Workspace
+
+if TYPE_CHECKING:
+    from kitsview.analyses.modelling.account import Account
+    from kitsview.cohort.cohort import Cohort
+    from kitsview.gui.model.account_view import AccountView
+
+_LANE, _CONTOUR_LANE = "account", "account under contour error"
+_NO_MODEL = "Fit a model from the Predict or Survival menu, or open a saved one."
+_NO_PATIENT = "Open a patient, from the cohort table or any plot, to see their prediction."
+
+
+class ModelPanel(QWidget):
+    def __init__(
+        self, workspace: Workspace, open_model: Callable[[], None], save_model: Callable[[], None]
+    ) -> None:
+        super().__init__()
+        self._workspace, self._stale = workspace, False
+        self.view: AccountView | None = None
+        self.hint, self.notice = label(_NO_MODEL, "muted", wrap=True), Notice()
+        self._save = button("Save the model…", save_model)
+        self._save.setEnabled(False)
+        files = row(button("Open a model…", open_model), self._save)
+        self._column = column(self.hint, self.notice, None, files, margin=6)
+        self.setLayout(column(scrolling(holding(self._column))))
+        workspace.model_changed.connect(self._start_afresh)
+        workspace.columns_changed.connect(self._start_afresh)
+        workspace.patient_changed.connect(self._start_afresh)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._stale:
+            self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        workspace = self._workspace
+        if workspace.model is None:
+            return
+        self._stale = not self.isVisible()
+        for lane in (_LANE, _CONTOUR_LANE):
+            workspace.jobs.drop(lane)
+        if self.view:
+            self.view.hide()
+            self.view.deleteLater()
+        self.view = None
+        self.notice.clear()
+        self._save.setEnabled(True)
+        self.hint.setText(
+            f"Predicting for {workspace.patient}…" if workspace.patient else _NO_PATIENT
+        )
+        self.hint.show()
+        if not self._stale:
+            self._ask({})
+
+    def _ask(self, changes: Mapping[str, Any]) -> None:
+        workspace = self._workspace
+        if workspace.cohort is not None and workspace.patient:
+            workspace.jobs.start(
+                _LANE,
+                "Predicting",
+                partial(_account, workspace.model, workspace.cohort, workspace.patient, changes),
+                self._show,
+                failed=self._fail,
+                cancelled=partial(self.hint.setText, "Cancelled."),
+                interrupt=False,
+            )
+
+    def _show(self, account: "Account") -> None:
+        from kitsview.gui.model.account_view import AccountView
+
+        self.notice.clear()
+        self.hint.hide()
+        if self.view is None:
+            self.view = AccountView(self._workspace.model, account)
+            self.view.inputs.changed.connect(self._ask)
+            self._column.insertWidget(2, self.view)
+        self.view.show_account(account)
+
+    def _fail(self, error: Exception) -> None:
+        self.hint.hide()
+        self.notice.show_error(error)
+
+
+def _account(
+    model: Any, cohort: "Cohort", case: str, changes: Mapping[str, Any], context: Context
+) -> "Account":
+    from kitsview.analyses.modelling.account import account
+
+    return account(model, cohort, case, changes, context)
