@@ -141,6 +141,8 @@ def _defaults(columns: Collection[str], has_masks: bool) -> dict[str, Any]:
     predictors = ["radiographic_size", "age_at_nephrectomy", "gender"]
     if present := [name for name in predictors if name in columns]:
         defaults["predictors"] = present
+    if groups := [name for name in ("gender", "age_at_nephrectomy") if name in columns]:
+        defaults["subgroups"] = groups
     later = ["last_preop_egfr", "surgical_procedure", "pathology_t_stage", "tumor_isup_grade"]
     defaults["later_predictors"] = [name for name in later if name in columns]
     if volumes := [name for name in columns if _SERIAL_VOLUME.fullmatch(name)]:

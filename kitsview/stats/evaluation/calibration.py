@@ -112,8 +112,17 @@ def windows(scores: np.ndarray) -> np.ndarray:
     rows = scores.shape[1]
     ranks = np.array([ranks_in_fold(own, np.zeros(rows, int)) for own in scores])
     centres = ranks.min() + _CENTRES * np.ptp(ranks)
-    distance = (ranks[:, None] - centres[:, None]) / (0.3 * rows**-0.2)
+    distance = (ranks[:, None] - centres[:, None]) / window_width(rows)
     return np.exp(-(distance**2) / 2)
+
+
+def window_width(rows: int) -> float:
+    return 0.3 * rows**-0.2
+
+
+def window_share(rows: int) -> float:
+    """The share of the rows that a window holds, counted as if they had equal weights."""
+    return 2 * math.sqrt(math.pi) * window_width(rows)
 
 
 def calibration_curve(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:

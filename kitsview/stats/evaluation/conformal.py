@@ -31,10 +31,6 @@ def covered(held_out: HeldOut, level: int) -> np.ndarray:
     return np.abs(on_record(held_out) - values) <= held_out.margins[..., level]
 
 
-def coverage(held_out: HeldOut, weights: np.ndarray, level: int) -> np.ndarray:
-    return weighted_mean(covered(held_out, level).astype(float), weights)
-
-
 def coverage_curve(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
     """At each of `MARGIN_LEVELS`."""
     each = [covered(held_out, level) for level in range(len(MARGIN_LEVELS))]

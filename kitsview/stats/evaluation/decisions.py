@@ -38,38 +38,69 @@ def confusion(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
 
 
 def recalls(counts: np.ndarray) -> np.ndarray:
-    """Classes × repeats × draws, from `confusion`: of two, specificity and then sensitivity."""
-    return np.einsum("riid->ird", counts) / np.einsum("rijd->ird", counts)
+    """Repeats × classes × draws, from `confusion`: of two, specificity and then sensitivity."""
+    return np.einsum("riid->rid", counts) / counts.sum(axis=2)
 
 
 def precisions(counts: np.ndarray) -> np.ndarray:
     """Likewise: of two classes, NPV and then PPV."""
-    return np.einsum("riid->ird", counts) / np.einsum("rijd->jrd", counts)
+    return np.einsum("riid->rid", counts) / counts.sum(axis=1)
 
 
 def accuracy(counts: np.ndarray) -> np.ndarray:
     return np.einsum("riid->rd", counts) / counts.sum(axis=(1, 2))
 
 
-def at_prevalence(counts: np.ndarray, prevalence: float) -> np.ndarray:
-    """The matrix where sensitivity and specificity stay, and the positives are this common."""
-    shares = np.array([1 - prevalence, prevalence])[:, None, None]
-    return shares * counts / counts.sum(axis=2, keepdims=True)
+def balanced_accuracy(counts: np.ndarray) -> np.ndarray:
+    """Over the classes that occur."""
+    return recalls(counts)[:, counts.any(axis=(0, 2, 3))].mean(axis=1)
 
 
-def cost(counts: np.ndarray, miss_cost: float) -> np.ndarray:
+def f1(counts: np.ndarray) -> np.ndarray:
+    return 2 * counts[:, 1, 1] / (counts[:, 1].sum(axis=1) + counts[:, :, 1].sum(axis=1))
+
+
+def cost(counts: np.ndarray, miss_cost: float, prevalence: float | None = None) -> np.ndarray:
     """Per patient, in false positives."""
-    return (counts[:, 0, 1] + miss_cost * counts[:, 1, 0]) / counts.sum(axis=(1, 2))
+    if prevalence is None:
+        return (counts[:, 0, 1] + miss_cost * counts[:, 1, 0]) / counts.sum(axis=(1, 2))
+    wrong = 1 - recalls(counts)
+    return (1 - prevalence) * wrong[:, 0] + miss_cost * prevalence * wrong[:, 1]
 
 
-def error_shares(held_out: HeldOut) -> tuple[np.ndarray, np.ndarray]:
-    """The shares of all rows that are false positives, and false negatives, at `THRESHOLDS`."""
+def cheapest_threshold(miss_cost: float, observed: float, prevalence: float | None) -> float:
+    """For calibrated probabilities. Another prevalence shifts their odds, and so the threshold."""
+    if prevalence is not None and 0 < observed < 1:
+        miss_cost *= prevalence / (1 - prevalence) * (1 - observed) / observed
+    return 1 / (1 + miss_cost)
+
+
+def predictive_values(
+    sensitivity: np.ndarray, specificity: np.ndarray, prevalence: float | np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """PPV and NPV by Bayes' rule. The rates and the results are estimate, lower and upper."""
+    odds = np.asarray(prevalence / (1 - prevalence))
+    with np.errstate(all="ignore"):
+        for_it = np.multiply.outer(_ratio(sensitivity, 1 - specificity[[0, 2, 1]]), odds)
+        against = np.multiply.outer(_ratio(specificity, 1 - sensitivity[[0, 2, 1]]), 1 / odds)
+        return 1 / (1 + 1 / for_it), 1 / (1 + 1 / against)
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """Of two independent estimates, whose distances to their bounds add in squares as logs."""
+    ratio, widest = top[0] / bottom[0], top[1:] / bottom[:0:-1]
+    reach = np.hypot(np.log(top[1:] / top[0]), np.log(bottom[:0:-1] / bottom[0]))
+    return np.r_[ratio, ratio * np.exp([-1, 1] * reach) if 0 < ratio < np.inf else widest]
+
+
+def recalls_at(held_out: HeldOut, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Specificity and sensitivity at each threshold."""
     scores, positive = held_out.predictions[..., -1], held_out.target.values == 1
-    passed, missed = (
-        np.searchsorted(np.sort(scores[:, own], axis=None), THRESHOLDS) / scores.size
-        for own in (~positive, positive)
+    cleared, missed = (
+        np.searchsorted(np.sort(own, axis=None), thresholds) / (own.size or np.nan)
+        for own in (scores[:, ~positive], scores[:, positive])
     )
-    return 1 - positive.mean() - passed, missed
+    return cleared, 1 - missed
 
 
 def net_benefit(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:

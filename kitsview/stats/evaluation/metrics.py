@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kitsview.stats.evaluation import ranking
+from kitsview.stats.evaluation import decisions, ranking
 from kitsview.stats.evaluation.calibration import (
     LEAST_PROBABILITY,
     calibration_intercept,
@@ -52,6 +52,14 @@ def log_loss(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
     return weighted_mean(-np.log(np.maximum(given, LEAST_PROBABILITY)), weights)
 
 
+def accuracy(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
+    return decisions.accuracy(decisions.confusion(held_out, weights))
+
+
+def balanced_accuracy(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
+    return decisions.balanced_accuracy(decisions.confusion(held_out, weights))
+
+
 def errors(held_out: HeldOut) -> np.ndarray:
     """Predicted less observed. A prediction above the cap is right for a row at the cap."""
     return on_record(held_out) - held_out.target.values
@@ -81,6 +89,12 @@ def _pairs_support(held_out: HeldOut) -> int:
     return 2 * rarest_class(held_out)
 
 
+def _classes_support(held_out: HeldOut) -> int:
+    """Of a mean over the classes that occur, in which the rarest has one part."""
+    sizes = [size for n in range(held_out.target.classes) if (size := class_size(held_out, n))]
+    return len(sizes) * min(sizes)
+
+
 TWO_CLASSES: Mapping[str, Metric] = {
     "auc": Metric("AUC", ranking.auc, "share", _pairs_support, "higher"),
     "brier": Metric("Brier score", brier, "positive", rarest_class, "lower"),
@@ -98,9 +112,13 @@ TWO_CLASSES: Mapping[str, Metric] = {
     "calibration_slope": Metric("Calibration slope", calibration_slope, "any", rarest_class),
 }
 MORE_CLASSES: Mapping[str, Metric] = {
-    "auc": Metric("Mean AUC", mean_auc, "share", _pairs_support, "higher"),
+    "auc": Metric("Mean AUC", mean_auc, "share", _classes_support, "higher"),
     "brier": TWO_CLASSES["brier"],
     "log_loss": TWO_CLASSES["log_loss"],
+    "accuracy": Metric("Accuracy", accuracy, "share", patient_count, "higher"),
+    "balanced_accuracy": Metric(
+        "Balanced accuracy", balanced_accuracy, "share", _classes_support, "higher"
+    ),
 }
 NUMBERS: Mapping[str, Metric] = {
     "rmse": Metric("RMSE", rmse, "positive", patient_count, "lower", in_units=True),

@@ -54,6 +54,12 @@ class Draws:
     def __getitem__(self, point: int) -> "Draws":
         return Draws(self.observed[:, point], self.resampled[:, point], self.folds)
 
+    def of(self, function: Callable[[np.ndarray], np.ndarray]) -> "Draws":
+        """A statistic that follows from this one. The function keeps the first and last axes."""
+        with np.errstate(all="ignore"):
+            observed = function(self.observed[..., None])[..., 0]
+            return Draws(observed, function(self.resampled), self.folds)
+
     @cached_property
     def estimate(self) -> np.ndarray:
         return _mean(self.observed, 0)
@@ -76,7 +82,7 @@ class Draws:
         between = _mean(_mean((centred - averaged) ** 2, -1), 0) * repeats / (repeats - 1)
         return variance + np.minimum((self.folds - 1) * between, variance)
 
-    def interval(self, scale: Scale = "any", support: float = math.inf) -> np.ndarray:
+    def interval(self, scale: Scale = "any", support: float | np.ndarray = math.inf) -> np.ndarray:
         """The estimate and its 95% bounds, along the first axis.
 
         `support` is the number of patients on whom it mostly rests, such as the rarer class.
@@ -132,9 +138,9 @@ class Metric:
         return draws.interval(self.scale, self.support(held_out))
 
 
-def critical_value(support: float) -> float:
+def critical_value(support: float | np.ndarray) -> np.ndarray:
     """Student's 97.5th percentile with `support` − 1 degrees of freedom, by Fisher's series."""
-    z, df = Z_95, max(support - 1, 3)
+    z, df = Z_95, np.maximum(support - 1, 3)
     return z + (z**3 + z) / (4 * df) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * df**2)
 
 
@@ -162,7 +168,7 @@ def only_rows(held_out: HeldOut, rows: np.ndarray) -> HeldOut:
 
 
 def _share_bounds(
-    share: np.ndarray, variance: np.ndarray, support: float
+    share: np.ndarray, variance: np.ndarray, support: float | np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's, for as many trials as would give this variance."""
     share, z2 = np.clip(share, 0, 1), critical_value(support) ** 2
