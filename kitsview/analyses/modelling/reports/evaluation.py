@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from kitsview.analyses.modelling.reports.calibration import (
 from kitsview.analyses.modelling.reports.conformal import conformal_section
 from kitsview.analyses.modelling.reports.confusion import by_class, counts_section
 from kitsview.analyses.modelling.reports.options import ReportOptions, ThresholdOptions
-from kitsview.analyses.modelling.reports.performance import Scores
+from kitsview.analyses.modelling.reports.performance import Scores, comparable
 from kitsview.analyses.modelling.reports.predictions import Predictions
 from kitsview.analyses.modelling.reports.residuals import residual_section
 from kitsview.analyses.modelling.reports.shown import Section, Shown
@@ -68,7 +67,7 @@ class Evaluation:
         }
         self._predictions = Predictions(raw, cases, outcome)
         self._subgroups: tuple[object, Subgroups] | None = None
-        pairs = _pairs(list(held))
+        pairs = comparable(list(held))
         self._tables = {"performance": scores.performance()}
         if pairs:
             self._tables["differences"] = scores.differences(pairs)
@@ -145,17 +144,6 @@ class Evaluation:
                 kept = self._subgroups = key, read_subgroups(cohort, self._cases, *key, context)
             yield subgroup_section(shown, held_out, kept[1], level)
         yield self._predictions.section(threshold, level)
-
-
-def _pairs(names: Sequence[str]) -> list[tuple[str, str]]:
-    """Each against the baseline, and those that differ in their learner or their block alone."""
-    parts = {name: name.partition(":")[::2] for name in names}
-    pairs = [
-        (a, b)
-        for a, b in combinations(names, 2)
-        if b == BASELINE or parts[a][0] == parts[b][0] or parts[a][1] == parts[b][1]
-    ]
-    return sorted(pairs, key=lambda pair: pair[1] != BASELINE)
 
 
 def _threshold(choice: ThresholdOptions, held_out: HeldOut) -> tuple[float | None, str]:

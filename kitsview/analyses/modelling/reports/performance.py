@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from kitsview.analyses.modelling.fitting import BASELINE
 from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.core.columns import Column, Dictionary, format_number
 from kitsview.core.context import Context
@@ -108,6 +109,17 @@ class Scores:
         panel = forest([self.titles[name] for name in others], bounds, axis, at=0)
         title = f"{self.titles[model]} less each other model; {side} 0 is in its favour"
         return Figure("differences", title, [panel])
+
+
+def comparable(names: Sequence[str]) -> list[tuple[str, str]]:
+    """Each against the baseline, and those that differ in their learner or their block alone."""
+    parts = {name: name.partition(":")[::2] for name in names}
+    pairs = [
+        (a, b)
+        for a, b in combinations(names, 2)
+        if b == BASELINE or parts[a][0] == parts[b][0] or parts[a][1] == parts[b][1]
+    ]
+    return sorted(pairs, key=lambda pair: pair[1] != BASELINE)
 
 
 def forest(
