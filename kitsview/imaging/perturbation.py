@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 from kitsview.core.context import Progress, no_progress
 from kitsview.core.errors import InputError
 from kitsview.imaging.grid import Grid
+from kitsview.imaging.mask import Mask
 from kitsview.imaging.morphology import dilate, erode
 from kitsview.imaging.perturbing import lesion_steps, voxel_steps
+from kitsview.imaging.perturbing.catalogue import End
 from kitsview.imaging.perturbing.contour import Contour
 from kitsview.imaging.perturbing.disagreement import CORRELATION_MM
+from kitsview.imaging.perturbing.masks import redrawn
 from kitsview.imaging.perturbing.slices import Slice
 from kitsview.imaging.region import Region
 from kitsview.imaging.roughening import roughen
@@ -41,7 +44,7 @@ class Perturbation:
     erode_voxels: int = 0
     noise: float = 0.0
     end_slices: int = 0
-    end: lesion_steps.End = "superior"
+    end: End = "superior"
     miss: int = 0
     island: float = 0.0
     thicken: float = 0.0
@@ -72,6 +75,12 @@ class Perturbation:
                 "Nothing is left of the label, so overlaps are 0 and there are no distances."
             )
         return region, notes
+
+    def placed(self, mask: Mask, label: int, changed: Region) -> Mask:
+        """The mask with the changed label. Where its surface moved, its neighbours follow."""
+        if self.offset or self.random or self.scale or any(self.rotate) or self.smooth:
+            return redrawn(mask, label, changed)
+        return mask.with_region(label, changed)
 
     def _steps(self, grid: Grid, progress: Progress) -> Iterator[_Step]:
         """Each with what to say if it changes nothing."""

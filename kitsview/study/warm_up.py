@@ -28,7 +28,7 @@ def warm_up() -> Mask:
     mask = Mask.from_volume(Volume(array, np.eye(4)))
     measure_mask(mask)
     mask.region(1).cropped()
-    changed, _ = Perturbation(dilate=1, noise=1, shift=(0, 30, 0)).apply(mask.region(1))
+    changed, _ = Perturbation(offset=1, dilate=1, noise=1, shift=(0, 30, 0)).apply(mask.region(1))
     agreement = Agreement(mask.region(1), changed)
     _ = agreement.hausdorff_mm, agreement.surface_dice
     return mask

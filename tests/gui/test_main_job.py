@@ -37,7 +37,7 @@ def test_kits19_lists_its_cases_and_opens_them_without_ct(app, shared):
 def test_a_slider_scores_the_contour_while_it_is_still_held(app, tmp_path):
     folder = app.open_arrays(tmp_path, mask=2 * np.pad(cube(), 15))
     panel = app.window.perturb
-    slider = panel.sizes["dilate"].slider
+    slider = panel.sliders.add("dilate").slider
     QTest.mousePress(slider, LEFT, pos=QPoint(5, slider.height() // 2))
     seen = []
     for share in (0.25, 0.5):
@@ -56,7 +56,7 @@ def test_a_click_on_the_hausdorff_value_goes_to_where_it_occurs(app, tmp_path):
     mask[5:30, 3, 4] = 1  # a spur that erosion removes
     app.open_arrays(tmp_path, mask=mask)
     panel = app.window.perturb
-    panel.sizes["erode"].box.setValue(1)
+    panel.sliders.add("erode").box.setValue(1)
     app.settle()
     assert panel.values["hausdorff_mm"].text() == "25.00 mm"
     app.click(panel.values["hausdorff_mm"])

@@ -69,7 +69,7 @@ def test_a_hidden_panel_waits(app, view):
 
 
 def test_the_perturbed_contour_stands_beside_the_original(app, view):
-    QTest.keyClick(app.window.perturb.sizes["dilate"].slider, Qt.Key.Key_PageUp)
+    QTest.keyClick(app.window.perturb.sliders.add("dilate").slider, Qt.Key.Key_PageUp)
     app.settle()
     assert [shown(view, "stat_max", name) for name in ("value", "changed", "percent")] == [
         100,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from kitsview.analyses.contour.perturb import choose_label
+from kitsview.analyses.contour._subject import choose_label
 from kitsview.analyses.contract import Advanced, BaseParams, CaseChoice
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.kept_features import SETTINGS_FIELD

@@ -1,154 +1,99 @@
 """Sliders that change a contour, with its agreement to the original as they move."""
 
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
-import numpy as np
-from numpy.typing import NDArray
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QAbstractSpinBox, QDoubleSpinBox, QGridLayout, QSlider, QWidget
+from PySide6.QtWidgets import QCheckBox, QWidget
 
 from kitsview.cohort.inputs import protect_inputs
-from kitsview.core.columns import shipped_dictionary
 from kitsview.core.context import Context
 from kitsview.gui.file_choosers import choose_mask_output
+from kitsview.gui.panels.perturb_readout import IntervalTable, Scores
+from kitsview.gui.panels.perturb_sliders import Sliders
 from kitsview.gui.viewer.scene import Scene, label_title
 from kitsview.gui.widgets import button, column, combo, fill_combo, having, label, row, tip
 from kitsview.gui.workspace import Workspace
 from kitsview.imaging import formats
-from kitsview.imaging.grid import Grid
-from kitsview.imaging.region import Region
+from kitsview.imaging.perturbing.catalogue import Plane
+from kitsview.imaging.value_map import ValueMap
+from kitsview.study.perturbing import Changed, Intervals, Request, change, intervals, slice_at
 
-_SLIDERS = {
-    "dilate": ("Dilate", 0, 10),
-    "erode": ("Erode", 0, 10),
-    "noise": ("Roughen", 0, 10),
-    "right": ("Shift right", -20, 20),
-    "anterior": ("Shift anterior", -20, 20),
-    "superior": ("Shift superior", -20, 20),
-}
-_METRICS = ("dice", "hausdorff_mm", "hd95_mm", "assd_mm", "surface_dice", "volume_change_percent")
-_TOLERANCE_MM = 1.0
-_STEPS_PER_MM = 10
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    changed: Region
-    shown: Region
-    scores: dict[str, float]
-    hausdorff_ends: NDArray[np.float64] | None
-    notes: list[str]
-
-
-class _Millimetres(QWidget):
-    """A slider with a box for typing the same value."""
-
-    changed = Signal()
-
-    def __init__(self, name: str, low: int, high: int) -> None:
-        super().__init__()
-        self.slider = having(QSlider(Qt.Orientation.Horizontal), accessibleName=name)
-        self.slider.setRange(low * _STEPS_PER_MM, high * _STEPS_PER_MM)
-        self.box = having(
-            QDoubleSpinBox(), suffix=" mm", decimals=1, singleStep=0.5, accessibleName=name
-        )
-        self.box.setRange(low, high)
-        self.box.setKeyboardTracking(False)
-        self.box.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self.box.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
-        self.box.setFixedWidth(self.fontMetrics().horizontalAdvance("-20.0 mm") + 14)
-        self.setLayout(row(self.slider, self.box))
-        self.slider.valueChanged.connect(lambda steps: self.box.setValue(steps / _STEPS_PER_MM))
-        self.box.valueChanged.connect(self._take_value)
-
-    def _take_value(self, value: float) -> None:
-        self.slider.setValue(round(value * _STEPS_PER_MM))
-        self.changed.emit()
+_HINT = "Move a slider to score a changed contour against the original."
 
 
 class PerturbPanel(QWidget):
     def __init__(self, workspace: Workspace, scene: Scene) -> None:
         super().__init__()
         self._workspace, self._scene = workspace, scene
-        self._outcome: _Outcome | None = None
+        self._changed: Changed | None = None
+        self._intervals: Intervals | None = None
+        self._drawn: ValueMap | None = None
+        self._on: tuple[Plane, int] | None = None
+        self._ensemble_of: object = None
         self._seed = 0
-        self._fields = shipped_dictionary("agreement")
-        self.label = combo()
-        self.label.setAccessibleName("Label to change")
-        self.sizes = {name: _Millimetres(*slider) for name, slider in _SLIDERS.items()}
-        self.values = {name: button("", self._show_hausdorff) for name in _METRICS}
-        self.notes = label(role="muted", wrap=True)
+        self.label = having(combo(), accessibleName="Label to change")
+        planes = [(f"On the {plane} slice", plane) for plane in get_args(Plane)]
+        self.plane = having(combo([("In 3D", None), *planes], 14), accessibleName="Where")
+        self.plane.setToolTip(tip("Change and score the volume, or the slice at the crosshair"))
+        self.sliders = Sliders()
+        self.keep_out = _switch("Keep out of others", "It does not grow into another label")
+        self.paint = _switch("Paint distances", "Colour the outline by how far it has moved")
+        self.ensemble = button(
+            "Ensemble", self._follow_ensemble, "Draw many plausible contours, and their intervals"
+        )
+        self.ensemble.setCheckable(True)
         self._save = button(
             "Save…", self._ask_where_to_save, "Write the changed mask to a new file"
         )
-        reseed = button("New noise", self._reseed, "Roughen with another random pattern")
+        reseed = button("Reseed", self._reseed, "Take another random pattern")
+        self.intervals, self._scores = IntervalTable(), Scores(self._show_hausdorff)
+        self.sizes, self.values = self.sliders.sizes, self._scores.values
+        self.notes = label(role="muted", wrap=True)
         self.setLayout(
             column(
-                self._slider_grid(),
-                row(button("Reset", self.reset), reseed, self._save),
-                self._metric_grid(),
+                row(self.label, self.plane),
+                self.sliders,
+                row(self.keep_out, self.paint),
+                row(button("Reset", self.reset), reseed, self.ensemble, self._save),
+                self.intervals,
+                self._scores,
                 self.notes,
                 None,
                 margin=6,
             )
         )
         self.label.activated.connect(self._restart)
+        for signal in (
+            self.plane.activated,
+            self.sliders.changed,
+            self.keep_out.toggled,
+            self.paint.toggled,
+        ):
+            signal.connect(self._recompute)
+        scene.changed.connect(self._follow_crosshair)
         workspace.case_loaded.connect(self._take_case)
         workspace.case_measured.connect(self._take_case)
         self._take_case()
 
     def reset(self) -> None:
-        for size in self.sizes.values():
-            with QSignalBlocker(size):
-                size.box.setValue(0)
+        self.sliders.zero()
+        self.ensemble.setChecked(False)
         self._restart()
 
     def save(self, path: Path) -> None:
-        loaded, cohort, outcome = self._workspace.loaded, self._workspace.cohort, self._outcome
-        if not (loaded and cohort and outcome and (mask := loaded.mask)):
+        loaded, cohort, changed = self._workspace.loaded, self._workspace.cohort, self._changed
+        if not (loaded and cohort and changed):
             return
-        value = self.label.currentData()
 
         def write(context: Context) -> str:
             protect_inputs(path, cohort)
-            changed = mask.with_region(value, outcome.changed)
-            formats.write_mask(changed, path, image=loaded.case.image_path)
+            formats.write_mask(changed.whole_mask(), path, image=loaded.case.image_path)
             return f"Saved {path}"
 
         self._workspace.jobs.start(
             f"save {path}", "Saving the mask", write, self._workspace.news.emit
         )
-
-    def _slider_grid(self) -> QGridLayout:
-        grid = QGridLayout()
-        grid.setVerticalSpacing(2)
-        grid.addWidget(label("Label"), 0, 0)
-        grid.addWidget(self.label, 0, 1)
-        for line, (name, size) in enumerate(self.sizes.items(), 1):
-            grid.addWidget(label(_SLIDERS[name][0]), line, 0)
-            grid.addWidget(size, line, 1)
-            size.changed.connect(self._recompute)
-        grid.setColumnStretch(1, 1)
-        return grid
-
-    def _metric_grid(self) -> QGridLayout:
-        grid = QGridLayout()
-        grid.setVerticalSpacing(1)
-        for line, (name, value) in enumerate(self.values.items()):
-            field = self._fields[name]
-            at = f" at {_TOLERANCE_MM:g} mm" if name == "surface_dice" else ""
-            caption = label(field.label + at)
-            caption.setToolTip(tip(field.description))
-            value.setProperty("role", "link")
-            value.setAccessibleName(field.label)
-            grid.addWidget(caption, line, 0)
-            grid.addWidget(value, line, 1)
-        self.values["hausdorff_mm"].setToolTip("Go to where it occurs")
-        self.values["hausdorff_mm"].setCursor(Qt.CursorShape.PointingHandCursor)
-        grid.setColumnStretch(0, 1)
-        return grid
 
     def _take_case(self) -> None:
         loaded = self._workspace.loaded
@@ -163,46 +108,90 @@ class PerturbPanel(QWidget):
     def _restart(self) -> None:
         """Forget what was computed for another case or label."""
         self._workspace.jobs.drop("perturb")
-        self._show(None)
+        self._on = self._slice()
+        self._show(_HINT)
         self._recompute()
 
     def _reseed(self) -> None:
         self._seed += 1
         self._recompute()
 
-    def _recompute(self) -> None:
-        loaded, jobs = self._workspace.loaded, self._workspace.jobs
-        sizes = {name: size.box.value() for name, size in self.sizes.items()}
-        if not (
-            loaded and loaded.mask and loaded.grid and self.label.count() and any(sizes.values())
-        ):
-            jobs.drop("perturb")
-            self._show(None)
-            return
-        original = loaded.mask.region(self.label.currentData())
-        work = partial(_perturb, original, loaded.grid, sizes, self._seed)
-        jobs.start(
-            "perturb",
-            "Changing the contour",
-            work,
-            self._show,
-            cancelled=self.reset,
-            interrupt=False,
+    def _slice(self) -> tuple[Plane, int] | None:
+        loaded, plane = self._workspace.loaded, self.plane.currentData()
+        if plane and loaded and loaded.mask and self._scene.grid:
+            return slice_at(loaded.mask.grid, plane, self._scene.position)
+        return None
+
+    def _follow_crosshair(self) -> None:
+        if self._on and self._slice() != self._on:
+            self._recompute()
+
+    def _request(self) -> Request | None:
+        loaded, value = self._workspace.loaded, self.label.currentData()
+        if not (loaded and loaded.mask and loaded.grid and value in loaded.mask.regions):
+            return None
+        sizes, keep_out = self.sliders.values(), self.keep_out.isChecked()
+        paint = self.paint.isChecked()
+        return Request(
+            loaded.mask, value, loaded.grid, sizes, self._seed, keep_out, self._on, paint
         )
 
-    def _show(self, outcome: _Outcome | None) -> None:
-        self._outcome = outcome
-        self._scene.show_changed(outcome.shown if outcome else None)
-        self._save.setEnabled(outcome is not None)
-        for name, value in self.values.items():
-            field, score = self._fields[name], outcome.scores[name] if outcome else np.nan
-            value.setText(f"{field.format(score)} {'' if np.isnan(score) else field.unit}".strip())
-            value.setEnabled(name == "hausdorff_mm" and score > 0)
-        hint = "Move a slider to score a changed contour against the original."
-        self.notes.setText(" ".join(outcome.notes) if outcome else hint)
+    def _recompute(self) -> None:
+        self._on = self._slice()
+        jobs, request = self._workspace.jobs, self._request()
+        if request and any(request.sizes.values()):
+            title, work = "Changing the contour", partial(change, request)
+            jobs.start("perturb", title, work, self._show, cancelled=self.reset, interrupt=False)
+        else:
+            jobs.drop("perturb")
+            self._show(_HINT)
+        self._follow_ensemble()
+
+    def _follow_ensemble(self) -> None:
+        """It is drawn again only when something that it depends on has changed."""
+        workspace, request = self._workspace, self._request()
+        wanted = None
+        if request and self.ensemble.isChecked():
+            error = request.sizes["offset"], request.sizes["random"], request.keep_out
+            wanted = request.mask, request.label, request.seed, *error
+        if wanted == self._ensemble_of:
+            return
+        self._ensemble_of = wanted
+        workspace.jobs.drop("ensemble")
+        self._show_intervals(None)
+        if wanted and request and workspace.cohort is not None and workspace.loaded:
+            work = partial(intervals, workspace.cohort, workspace.loaded.case.id, request)
+            title, stop = "Drawing contours", self._stop_ensemble
+            workspace.jobs.start("ensemble", title, work, self._show_intervals, cancelled=stop)
+
+    def _stop_ensemble(self) -> None:
+        self.ensemble.setChecked(False)
+        self._follow_ensemble()
+
+    def _show(self, outcome: Changed | str) -> None:
+        self._changed = changed = None if isinstance(outcome, str) else outcome
+        self._scene.show_changed(changed.shown if changed else None)
+        self._save.setEnabled(changed is not None)
+        self._scores.show_scores(changed.scores if changed else {}, self._on is not None)
+        self.notes.setText(outcome if isinstance(outcome, str) else " ".join(outcome.notes))
+        self._draw()
+
+    def _show_intervals(self, found: Intervals | None) -> None:
+        self._intervals = found
+        self.intervals.show_intervals(found)
+        self._draw()
+
+    def _draw(self) -> None:
+        """An overlay that another panel has drawn since is replaced, but never cleared."""
+        self._scores.setVisible(bool(self._changed or not self._intervals))
+        wanted = self._changed.distances if self._changed else None
+        wanted = self._intervals.probability if self._intervals else wanted
+        if wanted is not self._drawn and (wanted or self._scene.value_map is self._drawn):
+            self._scene.show_map(wanted)
+        self._drawn = wanted
 
     def _show_hausdorff(self) -> None:
-        if self._outcome and (ends := self._outcome.hausdorff_ends) is not None:
+        if self._changed and (ends := self._changed.hausdorff_ends) is not None:
             self._scene.jump_to(ends[0], marker=ends)
 
     def _ask_where_to_save(self) -> None:
@@ -210,21 +199,5 @@ class PerturbPanel(QWidget):
             self.save(path)
 
 
-def _perturb(
-    original: Region, shown_on: Grid, sizes: dict[str, float], seed: int, context: Context
-) -> _Outcome:
-    from kitsview.imaging.agreement import Agreement
-    from kitsview.imaging.matching import resample
-    from kitsview.imaging.perturbation import Perturbation
-
-    shift = (sizes["right"], sizes["anterior"], sizes["superior"])
-    change = Perturbation(
-        dilate=sizes["dilate"], erode=sizes["erode"], noise=sizes["noise"], shift=shift, seed=seed
-    )
-    changed, notes = change.apply(original)
-    if change.noise:
-        notes.append(f"Noise seed {seed}.")
-    context.report(0.5)
-    agreement = Agreement(original, changed, _TOLERANCE_MM)
-    scores = {name: getattr(agreement, name) for name in _METRICS}
-    return _Outcome(changed, resample(changed, shown_on), scores, agreement.hausdorff_ends, notes)
+def _switch(text: str, hint: str) -> QCheckBox:
+    return having(QCheckBox(text), toolTip=tip(hint))

@@ -48,7 +48,7 @@ def fill_holes(
     if axis is not None:
         np.moveaxis(faces, axis, 0)[[0, 2]] = False
     filled = [Region.empty(mask.grid)]
-    for part in _each_part(mask.region(label), progress):
+    for part in each_part(mask.region(label), progress):
         low, high = part.box[0] - 1, part.box[1] + 1
         spaces = ndimage.label(~to_array(part, low, high).T, faces.T)[0].T
         holes = spaces > 0
@@ -70,7 +70,7 @@ def smooth(
     sigma = sigma_mm / np.array(grid.spacing)
     margin = np.ceil(_KERNEL_SIGMAS * sigma).astype(np.int64)
     heirs = {value: [Region.empty(grid)] for value in (0, label, *mask.regions)}
-    for part in _each_part(region, progress):
+    for part in each_part(region, progress):
         low = np.maximum(part.box[0] - margin, 0)
         high = np.minimum(part.box[1] + margin, grid.shape)
         inside = to_array(part, low, high)
@@ -101,7 +101,7 @@ def _without_parts(mask: Mask, label: int, parts: Parts, dropped: Flags, locked:
     return erase(mask, [label], Region(mask.grid, parts.region.runs[dropped[parts.of_run]]), locked)
 
 
-def _each_part(region: Region, progress: Progress) -> Iterator[Region]:
+def each_part(region: Region, progress: Progress) -> Iterator[Region]:
     """One at a time, so that memory follows a kidney's box and not that of both."""
     if not region.voxels:
         return

@@ -25,6 +25,7 @@ _KNOTS = 32
 """Along each of the patient's axes, after which the pattern repeats."""
 _KNOTS_PER_LENGTH = 2.0
 _SPARE_REACH = 1.5
+_SAMPLED_POINTS = 1000
 
 _PREPARED: WeakKeyDictionary[Region, "Contour"] = WeakKeyDictionary()
 
@@ -88,6 +89,18 @@ class Contour:
             words,
         )
         return frame.region(words)
+
+    def mean_displacement_sd(self, random_mm: float, correlation_mm: float) -> float:
+        """Of the random displacement's mean over the surface, where local errors partly cancel."""
+        grid = self.region.grid
+        shell = self.shell(0, 0)
+        near = shell.voxels[np.abs(shell.distances) < min(grid.spacing)]
+        if len(near) < 2:
+            return random_mm
+        points = grid.to_world(near[:: -(-len(near) // _SAMPLED_POINTS)]) / correlation_mm
+        squares = sum(np.subtract.outer(along, along) ** 2 for along in points.T)
+        local = (np.exp(-squares).sum() - len(points)) / (len(points) * (len(points) - 1))
+        return random_mm * float(WHOLE_SHARE + (1 - WHOLE_SHARE) * local) ** 0.5
 
 
 def _smooth_noise(rng: np.random.Generator) -> Floats:

@@ -10,5 +10,7 @@ CORRELATION_MM = 9.0
 WHOLE_SHARE = 0.25
 """The share of the variance that moves the whole surface in or out together."""
 
+DRAWS = 200
+"""The contours in an ensemble."""
 MAX_OFFSET_MM = 20.0
 MAX_RANDOM_MM = 5.0

@@ -1,17 +1,14 @@
 """A reader's mistakes about whole lesions and whole slices."""
 
-from typing import Literal
-
 import numpy as np
 
 from kitsview.imaging.bitmap import difference, union
 from kitsview.imaging.editing.edges import from_array, from_voxels, to_array
 from kitsview.imaging.morphology import dilate
 from kitsview.imaging.parts import Parts
+from kitsview.imaging.perturbing.catalogue import End
 from kitsview.imaging.perturbing.crossings import Indices, spread_evenly
 from kitsview.imaging.region import Region
-
-End = Literal["superior", "inferior", "both"]
 
 ISLAND_GAP_MM = 10.0
 _ISLAND_TRIES = 200

@@ -6,7 +6,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from kitsview.core.context import Progress
-from kitsview.imaging.bitmap import union
+from kitsview.imaging.bitmap import difference, union
 from kitsview.imaging.editing import cleaning
 from kitsview.imaging.editing.edges import from_array, from_voxels, to_array, voxels_of
 from kitsview.imaging.grid import Grid, box_corners
@@ -16,19 +16,15 @@ from kitsview.imaging.perturbing.contour import Contour
 from kitsview.imaging.perturbing.crossings import Floats
 from kitsview.imaging.region import Region
 
-_SPECK_VOXELS = 4
-
 
 def transform(region: Region, degrees: ArrayLike, percent: float, progress: Progress) -> Region:
     """Scale each lesion, and turn it about the R, A and then S axis through its centroid."""
     matrix = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix() * (1 + percent / 100)
-    parts = Parts.connected(region)
-    shaped = parts.voxels >= _SPECK_VOXELS
-    moved = [Region(region.grid, region.runs[~shaped[parts.of_run]])]
-    for number in np.flatnonzero(shaped).tolist():
-        progress(number / parts.count)
-        lesion = region if parts.count == 1 else parts[number]
-        moved.append(_mapped(lesion, matrix, parts.centroids[number]))
+    lesions = list(cleaning.each_part(region, progress))
+    moved = [difference(region, union(Region.empty(region.grid), *lesions))]
+    for number, lesion in enumerate(lesions):
+        progress(number / len(lesions))
+        moved.append(_mapped(region if lesion.voxels == region.voxels else lesion, matrix))
     return union(*moved)
 
 
@@ -47,13 +43,13 @@ def smooth(region: Region, sigma_mm: float, progress: Progress) -> Region:
     return from_voxels(grid, (first + smoothed * signs)[:, np.argsort(axes)])
 
 
-def _mapped(lesion: Region, matrix: Floats, centre: Floats) -> Region:
+def _mapped(lesion: Region, matrix: Floats) -> Region:
     """Interpolate the signed distance, which moves the surface by less than a voxel too."""
     grid = lesion.grid
     flat = np.array(grid.shape) == 1
     forwards = np.linalg.solve(grid.steps, matrix @ grid.steps)
     forwards[flat], forwards[:, flat] = np.eye(3)[flat], np.eye(3)[:, flat]
-    pivot = grid.to_index(centre)
+    pivot = grid.to_index(Parts.whole(lesion).centroids[0])
     low, high = np.maximum(lesion.box[0] - 2, 0), np.minimum(lesion.box[1] + 2, grid.shape)
     reach = float(np.linalg.norm(grid.spacing))
     shell = Contour.of(lesion).shell(-reach, reach)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
@@ -10,12 +9,10 @@ from kitsview.core.errors import InputError
 from kitsview.imaging.agreement import Agreement
 from kitsview.imaging.bitmap import Frame, Words, difference, union
 from kitsview.imaging.parts import Parts
+from kitsview.imaging.perturbing.catalogue import PLANES, Plane
 from kitsview.imaging.perturbing.crossings import Indices
 from kitsview.imaging.region import Region
 from kitsview.imaging.surfaces import Surface
-
-Plane = Literal["axial", "coronal", "sagittal"]
-_NORMALS = ("sagittal", "coronal", "axial")
 
 
 @dataclass(frozen=True)
@@ -26,7 +23,7 @@ class Slice:
     @classmethod
     def through(cls, region: Region, plane: Plane, index: int | None = None) -> "Slice":
         """By default the one where the region is largest."""
-        normal = _NORMALS.index(plane)
+        normal = PLANES.index(plane)
         axis = region.grid.anatomical_axes[normal]
         counts, first = Parts.whole(region).slice_counts(axis)[0], int(region.box[0][axis])
         if index is None:
@@ -50,6 +47,10 @@ class Slice:
         """The region with this slice replaced by a changed `cut`."""
         rest = difference(region, region.section(self.axis, self.index))
         return union(rest, changed.moved(self._low, region.grid))
+
+    def area_mm2(self, region: Region) -> float:
+        across = np.delete(region.grid.steps, self.axis, axis=1).T
+        return self.cut(region).voxels * float(np.linalg.norm(np.cross(*across)))
 
     def agreement(self, reference: Region, test: Region, tolerance_mm: float = 1.0) -> Agreement:
         """Of two whole regions on this slice: areas, and distances between outlines."""

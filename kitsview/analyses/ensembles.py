@@ -1,0 +1,242 @@
+"""Many plausible contours of one label, and what the patient's measurements become with each."""
+
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from kitsview.analyses.contour._subject import choose_label
+from kitsview.cohort.case import Case
+from kitsview.cohort.case_columns import LARGEST_LESION
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.measuring import measure_cases
+from kitsview.cohort.redrawn import families_for, measured_among, redrawn_cohort
+from kitsview.core.context import Context, LocalContext
+from kitsview.imaging.mask import Mask
+from kitsview.imaging.parts import Parts
+from kitsview.imaging.perturbing.contour import CUT_SIGMAS, Contour
+from kitsview.imaging.perturbing.disagreement import CORRELATION_MM, DRAWS, RANDOM_MM
+from kitsview.imaging.perturbing.lesion_steps import ranked
+from kitsview.imaging.perturbing.masks import draw_seed, perturbed_mask
+from kitsview.imaging.radiomics.preset import Preset
+from kitsview.imaging.region import Region
+from kitsview.imaging.value_map import ValueMap
+from kitsview.imaging.volume import Volume
+
+if TYPE_CHECKING:
+    from kitsview.analyses.modelling.model import Model
+
+_DRAWN, _INWARDS, _CENTRE, _OUTWARDS, _FIRST_DRAW = range(5)
+"""The rows that are measured. Three even offsets give the delta method its slope."""
+_Z = 1.959964
+
+
+@dataclass(frozen=True)
+class ContourError:
+    random_mm: float = RANDOM_MM
+    bias_mm: float = 0.0
+    correlation_mm: float = CORRELATION_MM
+    keep_out: Collection[int] = ()
+
+
+USUAL_ERROR = ContourError()
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One number under the contour as drawn and under each draw, and by the delta method."""
+
+    drawn: float
+    draws: np.ndarray
+    delta_centre: float
+    delta_sd: float
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.draws[np.isfinite(self.draws)]
+
+    def summary(self) -> dict[str, float]:
+        known = self.known
+        enough = len(known) > 1
+        lower, median, upper = np.percentile(known, (2.5, 50, 97.5)) if enough else [np.nan] * 3
+        return {
+            "drawn": self.drawn,
+            "lower": lower,
+            "upper": upper,
+            "delta_lower": self.delta_centre - _Z * self.delta_sd,
+            "delta_upper": self.delta_centre + _Z * self.delta_sd,
+            "median": median,
+            "sd": known.std(ddof=1) if enough else np.nan,
+            "delta_sd": self.delta_sd,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    patient: Cohort
+    """Their own row alone."""
+    redrawn: Cohort
+    """That row again for each contour."""
+    key: str
+    """With which the label's columns begin."""
+    probability: ValueMap
+    """The share of the draws that hold each voxel."""
+    _slope_to_sd: tuple[float, float]
+    """For the whole label and for its largest lesion."""
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        return self.redrawn.known_table()
+
+    @property
+    def drawn(self) -> pd.Series:
+        return self._table.iloc[_DRAWN]
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """One for each draw, with the cohort's columns."""
+        return self._table.iloc[_FIRST_DRAW:].reset_index(drop=True)
+
+    @property
+    def sizes(self) -> list[str]:
+        """The columns of the label's volume and diameter."""
+        names = (f"{self.key}_{field}" for field in ("volume_cm3", "max_diameter_mm"))
+        return [f"{name}_measured" if name in self.patient.record else name for name in names]
+
+    def spread(self, name: str) -> Spread:
+        """Here the delta method follows one input: the mean displacement of the surface."""
+        values = self._table[name].to_numpy(float, na_value=np.nan)
+        factor = self._slope_to_sd[self.redrawn.column(name).description.startswith(LARGEST_LESION)]
+        delta_sd = abs(values[_OUTWARDS] - values[_INWARDS]) * factor
+        return Spread(values[_DRAWN], values[_FIRST_DRAW:], values[_CENTRE], delta_sd)
+
+    def prediction(self, model: "Model", context: Context) -> tuple[Spread, np.ndarray]:
+        """Of the model's score, held out for a training patient; and the cuts that go with it.
+
+        Here the delta method takes the model's gradient and the covariance of its inputs.
+        """
+        x = model.encode(self.redrawn, context)[1]
+        folds = model.folds_of(self.patient, x[:1])[:, 0]
+
+        def score(rows: np.ndarray) -> np.ndarray:
+            return model.outcome.score(model.predict(rows, folds))
+
+        scores = score(x)
+        numeric = np.array([own.column.kind == "number" for own in model.inputs])
+        draws = pd.DataFrame(x[_FIRST_DRAW:])
+        moving = np.flatnonzero(numeric & (draws.nunique() > 1) & np.isfinite(x[_CENTRE]))
+        delta_sd = 0.0
+        if len(moving):
+            half_sds = np.eye(len(numeric))[moving] * draws[moving].std().to_numpy()[:, None] / 2
+            per_sd = score(x[_CENTRE] + half_sds) - score(x[_CENTRE] - half_sds)
+            correlation = draws[moving].corr().fillna(0).to_numpy()
+            delta_sd = max(per_sd @ correlation @ per_sd, 0) ** 0.5
+        spread = Spread(scores[_DRAWN], scores[_FIRST_DRAW:], scores[_CENTRE], delta_sd)
+        return spread, model.cuts(folds)[0]
+
+
+def draw_ensemble(
+    cohort: Cohort,
+    case_id: str,
+    context: Context,
+    *,
+    names: Collection[str] = (),
+    model: "Model | None" = None,
+    mask: Mask | None = None,
+    label: int | None = None,
+    error: ContourError = USUAL_ERROR,
+    draws: int = DRAWS,
+    seed: int = 0,
+    preset: Preset | None = None,
+) -> Ensemble:
+    """Its rows have the record, the shapes, the `names` and the model's inputs.
+
+    A `preset` adds all the label's radiomic features. A `mask` stands in for the case's own.
+    """
+    mask = mask or cohort[case_id].read_mask(progress=context.report)
+    label = choose_label(mask, label)
+    inputs = [own.name for own in model.inputs] if model else []
+    wanted = measured_among(cohort, [*names, *inputs])
+    preset, labels = _radiomics(cohort, model, mask, label, wanted, preset)
+    region, size, bias = mask.regions[label], error.random_mm, error.bias_mm
+    context.report(0.0, "Preparing the surface")
+    Contour.of(region).shell(bias - CUT_SIGMAS * size, bias + CUT_SIGMAS * size, context.report)
+    tally = _Tally(region, max(bias, 0) + CUT_SIGMAS * size)
+
+    def drawn(number: int) -> Mask:
+        own = draw_seed(seed, case_id, number)
+        changed = perturbed_mask(mask, label, bias, size, own, error.correlation_mm, error.keep_out)
+        tally.add(changed.region(label))
+        return changed
+
+    even = partial(perturbed_mask, mask, label, random_mm=0, keep_out=error.keep_out)
+    masks = [partial(even, offset) for offset in (0, bias - size, bias, bias + size)]
+    masks += [partial(drawn, number) for number in range(draws)]
+    redrawn = redrawn_cohort(cohort, case_id, masks, context, preset, labels)
+    ids = cohort.record[cohort.id_column]
+    patient = cohort.subset((ids == case_id) & ~ids.duplicated(), case_id)
+    if absent := sorted(wanted - set(redrawn.known_table())):  # of a label that this mask lacks
+        fixed = cohort.rows(absent, context).loc[[case_id]].iloc[0]
+        redrawn = replace(redrawn, record=redrawn.record.assign(**{n: fixed[n] for n in absent}))
+    parts = Parts.connected(region)
+    lesion = parts[ranked(parts)[0]] if parts.count > 1 else region
+    whole, largest = (
+        Contour.of(own).mean_displacement_sd(size, error.correlation_mm) / (2 * size or 1)
+        for own in (region, lesion)
+    )
+    probability = tally.shares("Share of contours", draws)
+    return Ensemble(patient, redrawn, mask.labels[label].key, probability, (whole, largest))
+
+
+def _radiomics(
+    cohort: Cohort,
+    model: "Model | None",
+    mask: Mask,
+    label: int,
+    wanted: set[str],
+    preset: Preset | None,
+) -> tuple[Preset | None, tuple[int, ...]]:
+    """The settings, and the labels, whose features must be extracted."""
+    trained = Preset.from_document(dict(model.radiomics)) if model and model.radiomics else None
+    settings = trained or preset or cohort.features.preset
+    if not settings:
+        return None, ()
+    shapes = measure_cases([Case("", masks={"": mask})], LocalContext()).cases
+    tags = {
+        (value, name.removeprefix(start))
+        for value in mask.regions
+        for name in wanted - set(shapes)
+        if name.startswith(start := f"{mask.labels[value].key}_")
+    }
+    labels = tuple(sorted({value for value, _ in tags} | ({label} if preset else set())))
+    if not labels:
+        return None, ()
+    return settings if preset else families_for([tag for _, tag in tags], settings), labels
+
+
+class _Tally:
+    """Counts how often each voxel is drawn, from several threads."""
+
+    def __init__(self, region: Region, reach_mm: float) -> None:
+        grid = region.grid
+        per_mm = np.linalg.norm(np.linalg.inv(grid.steps), axis=1)
+        margin = np.ceil((reach_mm + max(grid.spacing)) * per_mm).astype(np.int64)
+        self._low = np.maximum(region.box[0] - margin, 0)
+        self._box = grid.box(self._low, np.minimum(region.box[1] + margin, grid.shape))
+        self._changes = np.zeros(np.add(self._box.shape, (1, 0, 0)), np.int16, order="F")
+        self._lock = threading.Lock()
+
+    def add(self, region: Region) -> None:
+        start, stop, j, k = region.moved(-self._low, self._box).runs.T
+        with self._lock:
+            self._changes[start, j, k] += 1
+            self._changes[stop, j, k] -= 1
+
+    def shares(self, title: str, draws: int) -> ValueMap:
+        values = self._changes[:-1].cumsum(axis=0, dtype=np.float32) / np.float32(draws)
+        values[values == 0] = np.nan
+        return ValueMap(title, Volume(np.asfortranarray(values), self._box.affine), (0, 1))

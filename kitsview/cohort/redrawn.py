@@ -1,0 +1,88 @@
+"""One patient's row of the cohort's table, as it would be with other masks."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kitsview.cohort.case import Case, Source
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.extraction import CaseFeatures, Scope, extract_cases
+from kitsview.cohort.kept_features import KeptFeatures
+from kitsview.cohort.measurement_cache import CaseShapes
+from kitsview.cohort.measuring import Measurements, measure_cases
+from kitsview.core.columns import shipped_dictionary
+from kitsview.core.context import Context, LocalContext
+from kitsview.imaging.mask import Mask
+
+if TYPE_CHECKING:
+    from kitsview.imaging.radiomics.preset import Preset
+
+
+def redrawn_cohort(
+    cohort: Cohort,
+    case_id: str,
+    masks: Sequence[Callable[[], Mask]],
+    context: Context,
+    preset: "Preset | None" = None,
+    labels: tuple[int, ...] = (),
+) -> Cohort:
+    """A row for each mask, measured as the cohort's own are, beside the patient's record.
+
+    With a preset, these labels get radiomic columns too. Each image is read once, and no mask is
+    kept or cached. `known_table` has every column.
+    """
+    case = cohort[case_id]
+    images: dict[str, Source] = {}
+    if preset and case.images:
+        images = {name: cache(partial(case.read_image, name)) for name in case.images}
+        images[next(iter(images))] = case.read_image(progress=context.report)
+    scope = Scope(labels, tables=False, columns=True)
+
+    def measure(number: int) -> tuple[CaseShapes, CaseFeatures | None]:
+        own, quiet = Case(str(number), images, {"": masks[number]()}), LocalContext()
+        measured = measure_cases([own], quiet)
+        found = extract_cases([own], measured, preset, scope, quiet)[own.id] if preset else None
+        if found and found.problem and not number:
+            raise found.problem
+        return measured.by_case[own.id], found
+
+    outcomes = context.map(measure, range(len(masks)), "Measuring contours")
+    ids = [str(number) for number in range(len(masks))]
+    row = np.flatnonzero(cohort.record[cohort.id_column] == case_id)[0]
+    record = cohort.record.iloc[[row] * len(ids)].reset_index(drop=True)
+    redrawn = replace(
+        cohort,
+        record=record.assign(**{cohort.id_column: ids}),
+        cases={},
+        origin="",
+        measurements=Measurements({n: own for n, (own, _) in zip(ids, outcomes, strict=True)}, {}),
+        features=KeptFeatures(),
+    )
+    if preset:
+        by_case = {n: own for n, (_, own) in zip(ids, outcomes, strict=True) if own}
+        redrawn.features.keep(redrawn, preset, labels, by_case)
+    return redrawn
+
+
+def measured_among(cohort: Cohort, names: Collection[str]) -> set[str]:
+    """The columns of the masks that these are, or are derived from."""
+    wanted = set(names)
+    for derived in reversed(cohort.pending):
+        if derived.name in wanted:
+            wanted = wanted - {derived.name} | set(derived.inputs)
+    return {name.removesuffix("_measured") for name in wanted if name not in cohort.record}
+
+
+def families_for(tags: Collection[str], preset: "Preset") -> "Preset":
+    """The preset with only the families that give these features. No value changes."""
+    from kitsview.imaging.radiomics.dictionary import feature_dictionary
+
+    ibsi, kidney = feature_dictionary(preset.settings), shipped_dictionary("kidney_features")
+    needed = {
+        ibsi[tag].family if tag in ibsi else "kidney" if tag in kidney else "phases" for tag in tags
+    }
+    kept = [name for name in preset.families if name in needed]
+    return preset.changed(families=kept) if kept else preset
