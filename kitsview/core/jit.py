@@ -34,7 +34,16 @@ class _LeanCache(FunctionCache):
 
 
 def kernel(function: Function) -> Function:
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    return _compile(function)
+
+
+def summing_kernel(function: Function) -> Function:
+    """May add in any order, which lets a sum use the processor's vector instructions."""
+    return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def _compile(function: Function, **options: object) -> Function:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if not numba.config.DISABLE_JIT:
         dispatcher._cache = _LeanCache(function)
     return cast(Function, dispatcher)

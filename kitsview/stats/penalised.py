@@ -1,11 +1,10 @@
-"""Lasso, ridge, elastic-net and group-lasso paths, for a continuous or a binary outcome.
+"""Lasso, ridge, elastic-net and group-lasso paths, for a number or for classes.
 
 Each minimises  loss + penalty × (mixing × Σ √size ‖group‖ + (1 − mixing) × ‖β‖² / 2s).
 The loss is the mean negative log-likelihood with s = 1, or half the mean squared error with s the
 outcome's SD, so that its unit does not matter. Without groups, this is glmnet's elastic net.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +14,8 @@ import numpy as np
 from kitsview.core.context import Context
 from kitsview.stats.collinearity import is_constant
 
-TOLERANCE = 1e-4
+TOLERANCE = 2e-5
+"""The largest breach of a condition of optimality, in SDs of the outcome."""
 _LEAST_MIXING = 1e-3
 _STEPS_AT_ONCE = 5
 _WORTH_SHOWING = 30
@@ -33,62 +33,53 @@ class Descent:
         starts: np.ndarray | None = None,
         tolerance: float = TOLERANCE,
     ) -> None:
-        """`features` has a row per feature, of about mean 0 and SD 1; `starts` as in `descend`."""
-        self._x, self._y = np.ascontiguousarray(features, float), np.array(y, float)
-        self._binary, self._mixing = binary, mixing
-        spread = float(self._y.std()) or 1.0
+        """`features` has a row per feature, of about mean 0 and SD 1. `starts` bound the groups.
+
+        For a multinomial model, `y` has a row of indicators for each class.
+        """
+        self._x, self._binary = np.ascontiguousarray(features, float), binary
+        self._y = np.array(y, float, order="C", ndmin=2)
+        spread = float(self._y.std(axis=1).min()) or 1.0
         self._tolerance = tolerance * spread
-        self._ridge = (1 - mixing) / (1 if binary else spread)
+        self._shares = float(mixing), (1 - mixing) / (1 if binary else spread)
         self._starts = np.arange(len(features) + 1) if starts is None else starts
-        self._roots = np.sqrt(np.diff(self._starts))
-        mean = float(self._y.mean())
-        self.intercept = math.log(mean / (1 - mean)) if binary else mean
-        self.beta = np.zeros(len(features))
-        self.residual = self._y - mean
+        mean = self._y.mean(axis=1)
+        self._beta = np.zeros((len(mean), len(features) + 1))
+        self._beta[:, -1] = np.log(mean / (1 - mean) if len(mean) == 1 else mean) if binary else mean
+        self._residual = self._y - mean[:, None]
+        self.residual = self._residual[0]
         self.converged = True
-        self._linear = np.full(len(y), self.intercept)
-        self._working = np.zeros(len(self._roots), dtype=bool)
-        self._pulls = self._measure_pulls()
-        self._bar = float(self._pulls.max())
-        self.first_penalty = self._bar / max(mixing, _LEAST_MIXING)
+        squares = (self._residual @ self._x.T / self._y.shape[1]) ** 2
+        if starts is not None:
+            squares = np.add.reduceat(squares, starts[:-1], axis=1) / np.diff(starts)
+        self._pulls = np.sqrt(squares)
+        self.first_penalty = float(self._pulls.max()) / max(mixing, _LEAST_MIXING)
         """The least that keeps every feature out, or for a ridge nearly so."""
+        self._penalty = self.first_penalty
+
+    def path(self, penalties: Sequence[float] | np.ndarray) -> np.ndarray:
+        """Penalties × scores × coefficients, the intercept last."""
+        from kitsview.stats.descent import follow
+
+        path = np.empty((len(penalties), *self._beta.shape))
+        self.converged &= follow(
+            self._x,
+            self._y,
+            self._binary,
+            self._starts,
+            np.array([self._penalty, *penalties]),
+            self._shares,
+            self._tolerance,
+            self._beta,
+            self._residual,
+            self._pulls,
+            path,
+        )
+        self._penalty = penalties[-1]
+        return path
 
     def fit(self, penalty: float) -> np.ndarray:
-        """The strong rule guesses which groups matter, and the gradient then checks the rest."""
-        from kitsview.stats.descent import descend
-
-        bar, ridge = penalty * self._mixing, penalty * self._ridge
-        if bar >= self._bar * (1 - 1e-12) and not self.beta.any():
-            return self.beta
-        self._working |= self._pulls >= max(2 * bar - self._bar, 0.8 * bar)
-        self._bar = bar
-        while True:
-            shift, converged = descend(
-                self._x,
-                self._y,
-                self._binary,
-                self._starts,
-                self._working.nonzero()[0],
-                bar,
-                ridge,
-                self._tolerance,
-                self.beta,
-                self._linear,
-                self.residual,
-            )
-            self.intercept += shift
-            self.converged &= converged
-            self._pulls = self._measure_pulls()
-            missed = (self._pulls > bar) & ~self._working
-            if not missed.any():
-                return self.beta
-            self._working |= missed
-
-    def _measure_pulls(self) -> np.ndarray:
-        gradient = self._x @ (self.residual / len(self._y))
-        if len(self._roots) == len(gradient):
-            return np.abs(gradient)
-        return np.sqrt(np.add.reduceat(gradient**2, self._starts[:-1])) / self._roots
+        return self.path([penalty])[0, 0, :-1]
 
 
 class PenalisedModel:
@@ -120,10 +111,8 @@ class PenalisedModel:
 
     def path(self, penalties: Sequence[float] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The intercepts, and a row of coefficients for each of the falling penalties."""
-        intercepts, turned = np.empty(len(penalties)), np.empty((len(penalties), len(self.scale)))
-        for step, penalty in enumerate(penalties):
-            turned[step] = self.descent.fit(float(penalty))
-            intercepts[step] = self.descent.intercept
+        path = self.descent.path(penalties)[:, 0]
+        intercepts, turned = path[:, -1], path[:, :-1]
         for own, turn in self._turns:
             turned[:, own] = turned[:, own] @ turn.T
         coefficients = turned[:, np.argsort(self._order)] / self.scale

@@ -13,8 +13,11 @@ from sklearn.linear_model import Lasso, LogisticRegression, lasso_path
 from threadpoolctl import threadpool_limits
 
 from kitsview.core.context import LocalContext
-from kitsview.stats.penalised import TOLERANCE, Descent
+from kitsview.stats.penalised import Descent
 from kitsview.stats.stability import make_plan, stability_selection
+
+TOLERANCE = 1e-4
+"""The peers', which leaves them about as far off as ours."""
 
 
 class OneThread(LocalContext):

@@ -1,47 +1,55 @@
-"""The elastic net, with its mixing and its penalty tuned."""
+"""The elastic net, with its mixing and its penalty tuned.
 
+A setting's `penalty` is a fraction of the least one that keeps every term out.
+"""
+
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from kitsview.stats.learning.contract import Learner, Setting, Target
 from kitsview.stats.learning.learners.linear import LinearModel
-from kitsview.stats.learning.learners.outputs import responses, starting_scores
+from kitsview.stats.learning.learners.outputs import Link, alike, responses
 from kitsview.stats.penalised import Descent
+
+TOLERANCE = 1e-4
+_MIXINGS = 1.0, 0.5, 0.1
+_STEPS = 20
+_STEPS_PER_DECADE = 6
 
 
 def _grid(rows: int, terms: int) -> list[Setting]:
-    """A penalty is a fraction of the least one that keeps every term out."""
-    penalties = np.geomspace(1, 1e-3 if rows > terms else 1e-2, 20)
-    return [{"mixing": m, "penalty": float(p)} for p in penalties for m in (1.0, 0.5, 0.1)]
+    penalties = np.geomspace(1, 1e-3 if rows > terms else 1e-2, _STEPS).tolist()
+    return [{"mixing": mixing, "penalty": each} for each in penalties for mixing in _MIXINGS]
 
 
-def _path(x: np.ndarray, target: Target, settings: Sequence[Setting]) -> list[LinearModel]:
-    y, link = responses(target)
-    if len(link.seen) and link.seen.sum() == 1:
-        flat = LinearModel(starting_scores(y, link), np.zeros((x.shape[1], 1)), link)
-        return [flat] * len(settings)
-    features = np.ascontiguousarray(x.T)
-    descents = {
-        mixing: [Descent(features, column, target.kind == "classes", mixing) for column in y.T]
-        for mixing in {setting["mixing"] for setting in settings}
-    }
-    models = []
-    for setting in settings:
-        own = descents[setting["mixing"]]
-        beta = np.column_stack([d.fit(setting["penalty"] * d.first_penalty) for d in own])
-        models.append(LinearModel(np.array([d.intercept for d in own]), beta, link))
-    return models
+def _path(
+    features: np.ndarray, y: np.ndarray, link: Link, mixing: float, penalties: np.ndarray
+) -> np.ndarray:
+    descent = Descent(features, y.T, link.is_log_odds, mixing, tolerance=TOLERANCE)
+    return descent.path(descent.first_penalty * penalties)
 
 
 def _fit(x: np.ndarray, target: Target, setting: Setting, seed: int) -> LinearModel:
-    return _path(x, target, [setting])[0]
+    """By way of stronger penalties, which is quicker than a leap."""
+    y, link = responses(target)
+    steps = 1 + math.ceil(_STEPS_PER_DECADE * abs(math.log10(setting["penalty"])))
+    penalties = np.geomspace(setting["penalty"], 1, steps)[::-1]
+    beta = _path(x.T, y, link, setting["mixing"], penalties)[-1]
+    return LinearModel(beta[:, -1].copy(), beta[:, :-1].T.copy(), link)
 
 
 def _trial(
     x: np.ndarray, target: Target, settings: Sequence[Setting], seed: int, new: np.ndarray
 ) -> np.ndarray:
-    return np.stack([model.predict(new) for model in _path(x, target, settings)])
+    y, link = responses(target)
+    features = np.ascontiguousarray(x.T)
+    betas = np.empty((len(settings), y.shape[1], x.shape[1] + 1))
+    for own, penalties in alike(settings, "penalty"):
+        betas[own[::-1]] = _path(features, y, link, settings[own[0]]["mixing"], penalties[::-1])
+    scores = np.tensordot(betas[..., :-1], new, (2, 1)) + betas[..., -1:]
+    return link(scores.mT)
 
 
 ELASTIC_NET = Learner("Elastic net", ("classes", "number"), _grid, _fit, _trial)
