@@ -14,6 +14,7 @@ from kitsview.stats.survival.kaplan_meier import kaplan_meier
 
 _UNSETTLED = 1e-3
 """A Newton step that is still this long, in scaled units, heads for infinity."""
+_FLAT_VARIANCE = 1e10
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,7 @@ def fit_fine_gray(
         point = _Point(sets, optimum)
         _, score, information = point.objective()
         covariance = invert(information)
-        flat = scaled.flat(np.pad(covariance, (1, 0)))[1:][used]
-        flat |= np.abs(covariance @ score) > _UNSETTLED
+        flat = (np.abs(covariance @ score) > _UNSETTLED) | (np.diag(covariance) > _FLAT_VARIANCE)
         per_unit = np.where(flat, np.nan, scaled.back[1:][used].sum(axis=1))
         estimate[used] = optimum * per_unit
         std_error[used] = np.linalg.norm(point.influences() @ covariance, axis=0) * per_unit

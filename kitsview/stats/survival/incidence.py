@@ -22,6 +22,11 @@ class Incidence:
     std_error: np.ndarray
     naive: np.ndarray
     """One minus the Kaplan–Meier estimate that treats competing events as censoring."""
+    known_until: float
+    """The last time, or for ever if by then everyone has had an event."""
+
+    def at_risk_at(self, times: ArrayLike) -> np.ndarray:
+        return np.append(self.at_risk, 0)[np.searchsorted(self.time, times)]
 
     def step_at(self, times: ArrayLike) -> np.ndarray:
         """The entry that holds at each of `times`."""
@@ -72,6 +77,7 @@ def aalen_johansen(time: np.ndarray, event: np.ndarray, competing: np.ndarray) -
         np.append(0.0, np.minimum(incidence, 1)),
         np.append(0.0, np.sqrt(np.maximum(variance, 0))),
         np.append(0.0, 1 - np.cumprod(1 - table.hazard)),
+        float(times[-1]) if table.free[-1] else math.inf,
     )
 
 

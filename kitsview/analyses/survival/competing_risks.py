@@ -1,0 +1,183 @@
+"""Cumulative incidence where one event rules out another, with Gray's test and regressions."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from kitsview.analyses.contract import Analysis, ColumnChoice
+from kitsview.analyses.groups import By, Cut, Grouping, group_rows
+from kitsview.analyses.survival._cause_figures import incidence_figures
+from kitsview.analyses.survival._cause_models import Regressions, regressions
+from kitsview.analyses.survival._causes import CauseParams, Causes, read_causes
+from kitsview.analyses.survival._follow_up import AxisUnit, TimeUnit, refuse_outcomes
+from kitsview.analyses.wording import COMMON_COLUMNS
+from kitsview.cohort.cohort import Cohort
+from kitsview.core.columns import Column, format_p
+from kitsview.core.context import Context
+from kitsview.core.errors import InputError
+from kitsview.core.result import Result
+from kitsview.stats.distributions import ChiSquareTest
+from kitsview.stats.survival.incidence import Incidence, aalen_johansen, gray_test
+
+_FEWEST_AT_RISK = 10
+
+
+class Params(CauseParams):
+    by: By = None
+    cut: Cut = None
+    predictors: Annotated[list[str] | None, ColumnChoice(default="predictors")] = Field(
+        default=None,
+        title="Predictors",
+        description="The columns for cause-specific Cox and Fine–Gray regression.",
+    )
+    at: list[Annotated[float, Field(ge=0)]] | None = Field(
+        default=None,
+        title="Report at",
+        description="Times for the table, in the column’s unit. By default, a few round ones.",
+        max_length=100,
+    )
+    axis: AxisUnit = None
+    time_unit: TimeUnit = None
+
+
+def run(cohort: Cohort, params: Params, context: Context) -> Result:
+    predictors = params.predictors or []
+    _refuse_outcomes(cohort, params, predictors)
+    causes = read_causes(cohort, params, context, [n for n in predictors if n != params.by])
+    follow_up, time = causes.follow_up, causes.follow_up.time
+    follow_up.require_events()
+    grouping = group_rows(follow_up.rows, params.by, params.cut)
+    curves = {
+        cause: [_curve(causes, cause, group.members) for group in grouping.groups]
+        for cause in causes.names
+    }
+    tests = {
+        cause: gray_test(time, *causes.split(cause), grouping.positions)
+        for cause in causes.names
+        if len(grouping.groups) > 1
+    }
+    times = sorted(set(params.at or follow_up.axis.customary_times(time.max()) or [time.max()]))
+    competes = len(set(causes.first[follow_up.event])) > 1
+    models = regressions(causes, predictors, context) if predictors and competes else Regressions()
+    incidence = _table(curves, grouping, times)
+    notes = [*follow_up.notes, *grouping.notes, *models.notes]
+    notes.append(
+        "Incidence is Aalen and Johansen’s, with pointwise log-log intervals. One minus "
+        "Kaplan–Meier treats the other causes as censoring, and so overstates it."
+    )
+    if incidence["incidence_lower"].isna().any():
+        notes.append("Incidence is blank beyond a group’s follow-up. At 0 or 1 it has no interval.")
+    counts = [
+        (cause, group.level, group.members.sum(), causes.split(cause)[0][group.members].sum())
+        for cause in causes.names
+        for group in grouping.groups
+    ]
+    return Result(
+        summary=_summary(cohort, causes, times, tests, grouping, competes),
+        tables={
+            "incidence": incidence,
+            "tests": pd.DataFrame(
+                [{"cause": cause, "test": "gray", **own.fields()} for cause, own in tests.items()],
+                columns=["cause", "test", "statistic", "df", "p"],
+            ),
+            **models.tables,
+            "events": pd.DataFrame(counts, columns=["cause", "group", "patients", "events"]),
+            "curves": _table(curves, grouping, None),
+        },
+        columns={
+            **COMMON_COLUMNS,
+            **models.columns,
+            "cause": Column("Cause", kind="category", levels=causes.names),
+            "group": grouping.column,
+            "time": follow_up.time_column,
+            "at_risk": Column("At risk"),
+            "incidence": Column("Cumulative incidence", decimals=3),
+            "incidence_lower": Column("Lower 95%", decimals=3),
+            "incidence_upper": Column("Upper 95%", decimals=3),
+            "std_error": Column("Standard error"),
+            "one_minus_km": Column("1 − Kaplan–Meier", decimals=3),
+            "test": Column("Test", levels={"gray": "Gray’s test"}),
+        },
+        figures=[*incidence_figures(causes, grouping, curves, tests), *models.figures],
+        notes=notes,
+    )
+
+
+def _refuse_outcomes(cohort: Cohort, params: Params, predictors: Sequence[str]) -> None:
+    refuse_outcomes(cohort, params, predictors)
+    for name in (params.cause, params.competing_event, params.competing_time):
+        if name and name in (*predictors, params.by):
+            cause = f"“{cohort.column(name).label}” is part of the outcome."
+            raise InputError(cause, "Do not use it as a predictor, or to form groups.")
+
+
+def _curve(causes: Causes, cause: str, members: np.ndarray | slice = slice(None)) -> Incidence:
+    event, competing = causes.split(cause)
+    return aalen_johansen(causes.follow_up.time[members], event[members], competing[members])
+
+
+def _table(
+    curves: Mapping[str, Sequence[Incidence]], grouping: Grouping, times: Sequence[float] | None
+) -> pd.DataFrame:
+    """At these times, or else at each step of a curve."""
+    parts = []
+    for cause, own in curves.items():
+        for group, curve in zip(grouping.groups, own, strict=True):
+            steps = curve.time[np.diff(curve.incidence, prepend=0) > 0]
+            at = steps if times is None else np.array(times, dtype=float)
+            values = np.array([curve.incidence, *curve.bounds(), curve.naive, curve.std_error])
+            fields = [
+                "incidence",
+                "incidence_lower",
+                "incidence_upper",
+                "one_minus_km",
+                "std_error",
+            ]
+            known = np.where(at > curve.known_until, np.nan, values[:, curve.step_at(at)])
+            where = {"cause": cause, "group": group.level, "time": at}
+            more = dict(zip(fields, known, strict=True))
+            parts.append(pd.DataFrame({**where, "at_risk": curve.at_risk_at(at), **more}))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _summary(
+    cohort: Cohort,
+    causes: Causes,
+    times: Sequence[float],
+    tests: Mapping[str, ChiSquareTest],
+    grouping: Grouping,
+    competes: bool,
+) -> str:
+    cause, name = next(iter(causes.names.items()))
+    curve, follow_up = _curve(causes, cause), causes.follow_up
+    followed = [time for time in times if curve.at_risk_at(time) >= _FEWEST_AT_RISK]
+    time = min(followed[-1] if followed else times[0], curve.known_until)
+    step = curve.step_at(time)
+    lower, upper = (bound[step] for bound in curve.bounds())
+    bounds = "" if math.isnan(lower) else f" ({lower:.1%} to {upper:.1%})"
+    found = (
+        f"{follow_up.size}. By {follow_up.axis.words(time)}, the incidence of “{name}” is "
+        f"{curve.incidence[step]:.1%}{bounds}"
+    )
+    if not competes:
+        lack = "Only one cause occurs"
+        if cohort.release and not cohort.synthetic and list(causes.names) == ["any"]:
+            lack = "KiTS records no cause of death"
+        return f"{lack}, so nothing competes, and this is one minus Kaplan–Meier. {found}."
+    found += f"; one minus Kaplan–Meier would give {curve.naive[step]:.1%}."
+    if cause in tests and not math.isnan(p := tests[cause].p):
+        found += f" Gray’s test by “{grouping.label}” gives {format_p(p)}."
+    return found
+
+
+ANALYSIS = Analysis(
+    title="Competing risks",
+    summary="The incidence of each cause, with Gray’s test and Fine–Gray regression.",
+    params=Params,
+    run=run,
+    preset=lambda demo: {"by": "gender"},
+)
