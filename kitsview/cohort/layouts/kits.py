@@ -132,6 +132,7 @@ def _defaults(columns: Collection[str], has_masks: bool) -> dict[str, Any]:
         "cause": "cause_of_death",
         "outcome": "malignant",
         "numeric_outcome": "first_postop_egfr",
+        "marker": "first_postop_egfr",
         "x": "radiographic_size",
         "size": "radiographic_size",
         "y": "pathologic_size",
