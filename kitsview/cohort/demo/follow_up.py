@@ -41,7 +41,7 @@ def follow_up_of(patient: Patient) -> dict[str, Any]:
         day = round(month * YEAR / 12) + off_schedule if month else 0
         mean = course.watched_log_volume + course.watched_rate_per_year * day / YEAR
         volume = float(f"{rng.lognormal(mean, planted.WATCHED_ERROR):.3g}")
-        came = day == 0 or (day < patient.followed and rng.random() > _MISSED)
+        came = day <= 0 or (day < patient.followed and rng.random() > _MISSED)
         fields[f"watched_volume_{scan}"] = volume if came else None
         fields[f"watched_volume_{scan}_days"] = day if came else None
     return fields

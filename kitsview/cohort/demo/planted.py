@@ -32,7 +32,8 @@ DEATH = Model(-6.3, {"radiographic_size": 0.2, "age_at_nephrectomy": 0.05})
 CANCER_DEATH = Model(2.4, {"radiographic_size": 0.35, "age_at_nephrectomy": -0.06})
 """With a malignant tumour, the log of the hazard of dying of it over that of other deaths."""
 
-SCAN_MONTHS = (0, 6, 12, 18, 24, 36, 48, 60)
+SCAN_MONTHS = (-24, -18, -12, -6, 0, 6, 12, 24, 36, 60)
+"""From surgery."""
 WATCHED_LOG_VOLUME = (0.7, 0.6)
 """The mean and SD of the log of a watched tumour's cm³ on the day of surgery."""
 WATCHED_RATE = (0.35, 0.3)

@@ -46,7 +46,7 @@ def cohort_of(table: Table, name: str, source: Path | None, id_column: str | Non
         if fault := id_fault(record[id_column]):
             notes.append(
                 f"Rows go by their numbers, because in “{id_column}” {fault}. Each row counts as "
-                "one patient."
+                "one patient, except in analyses that allow for several."
             )
             id_column = None
     numbered = not id_column

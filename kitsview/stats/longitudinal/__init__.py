@@ -1,0 +1,1 @@
+"""Values measured again and again: growth curves, mixed models and joint models."""
