@@ -38,7 +38,7 @@ Knots = Annotated[
 @dataclass(frozen=True)
 class Term:
     name: str
-    """The predictor's name, `predictor=level`, or with a prime for each further spline term."""
+    """The predictor's name, `predictor=level`, or with one prime, two and so on for a spline's terms."""
     label: str
     """For people, with the unit or the reference level."""
     predictor: str
@@ -160,7 +160,7 @@ def _spline(rows: Rows, name: str, count: int) -> list[Term]:
             "Remove it from the curved predictors.",
         )
     return [
-        Term(name + "'" * order, f"{label} (spline term {order + 1})", name, own, knots=knots)
+        Term(name + "'" * (order + 1), f"{label} (spline term {order + 1})", name, own, knots=knots)
         for order, own in enumerate(spline_basis(values, knots).T)
     ]
 

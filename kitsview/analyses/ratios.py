@@ -37,17 +37,27 @@ class Ratio:
         }
 
     def table(
-        self, terms: Sequence[str], estimate: np.ndarray, std_error: np.ndarray
+        self,
+        terms: Sequence[str],
+        estimate: np.ndarray,
+        std_error: np.ndarray,
+        profiled: np.ndarray | None = None,
     ) -> pd.DataFrame:
-        """Wald intervals and tests. A term whose estimate is NaN gets a blank row."""
+        """A term whose estimate is NaN gets a blank row.
+
+        Intervals and tests are Wald's, unless `profiled` gives each term's lower, upper and p.
+        """
         lower, upper = estimate - Z_95 * std_error, estimate + Z_95 * std_error
+        p = [normal_p(z) for z in estimate / std_error]
+        if profiled is not None:
+            lower, upper, p = profiled.T
         with np.errstate(over="ignore"):
             ratios = np.exp([estimate, lower, upper])
         return pd.DataFrame(
             {
                 "term": terms,
                 **dict(zip(self._fields, ratios, strict=True)),
-                "p": [normal_p(z) for z in estimate / std_error],
+                "p": p,
                 "estimate": estimate,
                 "std_error": std_error,
                 "lower": lower,

@@ -98,6 +98,8 @@ class CensoredFit(Fit):
     separating: np.ndarray
     """For the intercept and each column: the likelihood has no maximum in it, as when a level has
     no exact value. Its estimate is then arbitrary, and the others are those of the limit."""
+    cooks_distance: np.ndarray
+    """How far leaving each row out would move the coefficients, to first order."""
 
     @property
     def log_scale_error(self) -> float:
@@ -146,6 +148,7 @@ def fit_censored(
     separating = scaled.flat((jacobian @ covariance @ jacobian.T)[:-1, :-1], step[:-1])
     jacobian = np.vstack([sigma * scaled.back @ jacobian[:-1], jacobian[-1]])
 
+    cooks_distance = ((scores @ covariance) * scores).sum(axis=1) / free
     if clusters is not None:
         covariance = clustered(covariance, scores, clusters)
     joint = jacobian @ covariance @ jacobian.T
@@ -165,4 +168,5 @@ def fit_censored(
         scale=float(sigma),
         joint_covariance=joint,
         separating=separating,
+        cooks_distance=cooks_distance,
     )

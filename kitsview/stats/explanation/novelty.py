@@ -47,7 +47,7 @@ class Novelty:
         terms = _terms(x, self.sources, self.levels, self.fills)
         folds = np.full(len(x), -1) if folds is None else np.array(folds, np.int64)
         self._check(terms.shape[1], folds)
-        arrays = (np.require(each, None, "CW") for each in (self.seen, self.links, self.cuts))
+        arrays = (np.require(each, None, ["C", "W"]) for each in (self.seen, self.links, self.cuts))
         return 2 ** (-depths(terms, folds, *arrays) / self.usual_depth)
 
     def percentile(self, scores: np.ndarray) -> np.ndarray:
