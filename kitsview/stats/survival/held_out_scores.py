@@ -1,0 +1,159 @@
+"""How well held-out survival curves rank and fit, as statistics that `resampling` can bound.
+
+Rows are compared only within their fold, as each fold has its own model. A `position` is that of
+one of the target's times. Censoring is taken to be unrelated to the predictors.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from kitsview.stats.evaluation import ranking
+from kitsview.stats.evaluation.resampling import Metric, Statistic, patient_count, weighted_mean
+from kitsview.stats.learning.contract import Target
+from kitsview.stats.learning.held_out import HeldOut
+from kitsview.stats.learning.learners.hazards import follow_up
+from kitsview.stats.survival.censoring import status_weights, still_followed
+from kitsview.stats.survival.cox import fit_cox
+
+_LEAST_RISK = 1e-6
+
+
+def events_by(held_out: HeldOut, position: int | None = None) -> int:
+    """The patients with an event by that time, or ever."""
+    time, event, times = follow_up(held_out.target)
+    return patient_count(held_out, event & (position is None or time <= times[position]))
+
+
+def support_at(held_out: HeldOut, position: int) -> int:
+    """The patients with an event by then or, if they are fewer, those known to have none."""
+    time, _, times = follow_up(held_out.target)
+    return min(events_by(held_out, position), patient_count(held_out, time > times[position]))
+
+
+def status_at(held_out: HeldOut, position: int) -> tuple[HeldOut, np.ndarray]:
+    """As two classes, an event by then or none, with each row's weight. NaN past all follow-up."""
+    time, event, times = follow_up(held_out.target)
+    survived, weights = status_weights(time, event, times[[position]])
+    survival = held_out.predictions[..., position]
+    target = Target("classes", (~survived[:, 0] & event).astype(int), 2)
+    binary = replace(held_out, target=target, predictions=np.stack([survival, 1 - survival], -1))
+    return binary, weights if still_followed(time, event, times[position]) else weights * np.nan
+
+
+def by_then(statistic: Statistic, position: int) -> Statistic:
+    """A statistic of two classes, for an event by that time, weighted for censoring."""
+
+    def weighted(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
+        binary, known = status_at(held_out, position)
+        return statistic(binary, weights * known)
+
+    return weighted
+
+
+def over_time(statistic: Statistic, positions: np.ndarray) -> Statistic:
+    each = [by_then(statistic, position) for position in positions]
+    return lambda held_out, weights: np.stack([own(held_out, weights) for own in each], axis=1)
+
+
+def harrell(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
+    """Over all follow-up, of each row's risk averaged over the times."""
+    _, event, _ = follow_up(held_out.target)
+    return _concordance(held_out, -held_out.predictions.sum(axis=-1), event.astype(float), weights)
+
+
+def uno(held_out: HeldOut, weights: np.ndarray, position: int) -> np.ndarray:
+    """Of the risk by that time, over the events until then, each weighted for censoring."""
+    time, event, times = follow_up(held_out.target)
+    followed = still_followed(time, event, time, just_before=True)
+    emphasis = (event & (time <= times[position])) / followed**2
+    return _concordance(held_out, -held_out.predictions[..., position], emphasis, weights)
+
+
+def _concordance(
+    held_out: HeldOut, risks: np.ndarray, emphasis: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    from kitsview.stats.survival.weighted_pairs import count_pairs
+
+    time, event, _ = follow_up(held_out.target)
+    moment = 2 * np.unique(time, return_inverse=True)[1] + ~event
+    latest_first, weights = np.argsort(-moment), np.ascontiguousarray(weights)
+    tallies = np.zeros((len(risks), 2, weights.shape[1]))
+    for risk, folds, tally in zip(risks, held_out.folds[:, latest_first], tallies, strict=True):
+        for fold in range(folds.max() + 1):
+            rows = latest_first[folds == fold]
+            rank = np.unique(risk[rows], return_inverse=True)[1]
+            count_pairs(rank, emphasis[rows], moment[rows], rows, weights, tally)
+    return tallies[:, 0] / tallies[:, 1]
+
+
+def brier(binary: HeldOut, weights: np.ndarray) -> np.ndarray:
+    return weighted_mean((binary.predictions[..., 1] - binary.target.values) ** 2, weights)
+
+
+def integrated_brier(held_out: HeldOut, weights: np.ndarray, position: int) -> np.ndarray:
+    """The mean Brier score from 0 until that time, by trapezoids."""
+    time, event, times = follow_up(held_out.target)
+    times = times[: position % len(times) + 1]
+    survived, known = status_weights(time, event, times)
+    edges = np.concatenate([[0], times, times[-1:]])
+    shares = (edges[2:] - edges[:-2]) / (2 * times[-1])
+    errors = (held_out.predictions[..., : len(times)] - survived) ** 2
+    scores = weighted_mean(np.einsum("rit,it->ri", errors, known * shares), weights)
+    return scores if still_followed(time, event, times[-1]) else scores * np.nan
+
+
+def observed_to_expected(held_out: HeldOut, weights: np.ndarray, position: int) -> np.ndarray:
+    """The Kaplan–Meier risk by that time over the mean predicted one."""
+    binary, known = status_at(held_out, position)
+    observed = weighted_mean(binary.target.values[None], weights * known)
+    return observed / weighted_mean(binary.predictions[..., 1], weights)
+
+
+def calibration_slope(held_out: HeldOut, weights: np.ndarray, position: int) -> np.ndarray:
+    """Cox's coefficient, until that time, for the log of the predicted cumulative hazard.
+
+    Below 1, the risks are too extreme. Each fold is a stratum, and a resample takes one Newton
+    step from the fit to all repeats. It is NaN if the predictions are constant.
+    """
+    time, event, times = follow_up(held_out.target)
+    survival = np.clip(held_out.predictions[..., position], _LEAST_RISK, 1 - _LEAST_RISK)
+    repeats, happened = len(survival), event & (time <= times[position])
+    if not happened.any():
+        return np.full((repeats, weights.shape[1]), np.nan)
+    strata = held_out.folds + (held_out.folds.max() + 1) * np.arange(repeats)[:, None]
+    logs = np.log(-np.log(survival)).reshape(-1, 1)
+    fit = fit_cox(np.tile(time, repeats), np.tile(happened, repeats), logs, strata=strata.ravel())
+    influence = fit.score_residuals().reshape(repeats, -1) * repeats * fit.std_error**2
+    return fit.estimate + influence @ (weights - 1)
+
+
+def survival_metrics(position: int = -1) -> Mapping[str, Metric]:
+    """The first is the main one. It alone does not depend on `position`."""
+    support = partial(support_at, position=position)
+
+    def at(statistic: Callable[..., np.ndarray]) -> Statistic:
+        return partial(statistic, position=position)
+
+    def pairs(held_out: HeldOut) -> int:
+        """Twice the events: a patient whom the model fails still orders half of their pairs."""
+        return 2 * support(held_out)
+
+    auc, squares = (by_then(each, position) for each in (ranking.auc, brier))
+    return {
+        "concordance": Metric(
+            "Harrell’s concordance", harrell, "share", lambda own: 2 * events_by(own), "higher"
+        ),
+        "uno": Metric("Uno’s concordance", at(uno), "share", pairs, "higher"),
+        "auc": Metric("Time-dependent AUC", auc, "share", pairs, "higher"),
+        "brier": Metric("Brier score", squares, "positive", support, "lower"),
+        "integrated_brier": Metric(
+            "Integrated Brier score", at(integrated_brier), "positive", support, "lower"
+        ),
+        "observed_to_expected": Metric(
+            "Observed over expected", at(observed_to_expected), "positive", support
+        ),
+        "calibration_slope": Metric("Calibration slope", at(calibration_slope), "any", support),
+    }
