@@ -14,16 +14,15 @@ _TIED = 1e-9
 _PRIOR = 0.25
 
 
-def squared_distances(x: np.ndarray, known: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+def squared_distances(x: np.ndarray, known: np.ndarray) -> Iterator[np.ndarray]:
     """From blocks of `x` to each known row, so that memory stays small."""
     lengths, doubled = np.einsum("ij,ij->i", known, known), -2 * known.T
     size = max(_BLOCK_CELLS // max(len(known), 1), _LEAST_BLOCK)
-    for first in range(0, len(x), size):
-        block = x[first : first + size]
+    for block in np.array_split(x, len(x) // size + 1):
         distances = block @ doubled
         distances += lengths
         distances += np.einsum("ij,ij->i", block, block)[:, None]
-        yield slice(first, first + size), distances
+        yield distances
 
 
 @dataclass(frozen=True)
@@ -36,31 +35,28 @@ class Neighbours:
     link: Link
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.link.from_means(
-            _means(self.rows, self.responses, [self.count], self.prior, x)[0]
-        )
+        return np.concatenate([self.from_distances(own) for own in squared_distances(x, self.rows)])
+
+    def from_distances(self, squared: np.ndarray) -> np.ndarray:
+        return self.at_counts(squared, [self.count])[0]
+
+    def at_counts(self, squared: np.ndarray, counts: Sequence[int]) -> np.ndarray:
+        """Counts × rows × outputs, from squared distances to the known rows."""
+        ranks = np.minimum(counts, len(self.rows)) - 1
+        nearest = np.partition(squared, ranks.max(), axis=1)[:, : ranks.max() + 1]
+        reaches = np.abs(np.sort(nearest, axis=1)[:, ranks]) * (1 + _TIED) + _TIED
+        within = np.flatnonzero(squared <= reaches.max(axis=1, keepdims=True))
+        (query, neighbour), apart = np.divmod(within, len(self.rows)), squared.ravel()[within]
+        starts, values = np.searchsorted(query, np.arange(len(squared))), self.responses[neighbour]
+        means, average = [], self.responses.mean(axis=0)
+        for reach in reaches.T:
+            counted = (apart <= reach[query])[:, None].astype(float)
+            total = np.add.reduceat(counted * values, starts) + self.prior * average
+            means.append(total / (np.add.reduceat(counted, starts) + self.prior))
+        return self.link.from_means(np.array(means))
 
     def importance(self) -> None:
         return None
-
-
-def _means(
-    known: np.ndarray, y: np.ndarray, counts: Sequence[int], prior: float, x: np.ndarray
-) -> np.ndarray:
-    """Counts × rows × responses."""
-    ranks = np.minimum(counts, len(known)) - 1
-    means, average = np.empty((len(ranks), len(x), y.shape[1])), y.mean(axis=0)
-    for own, distances in squared_distances(x, known):
-        nearest = np.partition(distances, ranks.max(), axis=1)[:, : ranks.max() + 1]
-        reaches = np.sort(nearest, axis=1)[:, ranks] * (1 + _TIED) + _TIED
-        within = np.flatnonzero(distances <= reaches.max(axis=1, keepdims=True))
-        (query, neighbour), apart = np.divmod(within, len(known)), distances.ravel()[within]
-        starts, values = np.searchsorted(query, np.arange(len(distances))), y[neighbour]
-        for mean, reach in zip(means, reaches.T, strict=True):
-            counted = (apart <= reach[query])[:, None].astype(float)
-            total = np.add.reduceat(counted * values, starts) + prior * average
-            mean[own] = total / (np.add.reduceat(counted, starts) + prior)
-    return means
 
 
 def _grid(rows: int, terms: int) -> list[Setting]:
@@ -79,7 +75,7 @@ def _trial(
 ) -> np.ndarray:
     model = _fit(x, target, settings[0], seed)
     counts = [int(setting["neighbours"]) for setting in settings]
-    return model.link.from_means(_means(model.rows, model.responses, counts, model.prior, new))
+    return np.hstack([model.at_counts(own, counts) for own in squared_distances(new, x)])
 
 
 KNN = Learner("Nearest neighbours", ("classes", "number"), _grid, _fit, _trial, holds_rows=True)

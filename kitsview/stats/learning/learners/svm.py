@@ -33,11 +33,12 @@ class KernelExpansion:
     """Of the likeness to each support vector."""
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        scores = np.empty((len(x), len(self.head.intercepts)))
-        for own, distances in squared_distances(x, self.support):
-            distances *= -self.gamma
-            scores[own] = np.exp(distances, out=distances) @ self.head.coefficients
-        return self.head.link(scores + self.head.intercepts)
+        blocks = squared_distances(x, self.support)
+        return np.concatenate([self.from_distances(own) for own in blocks])
+
+    def from_distances(self, squared: np.ndarray) -> np.ndarray:
+        likeness = squared * -self.gamma
+        return self.head.predict(np.exp(likeness, out=likeness))
 
     def importance(self) -> None:
         return None
@@ -114,9 +115,7 @@ def _models(
         x, target, strata = x[kept], target[kept], strata[kept]
     y, link = responses(target)
     folds = deal_folds(strata, _FOLDS, rng)
-    distances = np.empty((len(x), len(x)), np.float32)
-    for block, part in squared_distances(x, x):
-        distances[block] = part
+    distances = np.concatenate([own.astype(np.float32) for own in squared_distances(x, x)])
     variance, gram, models = float(x.var(axis=0).sum()) or 1.0, np.empty_like(distances), {}
     for own, costs in alike(settings, "cost"):
         gamma = settings[own[0]]["gamma"] / variance
