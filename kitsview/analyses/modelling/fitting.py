@@ -1,17 +1,23 @@
 """Fits several models to one task in the same folds, and gives their held-out predictions."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from kitsview.analyses.modelling.encoding import radiomics_of
 from kitsview.analyses.modelling.model import Model
 from kitsview.analyses.modelling.params import Blocks, PredictionParams
 from kitsview.analyses.modelling.recipes import block_columns, recipe_for
 from kitsview.analyses.modelling.recognition import register
+from kitsview.analyses.modelling.saving import refuse_replacing_another_file, save_model
 from kitsview.analyses.modelling.task import Task
+from kitsview.analyses.wording import listed
 from kitsview.core.context import Context
+from kitsview.stats.explanation.novelty import fit_novelty
+from kitsview.stats.learning.folds import strata_of
 from kitsview.stats.learning.held_out import HeldOut
 from kitsview.stats.learning.pipeline import Cuts
 from kitsview.stats.learning.scoring import youden_cut
@@ -49,6 +55,8 @@ def fit_models(
     Several learners are led by “best”, which in each fold is the one that did best inside it.
     With several blocks, each name ends in its block, as in “elastic-net:imaging”.
     """
+    if params.save_model:
+        refuse_replacing_another_file(params.save_model)
     names = [name for name in dict.fromkeys(names) if name != BASELINE]
     blocks = list(dict.fromkeys(params.blocks))
     trained_as = {block: "both" if block == "imaging-missing" else block for block in blocks}
@@ -57,6 +65,8 @@ def fit_models(
     tasks = {block: _narrowed(task, block_columns(task, block)) for block in blocks}
     tasks |= {trained_as[block]: own for block, own in tasks.items()}
     recipes = {job: recipe_for(tasks[job[1]], job[0], job[1], params, cuts) for job in jobs}
+    if task.target.kind == "survival" and len(names) < 2:  # no margins, and no choice to make
+        recipes = {job: replace(own, only_to_tune=True) for job, own in recipes.items()}
 
     seen = np.ones(len(task.cases), dtype=bool) if task.test is None else ~task.test
     target, patients = task.target[seen], task.patients[seen]
@@ -65,35 +75,35 @@ def fit_models(
     matrices = {block: own.x[seen] for block, own in tasks.items()}
     work = [(matrices[job[1]], recipes[job]) for job in jobs]
     fits = cross_validate(work, target, patients, folds, params.seed, context)
-    pipelines = dict(zip(jobs, fits, strict=True))
 
-    fitted, baseline = [], []
+    shells = {
+        block: _shell(tasks[block], seen, folds, fits[0], params.seed)
+        for block in dict.fromkeys(trained_as.values())
+    }
+    models = {
+        job: replace(
+            shells[job[1]],
+            name=job[0],
+            title=recipes[job].learner.title,
+            pipelines=pipelines,
+            holds_rows=recipes[job].learner.holds_rows,
+        )
+        for job, pipelines in zip(jobs, fits, strict=True)
+    }
+    fitted: list[Fitted] = []
     for block in blocks:
-        own, trained = tasks[block], trained_as[block]
-        shell = _shell(own, seen, folds, fits[0], params.seed)
-        models = [
-            replace(
-                shell,
-                name=name,
-                title=recipes[name, trained].learner.title,
-                pipelines=pipelines[name, trained],
-                holds_rows=recipes[name, trained].learner.holds_rows,
-            )
-            for name, each in jobs
-            if each == trained and (name != BASELINE or not baseline)
-        ]
-        if not baseline:
-            baseline = [_scored(models.pop(), own, folds, "both")]
-        if len(models) > 1:
-            models.insert(0, _best(models))
-        if blocks != ["both"]:
-            ending = _BLOCK_TITLES[block]
-            models = [
-                replace(each, name=f"{each.name}:{block}", title=f"{each.title}, {ending}")
-                for each in models
-            ]
-        fitted += [_scored(model, own, folds, block) for model in models]
-    return fitted + baseline
+        own = [(models[name, trained_as[block]], ()) for name in names]
+        for model, notes in [_best([model for model, _ in own]), *own] if len(own) > 1 else own:
+            if blocks != ["both"]:
+                title = f"{model.title}, {_BLOCK_TITLES[block]}"
+                model = replace(model, name=f"{model.name}:{block}", title=title)
+            scored = _scored(model, tasks[block], folds, block)
+            fitted.append(scored if fitted else replace(scored, notes=notes))
+    fitted.append(_scored(models[jobs[-1]], tasks[blocks[0]], folds, "both"))
+    if params.save_model:
+        saved = save_model(fitted[0].model, params.save_model)
+        fitted[0] = replace(fitted[0], notes=(*fitted[0].notes, *saved))
+    return fitted
 
 
 def _narrowed(task: Task, columns: np.ndarray) -> Task:
@@ -108,6 +118,9 @@ def _shell(
     """What the models of one block have in common."""
     cohort, x = task.cohort, task.x[seen]
     assert cohort is not None
+    categories = np.array([own.column.kind != "number" for own in task.inputs])
+    strata, patients = strata_of(task.target[seen]), task.patients[seen]
+    counts = tuple(len(set(patients[strata == own])) for own in range(task.target.classes or 2))
     return Model(
         name="",
         title="",
@@ -120,6 +133,9 @@ def _shell(
         patients=len(np.unique(task.patients[seen])),
         trained_on=cohort.release or cohort.name,
         synthetic=cohort.synthetic,
+        radiomics=radiomics_of(cohort, task.inputs),
+        counts=() if task.target.kind == "number" else counts,
+        novelty=fit_novelty(x, seed, categories, folds[0]),
     )
 
 
@@ -129,17 +145,19 @@ def _reference(x: np.ndarray, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permuted(np.sort(x, axis=0)[places], axis=0)
 
 
-def _best(models: Sequence[Model]) -> Model:
+def _best(models: Sequence[Model]) -> tuple[Model, tuple[str, ...]]:
     pipelines = best_of([own.pipelines for own in models])
-    chosen = {id(own) for repeat in pipelines.by_fold for own in (pipelines.final, *repeat)}
-    holds_rows = any(
-        model.holds_rows and id(own) in chosen
-        for model in models
-        for repeat in model.pipelines.by_fold
-        for own in (model.pipelines.final, *repeat)
+    owners = {id(own): model for model in models for own in model.pipelines}
+    final, *chosen = winners = [owners[id(own)] for own in pipelines]
+    counts = Counter(f"“{model.title}”" for model in chosen).most_common()
+    note = (
+        f"Of {len(chosen)} training folds, {listed(f'{n} chose {title}' for title, n in counts)}. "
+        f"On all the training rows, and so for new patients, the choice is “{final.title}”."
     )
+    holds_rows = any(model.holds_rows for model in winners)
     title = "Best in each fold"
-    return replace(models[0], name=BEST, title=title, pipelines=pipelines, holds_rows=holds_rows)
+    best = replace(final, name=BEST, title=title, pipelines=pipelines, holds_rows=holds_rows)
+    return best, (note,)
 
 
 def _scored(model: Model, task: Task, folds: np.ndarray, block: Blocks) -> Fitted:

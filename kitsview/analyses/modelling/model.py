@@ -12,6 +12,7 @@ from kitsview.analyses.modelling.task import Input, Outcome
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Stage
 from kitsview.core.context import Context
+from kitsview.stats.explanation.novelty import Novelty
 from kitsview.stats.learning.held_out import MARGIN_LEVELS
 from kitsview.stats.learning.validation import NEW, Pipelines
 
@@ -42,13 +43,16 @@ class Model:
     holds_rows: bool = False
     radiomics: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The settings with which its radiomic inputs were extracted."""
-    novelty: Any = field(default=None, repr=False)
+    counts: tuple[int, ...] = ()
+    """Training patients in each class, or censored and with an event."""
+    novelty: Novelty | None = field(default=None, repr=False)
     source: str = ""
     """The file that it was read from, if any."""
 
     def encode(self, cohort: Cohort, context: Context) -> tuple[np.ndarray, np.ndarray]:
         """The id and the inputs of every row of the cohort."""
-        return encode_cohort(self, cohort, context)[:2]
+        encoded = encode_cohort(self, cohort, context)
+        return encoded.cases, encoded.x
 
     def folds_of(self, cohort: Cohort, x: np.ndarray) -> np.ndarray:
         """Repeats × rows, for the `x` that `encode` gave. A new patient's are all NEW."""

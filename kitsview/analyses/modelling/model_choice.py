@@ -35,7 +35,7 @@ def _named(value: Path | Model | None) -> str | None:
     """An unsaved model goes by a description, so that a replay fails and fits no other."""
     if isinstance(value, Model):
         return value.source or f"unsaved {value.name} for {value.outcome.name}"
-    return value and str(value)
+    return None if value is None else str(value)
 
 
 ModelParam = Annotated[

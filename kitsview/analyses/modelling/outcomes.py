@@ -8,6 +8,7 @@ import pandas as pd
 
 from kitsview.analyses.modelling.coding import UNSEEN, positions, with_levels
 from kitsview.analyses.modelling.task import Outcome
+from kitsview.analyses.modelling.withheld import withheld_cap
 from kitsview.analyses.rows import Rows
 from kitsview.analyses.wording import listed, with_unit
 from kitsview.cohort.cohort import Cohort
@@ -96,7 +97,9 @@ def recorded_cap(cohort: Cohort, name: str) -> float | None:
         return None
     values, remarks = cohort.record[name], cohort.record[name + NOTE_SUFFIX].astype(str)
     bounds = values[remarks.str.match("[>≥]").fillna(False)].dropna()
-    if bounds.empty or (values > bounds.min()).sum() > len(bounds):
+    if bounds.empty:
+        return withheld_cap(cohort, name)
+    if (values > bounds.min()).sum() > len(bounds):
         return None
     return float(bounds.min())
 

@@ -93,7 +93,7 @@ def read_predictors(
         barred.clear()
         wants_imaging = params.harmonise_by or getattr(params, "blocks", ["both"]) != ["both"]
         if given and wants_imaging and cohort.has_masks and not params.imaging:
-            given += choose(None).columns
+            given += [name for name in choose(None).columns if _is_measured(cohort, name)]
     rows = choose([*(given or ["*"]), *(params.imaging or ())])
     imaging = _matches(cohort, params.imaging, context)
     inputs = tuple(
@@ -117,6 +117,8 @@ def screened(found: Predictors, rows: np.ndarray, target: Target) -> Predictors:
     gaps = np.isnan(x)
     is_flat = is_constant(np.stack([np.fmin.reduce(x), np.fmax.reduce(x)])) & ~gaps.any(axis=0)
     found = found.without(is_flat | gaps.all(axis=0), "being constant or empty")
+    is_id = np.array([0 < len(own.column.levels) == len(x) for own in found.inputs])
+    found = found.without(is_id, "as every row has a value of its own")
     found = _without_giveaways(found, rows, target)
     is_sparse = np.isnan(found.x[rows]).mean(axis=0) > 0.5
     is_sparse &= [own.name not in found.named for own in found.inputs]

@@ -21,6 +21,7 @@ from kitsview.analyses.modelling.outcomes import (
 from kitsview.analyses.modelling.params import ClassOutcome, NumberOutcome, TaskParams
 from kitsview.analyses.modelling.predictors import read_predictors, screened
 from kitsview.analyses.modelling.task import Input, Outcome, Task
+from kitsview.analyses.modelling.withheld import with_withheld_at_cap, withheld_notes
 from kitsview.analyses.rows import Rows, chosen_rows, patient_numbers
 from kitsview.analyses.wording import listed
 from kitsview.cohort.cohort import Cohort, kind_of
@@ -41,7 +42,7 @@ def read_task(
     """`chosen`, by default `params` itself, is a ClassOutcome or a NumberOutcome."""
     chosen = chosen or params
     assert isinstance(chosen, ClassOutcome | NumberOutcome)
-    cohort, held_back = without_test_rows(cohort, but=params.partition)
+    cohort, held_back = without_test_rows(with_withheld_at_cap(cohort), but=params.partition)
     name = chosen.outcome
     only = ClassOutcome if isinstance(chosen, ClassOutcome) else NumberOutcome
     rows = chosen_rows(cohort, only(outcome=name), context)
@@ -73,7 +74,7 @@ def task_for(
     notes: Sequence[str] = (),
 ) -> Task:
     """With a ready target for these cases, less any in a locked test set that is not named."""
-    cohort, held_back = without_test_rows(cohort, but=params.partition)
+    cohort, held_back = without_test_rows(with_withheld_at_cap(cohort), but=params.partition)
     ids = _counted(cohort.record[cohort.id_column].to_numpy())
     places = ids.get_indexer(_counted(cases))
     found = places >= 0
@@ -113,6 +114,7 @@ def _task(
     found = screened(found, places[~test], target[~test])
     x, inputs = found.x[places], found.inputs
     notes = [*notes, *left.notes, *found.notes, *_handling_notes(x[~test], inputs)]
+    notes += withheld_notes(cohort, [outcome.name, *(own.name for own in inputs)])
     if params.harmonise_by:
         batch, codes, note = _batch(cohort, params.harmonise_by, outcome, inputs, context)
         x, inputs = np.column_stack([x, codes[places]]), (*inputs, batch)
@@ -153,7 +155,7 @@ def _require_a_test_set(test: np.ndarray, patients: np.ndarray, label: str) -> N
 def _handling_notes(x: np.ndarray, inputs: Sequence[Input]) -> list[str]:
     notes, gaps = [], np.isnan(x)
     if gaps.any():
-        holed = [inputs[place].column for place in np.flatnonzero(gaps.any(axis=0))]
+        holed = [inputs[place].column for place in np.flatnonzero(gaps.any(axis=0)).tolist()]
         notes.append(
             f"In {count_of(gaps.any(axis=1).sum(), 'row')}, gaps take the training fold’s median "
             f"or commonest level, and are flagged as missing: {some_of(holed)}."

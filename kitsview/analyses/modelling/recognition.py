@@ -1,11 +1,11 @@
-"""Tells a model's training patients from new ones, from salted digests and nothing else.
+"""Tells a model's training patients from new ones, by salted digests of what identifies a row.
 
-A row is recognised by an id that means something beyond its table, by its number and predictors
-together, by everything that its table holds on it, or by predictors too detailed to recur.
+A digest of a few coarse values, such as an age and a size, would match strangers, and could be
+undone by trying them all. So values are a clue only where they are too detailed for either.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,28 +16,41 @@ from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.kept_columns import row_fingerprints
 from kitsview.stats.learning.validation import NEW
 
-_TELLING_BITS = 30
-"""Predictors that carry this much are unlikely to recur in a stranger."""
+_TELLING_BITS = 36
+_SHORT_NUMBER = 5
+"""With up to so many digits, an id starts again in every table."""
+_CLUES = ("id", "file", "table", "row", "values", "number")
+"""The surest first. The last is a short id, or a row's number, with four bits of its values."""
 
 
 @dataclass(frozen=True)
 class Register:
     salt: str
-    by_values: bool
-    """The predictors alone identify a row."""
+    clues: tuple[str, ...]
+    rows: int
+    luck: float
+    """The chance that a stranger with a training row's number also has its four bits."""
     digests: np.ndarray
     """Rising."""
     folds: np.ndarray
     """Repeats × digests."""
 
-    def folds_of(self, cohort: Cohort, x: np.ndarray) -> np.ndarray:
+    @property
+    def is_weak(self) -> bool:
+        """It knows its patients only in the same table, or under the same numbers."""
+        return not {"id", "row", "values"} & set(self.clues)
+
+    def folds_of(self, cohort: Cohort, x: np.ndarray, by_id: bool = True) -> np.ndarray:
         """Repeats × the cohort's rows: where each was held out, or NEW."""
+        wanted = [clue for clue in self.clues if by_id or clue not in ("id", "file")]
         folds = np.full((len(self.folds), len(x)), NEW)
-        for keys in _keys(cohort, np.arange(len(x)), x, self.by_values):
-            digests = _digests(keys, self.salt)
+        for clue, keys in _clues(cohort, np.arange(len(x)), x, wanted).items():
+            digests = _digests(clue, keys, self.salt)
             places = np.searchsorted(self.digests, digests).clip(max=len(self.digests) - 1)
-            found = (self.digests[places] == digests) & (folds[0] == NEW)
-            folds[:, found] = self.folds[:, places[found]]
+            found, is_open = self.digests[places] == digests, folds[0] == NEW
+            lucky = self.luck * min(is_open.sum(), self.rows) if clue == "number" else 0
+            if (found := found & is_open).sum() > lucky + 4 * np.sqrt(lucky):
+                folds[:, found] = self.folds[:, places[found]]
         # One row that is known gives away the rest of that patient's.
         patients = patient_ids(cohort, cohort.record[cohort.id_column].to_numpy(object))
         known = pd.DataFrame(np.where(folds == NEW, np.nan, folds).T).groupby(patients)
@@ -47,37 +60,56 @@ class Register:
 def register(cohort: Cohort, cases: np.ndarray, x: np.ndarray, folds: np.ndarray) -> Register:
     ids = pd.Series(np.arange(len(cohort)), cohort.record[cohort.id_column].to_numpy())
     places = ids[~ids.index.duplicated()].loc[cases].to_numpy()
-    distinct = 1 + (np.diff(np.sort(x, axis=0), axis=0) > 0).sum(axis=0)
-    varied = np.log2(distinct[distinct > 2]).sum()
-    by_values = bool(varied >= _TELLING_BITS and len(set(_values(x))) == len(x))
-    keys = list(_keys(cohort, places, x, by_values))
+    values, wanted = _values(x), {"id", "file", "number"}
+    if _bits(x) >= _TELLING_BITS and len(set(values)) == len(values):
+        wanted.add("values")
+    elif not (cohort.release or cohort.cases):
+        numbers = cohort.record.select_dtypes("number").to_numpy(float, na_value=np.nan)
+        wanted |= {"table", "row"} if _bits(numbers) >= _TELLING_BITS else {"table"}
+    clues = _clues(cohort, places, x, wanted)
+    shares = np.unique([own[0] for own in values], return_counts=True)[1] / len(x)
     # Drawn from the data, so that a run replays exactly, yet differs for each training set.
-    salt = hashlib.sha256(np.ascontiguousarray(x).tobytes()).hexdigest()[:32]
-    digests, first = np.unique([_digests(own, salt) for own in keys], return_index=True)
-    return Register(salt, by_values, digests, folds[:, first % len(x)])
+    salt = hashlib.sha256("".join(values).encode()).hexdigest()[:32]
+    every = [_digests(clue, keys, salt) for clue, keys in clues.items()]
+    digests, first = np.unique(every, return_index=True)
+    luck = float(shares @ shares)
+    return Register(salt, tuple(clues), len(x), luck, digests, folds[:, first % len(x)])
 
 
-def _keys(
-    cohort: Cohort, places: np.ndarray, x: np.ndarray, by_values: bool
-) -> Iterator[list[str]]:
-    """Each way to know the rows, the surest first."""
+def _clues(
+    cohort: Cohort, places: np.ndarray, x: np.ndarray, wanted: Collection[str]
+) -> dict[str, Sequence[str]]:
     cases = cohort.record[cohort.id_column].to_numpy(object)[places]
-    # The demo borrows KiTS's ids. Short numbers start again in every table.
-    world = "synthetic" if cohort.synthetic else "real"
-    yield [
-        f"id {world} {own}" if _is_telling(own) else f"number {own} {values}"
-        for own, values in zip(map(str, patient_ids(cohort, cases)), _values(x), strict=True)
-    ]
+    patients, values = [str(own) for own in patient_ids(cohort, cases)], _values(x)
+    numbers = [f"{own} {row[0]}" for own, row in zip(patients, values, strict=True)]
+    clues: dict[str, Sequence[str]] = {"number": numbers, "values": values}
+    if any(map(_is_telling, patients)):
+        world = "synthetic" if cohort.synthetic else "real"  # the demo borrows KiTS's ids
+        pairs = zip(patients, numbers, strict=True)
+        clues["id"] = [f"{world} {own if _is_telling(own) else key}" for own, key in pairs]
     if cohort.origin and not cohort.numbered:
-        yield [f"file {cohort.origin} {own}" for own in cases]
-    if not (cohort.release or cohort.synthetic or cohort.cases):
-        yield [f"row {own}" for own in row_fingerprints(cohort).loc[cases]]
-    if by_values:
-        yield [f"values {own}" for own in _values(x)]
+        clues["file"] = [f"{cohort.origin} {own}" for own in cases]
+    if "table" in wanted:
+        rows = row_fingerprints(cohort)
+        table = hashlib.sha256("".join(sorted(rows)).encode()).hexdigest()
+        clues["row"] = rows.reindex(cases).astype(str).tolist()
+        clues["table"] = [f"{table} {row}" for row in clues["row"]]
+    return {clue: clues[clue] for clue in _CLUES if clue in clues and clue in wanted}
 
 
 def _is_telling(patient: str) -> bool:
-    return not patient.removeprefix("row ").isdigit() or len(patient) > 5 + 4 * ("row " in patient)
+    return not (patient.startswith("row ") or (patient.isdigit() and len(patient) <= _SHORT_NUMBER))
+
+
+def _bits(x: np.ndarray) -> float:
+    """Roughly, how much a row tells: each column's middle half, in steps of its last digit."""
+    bits = 0.0
+    for column in x.T:
+        if bits < _TELLING_BITS and len(known := column[np.isfinite(column)]):
+            digits = next((n for n in range(7) if (known.round(n) == known).all()), 7)
+            spread = np.ptp(np.quantile(known, [0.25, 0.75]))
+            bits += min(np.log2(1 + 2 * spread * 10.0**digits), 20)
+    return bits
 
 
 def _values(x: np.ndarray) -> list[str]:
@@ -87,6 +119,6 @@ def _values(x: np.ndarray) -> list[str]:
     return [hashlib.sha256(row.tobytes()).hexdigest() for row in rounded]
 
 
-def _digests(keys: list[str], salt: str) -> np.ndarray:
-    whole = (hashlib.sha256(f"{salt} {key}".encode(errors="replace")).digest() for key in keys)
-    return np.frombuffer(b"".join(own[:8] for own in whole), "<i8")
+def _digests(clue: str, keys: Sequence[str], salt: str) -> np.ndarray:
+    texts = (f"{salt} {clue} {key}".encode(errors="replace") for key in keys)
+    return np.frombuffer(b"".join(hashlib.sha256(text).digest()[:8] for text in texts), "<i8")

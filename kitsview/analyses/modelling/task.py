@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kitsview.cohort.cohort import Cohort
-from kitsview.core.columns import Column, Stage
+from kitsview.core.columns import Column, Stage, count_of
 from kitsview.stats.learning.contract import Target, TargetKind
 
 
@@ -31,6 +31,8 @@ class Outcome:
     """A number is recorded only up to this."""
     event: str = ""
     event_levels: tuple[str, ...] = ()
+    start: str = ""
+    """The column of start dates, where the time is a date."""
     times: tuple[float, ...] = ()
     horizon: float | None = None
     """The one of `times` at which a patient's risk is stated."""
@@ -41,10 +43,16 @@ class Outcome:
         if self.kind == "number":
             return f"Predicted {self.column.title}"
         if self.kind == "survival":
-            return f"Risk by {self.horizon:g} {self.column.unit}".strip()
+            return f"Risk by {self.when(self.horizon or 0)}"
         positive = list(self.column.levels.values())[-1]
         is_flag = self.column.kind == "boolean" and positive == "Yes"
         return f"Probability of {self.column.label}" + ("" if is_flag else f": {positive}")
+
+    def when(self, time: float) -> str:
+        """Such as “3 years” or “100 days”."""
+        if self.column.unit == "days" and time and (years := time / 365.25).is_integer():
+            return count_of(int(years), "year")
+        return f"{time:g} {self.column.unit}" if self.column.unit else f"time {time:g}"
 
     def score(self, predictions: np.ndarray) -> np.ndarray:
         """One number from the outputs on the last axis: of classes, the last one's probability."""

@@ -25,6 +25,8 @@ class Recipe:
     calibration: recalibration.Method | None = None
     cuts: Cuts = youden_cut
     inner_folds: int = 5
+    only_to_tune: bool = False
+    """With nothing to tune, skip the inner folds and read the cuts from the fitted rows."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ class Pipeline:
         each = [part.predictor.predict(part.preparation.terms(x)) for part in self.parts]
         predictions = _fused(each, x, [part.columns for part in self.parts])
         return self.recalibration.apply(predictions) if self.recalibration else predictions
+
+    def shares(self, x: np.ndarray) -> np.ndarray:
+        """Parts × rows: the weight of each part in a prediction."""
+        return _shares(x, [part.columns for part in self.parts])
 
     def importance(self, inputs: int) -> np.ndarray | None:
         """The learner's own measure, summed over the terms of each input."""
@@ -91,6 +97,10 @@ def _fit_part(
     learner = recipe.learner
     preparation, terms = _prepared(x, target, recipe, layout)
     settings = learner.grid(*terms.shape)
+    if recipe.only_to_tune and len(settings) == 1:
+        predictor = learner.fit(terms, target, settings[0], seed)
+        part = Part(layout.columns, preparation, dict(settings[0]), predictor)
+        return part, predictor.predict(terms)
     trials = []
     for fold in range(inner.max() + 1):
         seen = inner != fold
@@ -118,9 +128,11 @@ def _prepared(
 
 
 def _fused(each: list[np.ndarray], x: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
-    """The mean over the blocks of which a row has anything, or else over all."""
-    if len(each) == 1:
-        return each[0]
+    return each[0] if len(each) == 1 else np.einsum("br,bro->ro", _shares(x, blocks), each)
+
+
+def _shares(x: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
+    """Even among the blocks of which a row has anything, or else among all."""
     has = np.array([~np.isnan(x[:, columns]).all(axis=1) for columns in blocks])
     has |= ~has.any(axis=0)
-    return np.einsum("br,bro->ro", has / has.sum(axis=0), each)
+    return has / has.sum(axis=0)

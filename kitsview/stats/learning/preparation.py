@@ -23,8 +23,6 @@ class Layout:
     batch: int | None = None
     harmonised: np.ndarray | None = None
     """Those of `numbers` from which the batch's effect is taken."""
-    unflagged: np.ndarray | None = None
-    """Those whose gaps say nothing about a patient, and so get no flag."""
 
     @property
     def columns(self) -> np.ndarray:
@@ -158,10 +156,8 @@ def _flags(x: np.ndarray, layout: Layout, holed: np.ndarray) -> tuple[np.ndarray
     for column, own in zip(layout.categories.tolist(), gaps.T, strict=True):
         counts = np.bincount(x[~own, column].astype(int), minlength=1)
         counts[counts.argmax()] = 0
-        found += [(column, level) for level in np.flatnonzero(counts >= LEAST_IN_A_LEVEL)]
+        found += [(column, int(level)) for level in np.flatnonzero(counts >= LEAST_IN_A_LEVEL)]
     holed = np.append(holed, layout.categories[gaps.any(axis=0)])
-    if layout.unflagged is not None:
-        holed = holed[~np.isin(holed, layout.unflagged)]
     patterns: dict[bytes, int] = {}  # columns that are missing together share one flag
     for column, own in zip(holed.tolist(), np.isnan(x[:, holed]).T, strict=True):
         if LEAST_IN_A_LEVEL <= own.sum() <= len(x) - LEAST_IN_A_LEVEL:

@@ -33,15 +33,10 @@ def _directions(target: Target) -> np.ndarray:
     """Rows of length 1, at right angles, whose span holds the outcome."""
     if target.kind == "classes":
         outcome = (target.values == np.unique(target.values)[:, None]).astype(float)
+    elif target.kind == "survival" and target.exact is not None:
+        from kitsview.stats.survival.risk_groups import log_rank_scores
+
+        outcome = log_rank_scores(target.values, target.exact)[None]
     else:
-        values = _martingale_residuals(target) if target.kind == "survival" else target.values
-        outcome = (values - values.mean())[None]
+        outcome = (target.values - target.values.mean())[None]
     return outcome / np.maximum(np.linalg.norm(outcome, axis=1, keepdims=True), 1e-300)
-
-
-def _martingale_residuals(target: Target) -> np.ndarray:
-    """Events seen less events expected, whose product with a term is its log-rank score."""
-    assert target.exact is not None
-    _, place, leaving = np.unique(target.values, return_inverse=True, return_counts=True)
-    hazard = np.bincount(place, target.exact) / np.cumsum(leaving[::-1])[::-1]
-    return target.exact - np.cumsum(hazard)[place]

@@ -1,8 +1,9 @@
 """Repeated nested cross-validation, and predictions through the folds that never saw a row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,9 @@ class Pipelines:
     """Fitted to every training row."""
     by_fold: tuple[tuple[Pipeline, ...], ...]
     """Repeats × folds, each fitted without its fold's rows."""
+
+    def __iter__(self) -> Iterator[Pipeline]:
+        return chain([self.final], *self.by_fold)
 
     def predictions(self, x: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """Repeats × rows × outputs."""
