@@ -38,7 +38,7 @@ Knots = Annotated[
 @dataclass(frozen=True)
 class Term:
     name: str
-    """The predictor's name, `predictor=level`, or with one prime, two and so on for a spline's terms."""
+    """The predictor's name, `predictor=level`, or with primes for a spline's terms."""
     label: str
     """For people, with the unit or the reference level."""
     predictor: str
