@@ -130,6 +130,10 @@ NUMBERS: Mapping[str, Metric] = {
 
 
 def metrics_for(target: Target) -> Mapping[str, Metric]:
+    if target.kind == "survival":
+        from kitsview.stats.survival.held_out_scores import survival_metrics
+
+        return survival_metrics()
     if target.kind == "number":
         return NUMBERS
     return TWO_CLASSES if target.classes == 2 else MORE_CLASSES

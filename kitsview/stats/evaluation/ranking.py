@@ -6,6 +6,7 @@ put a model that knows nothing below 0.5, so rows are compared or ranked only wi
 
 import numpy as np
 
+from kitsview.stats.learning.contract import Target
 from kitsview.stats.learning.held_out import HeldOut
 
 RATES = np.linspace(0, 1, 101)
@@ -13,6 +14,12 @@ RATES = np.linspace(0, 1, 101)
 RECALLS = RATES[1:]
 
 _NUDGE = 1e-9
+
+
+def of_scores(target: Target, scores: np.ndarray, patients: np.ndarray) -> HeldOut:
+    """A measurement, read as the predictions for a test set."""
+    folds, nothing = np.zeros((1, len(scores)), int), np.empty((1, len(scores), 0))
+    return HeldOut(target, patients, scores[None, :, None], folds, nothing, nothing, False)
 
 
 def auc(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:

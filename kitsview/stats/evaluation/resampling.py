@@ -176,8 +176,8 @@ def _share_bounds(
     reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     lower, upper = ((share + pull / 2 + sign * reach) / (1 + pull) for sign in (-1, 1))
     # No resample holds a kind of patient that the data lack, such as a miss among 18 hits.
-    unseen = Z_95**2 / (support + Z_95**2)
-    unseen = np.where((variance < 1e-20) & (share * (1 - share) > 1e-12), 0, unseen)
+    fixed = (variance < 1e-20) & (share * (1 - share) > 1e-12)
+    unseen = np.where(fixed, 0, Z_95**2 / (support + Z_95**2))
     return np.minimum(lower, share * (1 - unseen)), np.maximum(upper, share + (1 - share) * unseen)
 
 

@@ -40,19 +40,21 @@ def benefit_section(
     panels = [
         Panel(
             x,
-            Axis("Net benefit (true positives per patient)", limits=(-0.2 * top, 1.05 * top)),
+            Axis("Net benefit per patient", limits=(-0.2 * top, 1.05 * top)),
             [
                 *banded(thresholds, own, title),
                 Line(thresholds, of_all, name="Treat all", series=1),
                 Line([0, 1], [0, 0], name="Treat none", style="dashed", series=None),
             ],
             "Decision curve",
+            legend="Strategy",
         ),
         Panel(
             x,
             Axis("Gain in net benefit", limits=(-reach, 1.1 * reach)),
-            [Rule(y=0, series=None), *banded(thresholds, gain)],
+            [Rule(y=0, series=None), *banded(thresholds, gain, title)],
             "Over the better of all and none",
+            legend="Strategy",
         ),
     ]
     table = {"threshold": thresholds, **dict(zip(BOUNDS, own, strict=True)), "treat_all": of_all}

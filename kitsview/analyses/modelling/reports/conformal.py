@@ -95,7 +95,9 @@ def _sets(shown: Shown, level: int) -> Panel:
         marks.append(Bars(places, top, base=base, cases=cases, name=name, series=series))
         base = top
     x = Axis("Classes in the set", ticks={size: str(size) for size in places.tolist()})
-    return Panel(x, Axis("Patients"), marks, f"Sets{shown.first_repeat}")
+    return Panel(
+        x, Axis("Patients", limits=(0, 1.45 * base.max())), marks, f"Sets{shown.first_repeat}"
+    )
 
 
 def _intervals(shown: Shown, level: int) -> Panel:

@@ -12,42 +12,37 @@ from kitsview.core.figures import Figure, Line, Mark, Panel, Points, Rule
 from kitsview.stats.evaluation import ranking
 from kitsview.stats.evaluation.comparison import holm
 from kitsview.stats.evaluation.delong import delong
-from kitsview.stats.evaluation.metrics import against_rest, class_size, rarest_class
-from kitsview.stats.evaluation.resampling import observe
+from kitsview.stats.evaluation.metrics import against_rest, class_size
+from kitsview.stats.evaluation.resampling import observe, resample
 from kitsview.stats.learning.held_out import HeldOut
 
 _MOST_CURVES = 7
+_RARE = 0.4
 
 
 def curves(shown: Shown) -> Figure:
     """Of more than two classes, each against the rest."""
-    classes = shown.held_out.target.classes
-    shares = np.bincount(shown.held_out.target.values.astype(int), minlength=classes)
-    shares = shares / shares.sum()
-    present = np.flatnonzero((shares > 0) & (shares < 1)).tolist()
+    shares = np.bincount(shown.held_out.target.values, minlength=len(shown.classes))
+    shares, binary = shares / shares.sum(), len(shares) == 2
     roc: list[Mark] = []
     precision: list[Mark] = []
-    for series, position in enumerate(present[::-1] if classes == 2 else present):
-        own, name = against_rest(shown.held_out, position), shown.classes[position]
-        if classes > 2 or position == 1:
-            roc += roc_marks(shown, own, name if classes > 2 else shown.title, series)
+    for position in np.flatnonzero((shares > 0) & (shares < 1)).tolist():
+        own, name, series = (
+            against_rest(shown.held_out, position),
+            shown.classes[position],
+            position,
+        )
+        if binary:
+            name, series = (shown.title, 0) if position else (f"Finding “{name}” instead", 1)
+        if position or not binary:
+            roc += roc_marks(own, shown.weights, name, series)
         # Precision says most about the rarer class, which may be the negative one.
-        if classes > 2 or position == 1 or shares[position] < 0.4:
-            support = rarest_class(own) if shares[position] > 0.5 else class_size(own, 1)
-            bounds = shown.interval(ranking.precision_recall, "share", support, own)
-            precision += banded(ranking.RECALLS, bounds, name, series)
+        if position or not binary or shares[position] < _RARE:
+            precision += _precision_marks(own, shown.weights, name, series)
             precision.append(Rule(y=shares[position], series=series))
-    legend = shown.outcome.column.label
-    panels = [
-        roc_panel(roc, legend if classes > 2 else ""),
-        Panel(
-            share_axis("Recall (sensitivity)"),
-            share_axis("Precision (PPV)"),
-            precision,
-            "Precision-recall",
-            legend=legend,
-        ),
-    ]
+    legend = f"Finding “{shown.class_name(1)}”" if binary else shown.outcome.column.label
+    x, y = share_axis("Recall (sensitivity)"), share_axis("Precision (PPV)")
+    panels = [roc_panel(roc, legend), Panel(x, y, precision, "Precision-recall", legend=legend)]
     return Figure("roc", f"{shown.title}, with 95% bands; the dashed lines are chance", panels, 2)
 
 
@@ -56,9 +51,18 @@ def roc_panel(marks: Sequence[Mark], legend: str = "") -> Panel:
     return Panel(x, y, [diagonal(), *marks], "ROC", legend=legend)
 
 
-def roc_marks(shown: Shown, held_out: HeldOut, name: str, series: int) -> list[Mark]:
-    bounds = shown.interval(ranking.roc, "share", class_size(held_out, 1), held_out)
+def roc_marks(held_out: HeldOut, weights: np.ndarray, name: str, series: int) -> list[Mark]:
+    draws = resample(ranking.roc, held_out, weights)
+    curve, lower, upper = draws.interval("share", class_size(held_out, 1))
+    # The true curve never falls, so a bound holds on its far side too.
+    bounds = [curve, np.maximum.accumulate(lower), np.minimum.accumulate(upper[::-1])[::-1]]
     return banded(np.r_[0, ranking.RATES], np.pad(bounds, ((0, 0), (1, 0))), name, series)
+
+
+def _precision_marks(held_out: HeldOut, weights: np.ndarray, name: str, series: int) -> list[Mark]:
+    draws = resample(ranking.precision_recall, held_out, weights)
+    called = ranking.RECALLS * class_size(held_out, 1) / draws.estimate
+    return banded(ranking.RECALLS, draws.interval("share", called), name, series)
 
 
 def roc_line(shown: Shown) -> Line:
@@ -73,7 +77,7 @@ def with_others(figure: Figure, others: Sequence[Shown], point: tuple[float, flo
         replace(other.once(roc_line), series=2 + place)
         for place, other in enumerate(others if len(others) < _MOST_CURVES else ())
     ]
-    at = Points([point[0]], [point[1]], name="At the threshold", series=1)
+    at = Points([point[0]], [point[1]], name="At the threshold", series=None)
     return replace(figure, panels=[replace(roc, marks=[*roc.marks, *lines, at]), precision])
 
 

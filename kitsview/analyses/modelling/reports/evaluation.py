@@ -35,6 +35,7 @@ from kitsview.stats.evaluation.conformal import level_for
 from kitsview.stats.evaluation.decisions import cheapest_threshold, with_threshold
 from kitsview.stats.evaluation.metrics import metrics_for, rarest_class
 from kitsview.stats.learning.held_out import HeldOut
+from kitsview.stats.threads import one_blas_thread
 
 
 class Evaluation:
@@ -83,9 +84,10 @@ class Evaluation:
             remedy = f"“Show model” takes one of: {', '.join(self.models)}."
             raise InputError(f"No model “{name}” was fitted.", remedy)
         sections = []
-        for section in self._sections(name, cohort, options, context):
-            sections.append(section)
-            context.report(min(len(sections) / 10, 1.0), "Evaluating")
+        with one_blas_thread():
+            for section in self._sections(name, cohort, options, context):
+                sections.append(section)
+                context.report(min(len(sections) / 10, 1.0), "Evaluating")
         columns, metrics = dict(self.scores.columns), dict(self.scores.labels)
         for section in sections:
             columns |= section.columns

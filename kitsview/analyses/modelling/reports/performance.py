@@ -15,6 +15,7 @@ from kitsview.core.figures import Axis, Figure, Intervals, Mark, Panel, Rule
 from kitsview.stats.evaluation.comparison import difference, holm
 from kitsview.stats.evaluation.resampling import Metric, resample, resamples
 from kitsview.stats.learning.held_out import HeldOut
+from kitsview.stats.threads import one_blas_thread
 
 BOUNDS = ["estimate", "lower", "upper"]
 
@@ -44,14 +45,16 @@ class Scores:
         }
         self.better = {key: metric.better for key, metric in metrics.items() if metric.better}
         self._rules = {key: (m.scale, m.support(first)) for key, m in metrics.items()}
-        self._decimals = None if first.target.kind == "number" else 3
+        spread = first.target.values.std() if first.target.kind == "number" else 1
+        self._decimals = max(3, _decimals(spread) + 2)
         self.main = next(iter(metrics))
         keys = [(name, key) for key in metrics for name in held_outs]
-        draws = context.map(
-            lambda own: resample(metrics[own[1]].statistic, held_outs[own[0]], self.weights),
-            keys,
-            "Resampling the patients",
-        )
+        with one_blas_thread():
+            draws = context.map(
+                lambda own: resample(metrics[own[1]].statistic, held_outs[own[0]], self.weights),
+                keys,
+                "Resampling the patients",
+            )
         self._draws = dict(zip(keys, draws, strict=True))
 
     @property
@@ -128,7 +131,8 @@ def forest(
     """Rows of estimate, lower and upper from the top down, with a reference line `at`."""
     rows, known = -np.arange(len(names), dtype=float), np.isfinite(bounds).all(axis=1)
     marks: list[Mark] = [] if at is None else [Rule(x=at, series=None)]
-    texts = [with_bounds(*own) if ok else blank for own, ok in zip(bounds, known, strict=True)]
+    width = np.median(np.ptp(bounds[known], axis=1)) if known.any() else None
+    texts = [with_bounds(*own, width=width) if np.isfinite(own).all() else blank for own in bounds]
     return Panel(
         Axis(axis),
         Axis(limits=(0.5 - len(rows), 0.5), ticks=dict(zip(rows.tolist(), names, strict=True))),
@@ -137,9 +141,14 @@ def forest(
     )
 
 
-def with_bounds(estimate: float, lower: float, upper: float, lead: str = "") -> str:
-    """Such as “0.66 (0.50 to 0.81)”, to two digits of the interval's width."""
-    width = upper - lower or abs(estimate)
-    decimals = int(np.clip(1 - np.floor(np.log10(width)), 0, 12)) if 0 < width < np.inf else 2
+def with_bounds(
+    estimate: float, lower: float, upper: float, *, width: float | None = None, lead: str = ""
+) -> str:
+    """Such as “0.66 (0.50 to 0.81)”, to two digits of the interval's width, or of another."""
+    decimals = _decimals(width or upper - lower or abs(estimate))
     middle, low, high = (format_number(value, decimals) for value in (estimate, lower, upper))
     return f"{middle} ({lead}{low} to {high})"
+
+
+def _decimals(size: float) -> int:
+    return int(np.clip(1 - np.floor(np.log10(size)), 0, 12)) if 0 < size < np.inf else 2

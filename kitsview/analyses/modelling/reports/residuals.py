@@ -6,7 +6,7 @@ import pandas as pd
 from kitsview.analyses.modelling.reports.calibration import curve_marks
 from kitsview.analyses.modelling.reports.shown import Section, Shown, banded, diagonal
 from kitsview.analyses.wording import with_unit
-from kitsview.core.columns import Column, count_of
+from kitsview.core.columns import Column
 from kitsview.core.figures import Axis, Figure, Line, Mark, Panel, Points, Rule
 from kitsview.stats.evaluation import residuals
 from kitsview.stats.evaluation.calibration import cap_of, on_record, window_means, window_share
@@ -41,10 +41,9 @@ def residual_section(shown: Shown) -> Section:
     if np.isfinite(cap):
         notes.insert(
             0,
-            f"{count_of(int((values >= cap).sum()), 'value')} of “{column.label}” only say "
-            f"{with_unit(f'{cap:g}', column)} or more. A prediction above that counts as {cap:g}, "
-            "so the errors are those of the value as it would be recorded. The residual tests "
-            "use the rows that are predicted well below it.",
+            f"A prediction above {with_unit(f'{cap:g}', column)} counts as {cap:g}, so the errors "
+            "are those of the value as it would be recorded. The residual tests use the rows that "
+            "are predicted well below it.",
         )
     levels = {key: label for key, (label, _) in _CHECKS.items()}
     return Section(
@@ -85,8 +84,12 @@ def _diagnostics(shown: Shown, predicted: np.ndarray) -> list[Panel]:
     ]
     raw, exact = values - shown.scores, values < cap_of(held_out)
     x, y = residuals.normal_scores(raw, exact)[exact], raw[exact]
-    line = np.polynomial.Polynomial.fit(x, y, 1).linspace(2) if len(x) > 2 else ([], [])
-    normal = [Line(*line, style="dashed", series=None), Points(x, y, shown.cases[exact].tolist())]
+    normal: list[Mark] = [Points(x, y, shown.cases[exact].tolist())]
+    if len(x) > 2:
+        ends = np.array([x.min(), x.max()])
+        normal.append(
+            Line(ends, np.polyval(np.polyfit(x, y, 1), ends), style="dashed", series=None)
+        )
     return [
         Panel(Axis(shown.outcome.label), axis, by_prediction, "By prediction"),
         Panel(Axis("Normal quantile"), axis, normal, "Against a normal distribution"),

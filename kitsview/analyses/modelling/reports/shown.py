@@ -46,11 +46,8 @@ class Shown:
             kept = self._kept[key] = arguments, make(self, *arguments)
         return kept[1]
 
-    def interval(
-        self, statistic: Statistic, scale: Scale, support: float, of: HeldOut | None = None
-    ) -> np.ndarray:
-        """`of` is another reading of the same rows, such as one class against the rest."""
-        return resample(statistic, of or self.held_out, self.weights).interval(scale, support)
+    def interval(self, statistic: Statistic, scale: Scale, support: float) -> np.ndarray:
+        return resample(statistic, self.held_out, self.weights).interval(scale, support)
 
     def shares(self, hits: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of hits, repeats × rows, in each of the masks: its patients, and groups × bounds."""

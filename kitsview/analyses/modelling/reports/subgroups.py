@@ -16,7 +16,7 @@ from kitsview.core.context import Context
 from kitsview.core.figures import Figure
 from kitsview.stats.evaluation import conformal, decisions
 from kitsview.stats.evaluation.metrics import metrics_for, rarest_class
-from kitsview.stats.evaluation.resampling import only_rows, patient_count
+from kitsview.stats.evaluation.resampling import Metric, only_rows, patient_count
 from kitsview.stats.learning.held_out import HeldOut
 
 FEWEST_TO_JUDGE = 10
@@ -76,32 +76,38 @@ def _spread(group: Group, name: str, column: Column, known: np.ndarray) -> Group
 
 def subgroup_section(shown: Shown, held_out: HeldOut, found: Subgroups, level: int) -> Section:
     """`held_out` has the cuts that are in force."""
-    groups, metrics = found.groups, metrics_for(held_out.target)
     scored = [*shown.once(_fixed, found), shown.once(_coverage, found, level)]
-    masks = np.array([group.members for group in groups])
+    masks = np.array([group.members for group in found.groups])
     if held_out.target.kind == "classes":
         truth = held_out.target.values
         parts = {"sensitivity": truth == 1, "specificity": truth == 0}
         right = decisions.called(held_out) == truth
         for key, own in (parts if held_out.target.classes == 2 else {"accuracy": True}).items():
             scored.insert(-1, (key, *shown.shares(right, masks & own)))
+    whom = "patients of a class" if held_out.target.kind == "classes" else "patients"
+    return scored_section(shown, found, scored, metrics_for(held_out.target)[scored[0][0]], whom)
+
+
+def scored_section(
+    shown: Shown, found: Subgroups, scored: list[Scored], main: Metric, whom: str
+) -> Section:
+    """The first of `scored` is of the `main` metric, and its sizes count `whom`."""
+    groups = found.groups
+    patients = [patient_count(shown.held_out, group.members) for group in groups]
     keys, sizes, bounds = (np.array(each) for each in zip(*scored, strict=True))
     table = pd.DataFrame(
         {
             "subgroup": np.tile([group.level for group in groups], len(keys)),
             "metric": np.repeat(keys, len(groups)),
-            "patients": np.tile([patient_count(held_out, own) for own in masks], len(keys)),
+            "patients": np.tile(patients, len(keys)),
             "rests_on": sizes.ravel(),
             **dict(zip(BOUNDS, bounds.reshape(-1, 3).T, strict=True)),
             "verdict": np.where(sizes.ravel() < FEWEST_TO_JUDGE, _TOO_SMALL, ""),
         }
     )
-    main, small = metrics[keys[0]], sizes[0] < FEWEST_TO_JUDGE
+    small = sizes[0] < FEWEST_TO_JUDGE
     panel = forest(
-        [
-            f"{g.name} ({n:,})"
-            for g, n in zip(groups[:_MOST_DRAWN], table["patients"], strict=False)
-        ],
+        [f"{g.name} ({n:,})" for g, n in zip(groups[:_MOST_DRAWN], patients, strict=False)],
         np.where(small[:, None], np.nan, bounds[0])[:_MOST_DRAWN],
         Column(main.title, shown.outcome.column.unit * main.in_units).title + ", with 95% interval",
         at=bounds[0, 0, 0] if np.isfinite(bounds[0, 0, 0]) else None,
@@ -109,7 +115,6 @@ def subgroup_section(shown: Shown, held_out: HeldOut, found: Subgroups, level: i
     )
     notes = list(found.notes)
     if count := int(small[1:].sum()):
-        whom = "patients of a class" if keys[0] == "auc" else "patients"
         notes.append(
             f"{_TOO_SMALL} by {main.title}: {count} of {count_of(len(groups) - 1, 'subgroup')}, "
             f"with under {FEWEST_TO_JUDGE} {whom}. The model may or may not work there."

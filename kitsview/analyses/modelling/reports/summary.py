@@ -33,17 +33,18 @@ def opening(scores: Scores, name: str, shown: Shown) -> str:
     if np.isnan(bounds[0]):
         return f"{shown.title} predicted {what} in {who}, too few of a class for a score."
     score = f"{scores.labels[main]} {with_bounds(*bounds, lead='95% interval ')}"
-    return f"{shown.title} predicts {what} with {score} in {who}, {how}.{_verdict(scores, name)}"
+    return f"{shown.title}: {score} for {what} in {who}, {how}.{verdict(scores, name)}"
 
 
-def _verdict(scores: Scores, name: str) -> str:
+def verdict(scores: Scores, name: str) -> str:
+    """A sentence on the model against the baseline, to follow another."""
     if name == BASELINE or BASELINE not in scores.held_outs:
         return ""
     _, lower, upper, _ = scores.difference(name, BASELINE, scores.main)
     if scores.better[scores.main] == "lower":
         lower, upper = -upper, -lower
     mark = "chance"
-    if scores.main != "auc":
+    if scores.main not in ("auc", "concordance"):
         mark = f"predicting the mean, at {with_bounds(*scores.interval(BASELINE, scores.main))}"
     if lower > 0:
         return f" That is better than {mark}."

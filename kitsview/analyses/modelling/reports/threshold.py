@@ -104,18 +104,18 @@ def _predictions(shown: Shown, held_out: HeldOut, cut: float) -> Panel:
     right = decisions.called(held_out)[0] == truth
     heights = truth + np.random.default_rng(0).uniform(-0.33, 0.33, len(truth))
     marks: list[Mark] = [
-        Points(shown.scores[own], heights[own], shown.cases[own].tolist(), series=series)
-        for series, own in enumerate((right, ~right))
+        Points(shown.scores[own], heights[own], shown.cases[own].tolist(), name=name, series=n)
+        for n, (name, own) in enumerate({"Right": right, "Wrong": ~right}.items())
     ]
     return Panel(
         _score_axis(shown, cut),
         Axis(
             f"Observed: {shown.outcome.column.label}",
-            limits=(-0.5, 1.5),
+            limits=(-0.45, 2.05),
             ticks=dict(enumerate(shown.classes)),
         ),
         [*marks, Rule(x=cut, sets="threshold", series=None)],
-        "Right in blue, wrong in orange",
+        "Held-out predictions",
     )
 
 
@@ -137,9 +137,11 @@ def _trade_off(
         share = prevalence or shown.held_out.target.values.mean()
         alarms, misses = 1 - share, miss_cost * share
         cost = (alarms * (1 - specificity) + misses * (1 - sensitivity)) / (alarms + misses)
-        marks.append(Line(thresholds, cost, name="Cost, against always wrong", series=2))
+        marks.append(Line(thresholds, cost, name="Cost, as a share of the worst", series=2))
     marks.append(Rule(x=cut, sets="threshold", series=None))
-    return Panel(_score_axis(shown, cut), share_axis("Share"), marks, "At other thresholds")
+    return Panel(
+        _score_axis(shown, cut), share_axis("Share"), marks, "At other thresholds", legend="Rates"
+    )
 
 
 def _by_prevalence(shown: Shown, found: dict[str, np.ndarray], prevalence: float | None) -> Panel:
@@ -154,4 +156,5 @@ def _by_prevalence(shown: Shown, found: dict[str, np.ndarray], prevalence: float
             Rule(x=at, sets="prevalence", series=None),
         ],
         "At other prevalences",
+        legend="Rates",
     )
