@@ -24,6 +24,7 @@ CUT_SIGMAS = 3.0
 _KNOTS = 32
 """Along each of the patient's axes, after which the pattern repeats."""
 _KNOTS_PER_LENGTH = 2.0
+_HIGHEST_WAVE = 11
 _SPARE_REACH = 1.5
 _SAMPLED_POINTS = 1000
 
@@ -77,7 +78,7 @@ class Contour:
         if random_mm:
             rng = np.random.default_rng(seed)
             offset_mm += random_mm * whole_share**0.5 * rng.standard_normal()
-            knots = random_mm * (1 - whole_share) ** 0.5 * _smooth_noise(rng)
+            knots = _smooth_noise(rng, random_mm * (1 - whole_share) ** 0.5)
         _displace(
             shell.voxels,
             shell.distances,
@@ -103,21 +104,24 @@ class Contour:
         return random_mm * float(WHOLE_SHARE + (1 - WHOLE_SHARE) * local) ** 0.5
 
 
-def _smooth_noise(rng: np.random.Generator) -> Floats:
-    """At the knots, flat: variance 1, and correlation exp(-(distance / length)²)."""
-    noise = rng.standard_normal((_KNOTS,) * 3)
-    for _ in range(3):
-        noise = (noise @ _smoother()).transpose(2, 0, 1).copy()
-    return noise.ravel()
+def _smooth_noise(rng: np.random.Generator, sd: float) -> Floats:
+    """At the knots, flat, with the correlation exp(-(distance / length)²).
+
+    Each value sums thousands of waves, so it is Gaussian though their amplitudes are uniform.
+    """
+    waves = _waves()
+    count, reach = waves.shape[1], sd * 3**0.5
+    amplitudes = rng.uniform(-reach, reach, (count, count * count))
+    return (waves @ (waves @ amplitudes).reshape(_KNOTS, count, count) @ waves.T).ravel()
 
 
 @cache
-def _smoother() -> Floats:
-    """The square root of the correlation matrix of a ring of knots."""
-    apart = np.abs(np.subtract.outer(range(_KNOTS), range(_KNOTS)))
-    correlation = np.exp(-((np.minimum(apart, _KNOTS - apart) / _KNOTS_PER_LENGTH) ** 2))
-    values, vectors = np.linalg.eigh(correlation)
-    return vectors * np.sqrt(values) @ vectors.T
+def _waves() -> Floats:
+    """Knots × the waves that matter along one axis, scaled so that their squares sum to 1."""
+    frequencies = 2 * np.pi * np.arange(-_HIGHEST_WAVE, _HIGHEST_WAVE + 1) / _KNOTS
+    power = np.exp(-((frequencies * _KNOTS_PER_LENGTH / 2) ** 2))
+    phases = np.outer(range(_KNOTS), frequencies)
+    return (np.cos(phases) + np.sin(phases)) * np.sqrt(power / power.sum())
 
 
 _NEIGHBOURS_UNSHARED = 2 * (1 - np.exp(-(_KNOTS_PER_LENGTH**-2)))

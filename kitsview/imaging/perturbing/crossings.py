@@ -49,14 +49,11 @@ class Crossings:
         within = (lower[:, axis] >= 0) & (lower[:, axis] < grid.shape[axis] - 1)
         bits, lower = bits[within], lower[within]
         leaving = are_set(words, bits)
-        sums = np.zeros((len(bits), 2), np.int64)
-        _weigh(words, bits, offsets @ _strides(frame), weights, sums)
-        inner, outer = np.where(leaving, sums.T, sums.T[::-1])
-        half = weights[:, 0].sum() / 2
-        likely = (inner - half) / np.maximum(inner - outer, 0.05 * half)
+        fullness = np.empty(len(bits))
+        _weigh(words, bits, offsets @ _strides(frame), weights, fullness)
         lesion = _part_of(region, frame, bits + ~leaving * _strides(frame)[axis])
         middles = grid.to_world(lower + step / 2)
-        outwards = spread_evenly(likely, middles, 2 * lesion + leaving)
+        outwards = spread_evenly(fullness, middles, 2 * lesion + leaving)
         return cls(grid, axis, lower, np.where(leaving, outwards, 1 - outwards))
 
     @property
@@ -123,7 +120,7 @@ def _part_of(region: Region, frame: Frame, bits: Indices) -> Indices:
 
 
 def _neighbourhood(grid: Grid, axis: int) -> tuple[Indices, Indices]:
-    """Offsets from the lower voxel, and their weights about it and about the upper one.
+    """Offsets from the lower voxel, and their weights: a Gaussian about each of the pair.
 
     The weights are whole numbers, so that their sum does not depend on its order.
     """
@@ -134,16 +131,15 @@ def _neighbourhood(grid: Grid, axis: int) -> tuple[Indices, Indices]:
     squares = [(((offsets - centre) / widths) ** 2).sum(axis=1) for centre in (0, np.eye(3)[axis])]
     weights = (4096 * (np.exp(-np.column_stack(squares) / 2) - 0.03)).clip(0).astype(np.int64)
     used = weights.any(axis=1)
-    return offsets[used], weights[used]
+    return offsets[used], weights[used].sum(axis=1)
 
 
 @kernel
-def _weigh(words: Words, bits: Indices, offsets: Indices, weights: Indices, sums: Indices) -> None:
+def _weigh(words: Words, bits: Indices, offsets: Indices, weights: Indices, sums: Floats) -> None:
     for n in range(len(bits)):
-        lower = upper = 0
+        total = 0
         for m in range(len(offsets)):
             bit = np.uint64(bits[n] + offsets[m])
-            inside = np.int64(words[bit >> np.uint64(6)] >> (bit & np.uint64(63)) & np.uint64(1))
-            lower += inside * weights[m, 0]
-            upper += inside * weights[m, 1]
-        sums[n, 0], sums[n, 1] = lower, upper
+            inside = words[bit >> np.uint64(6)] >> (bit & np.uint64(63)) & np.uint64(1)
+            total += np.int64(inside) * weights[m]
+        sums[n] = total
