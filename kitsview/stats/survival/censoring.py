@@ -2,6 +2,9 @@
 
 import numpy as np
 
+FEWEST_FOLLOWED = 5
+"""Patients beyond a time, for a score at that time. Fewer would each stand in for too many."""
+
 
 def still_followed(
     time: np.ndarray, event: np.ndarray, times: np.ndarray, *, just_before: bool = False

@@ -47,3 +47,9 @@ def log_rank_scores(time: np.ndarray, event: np.ndarray) -> np.ndarray:
     """Events seen less events expected. A group's sum is its log-rank score, and everyone's 0."""
     _, moment, leaving = np.unique(time, return_inverse=True, return_counts=True)
     return event - np.cumsum(np.bincount(moment, event) / np.cumsum(leaving[::-1])[::-1])[moment]
+
+
+def risk_group_names(count: int) -> list[str]:
+    """From the lowest risk up."""
+    middle = ["Medium risk"] if count == 3 else [f"Medium risk {n}" for n in range(1, count - 1)]
+    return ["Low risk", *middle, "High risk"]

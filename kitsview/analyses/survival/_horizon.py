@@ -1,0 +1,71 @@
+"""The times at which a survival model predicts, chosen so that the follow-up supports them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kitsview.analyses.modelling.task import Outcome, Task
+from kitsview.analyses.survival._time_axis import TimeAxis
+from kitsview.core.columns import count_of
+from kitsview.core.errors import InputError
+from kitsview.stats.survival.censoring import FEWEST_FOLLOWED
+
+_STEPS = 12
+_FOLLOWED_AT_HORIZON = 0.2
+_FOLLOWED_AT_END = 0.05
+_FEWEST_EVENTS = 4
+
+
+def with_times(task: Task, horizon: float | None) -> Task:
+    """Only training rows are read. The curves go on past the horizon while patients remain."""
+    seen = task.target if task.test is None else task.target[~task.test]
+    assert seen.exact is not None
+    time, outcome, notes = np.sort(seen.values), task.outcome, task.notes
+    axis, events = TimeAxis(outcome.column), np.sort(seen.values[seen.exact])
+    last, end, usual = (
+        _outlasted(time, share) for share in (0, _FOLLOWED_AT_END, _FOLLOWED_AT_HORIZON)
+    )
+    if horizon is None:
+        offered = [*axis.customary_times(usual)[-1:], usual, last] if usual > 0 else [last]
+        horizon = next((own for own in offered if own >= events[_FEWEST_EVENTS - 1]), last)
+        notes = (
+            *notes,
+            f"The horizon is {outcome.when(horizon)}, beyond which "
+            f"{np.mean(time > horizon):.0%} of the training rows were still followed. "
+            "“Horizon” sets another.",
+        )
+    _require_support(horizon, last, events, outcome)
+    end = max(end, horizon)
+    step = max(horizon, end - horizon) / _STEPS
+    even = [*horizon * np.arange(1, _STEPS) / _STEPS, *np.arange(horizon + step, end, step)]
+    rounded = {float(f"{own:.8g}") for own in [*even, *axis.customary_times(end)]}
+    times = sorted([horizon, *(own for own in rounded if not np.isclose(own, horizon, atol=0))])
+    return replace(
+        task,
+        target=replace(task.target, times=np.array(times)),
+        outcome=replace(outcome, times=tuple(times), horizon=horizon),
+        notes=notes,
+    )
+
+
+def _outlasted(time: np.ndarray, share: float) -> float:
+    """The last of the sorted times that this share outlast, and a few patients at least; or 0."""
+    earlier = time[time < time[-max(FEWEST_FOLLOWED, round(share * len(time)))]]
+    return float(earlier.max(initial=0))
+
+
+def _require_support(horizon: float, last: float, events: np.ndarray, outcome: Outcome) -> None:
+    earliest = float(events[_FEWEST_EVENTS - 1])
+    if last <= 0 or earliest > last:
+        raise InputError(
+            f"At no time in “{outcome.column.label}” have there been {_FEWEST_EVENTS} events with "
+            f"{FEWEST_FOLLOWED} patients still followed.",
+            "Check the time column, or select more patients.",
+        )
+    remedy = f"Choose a horizon from {earliest:g} to {last:g} {outcome.column.unit}".strip() + "."
+    if horizon > last:
+        cause = f"Too few patients were followed beyond {outcome.when(horizon)}."
+        raise InputError(cause, remedy)
+    if horizon < earliest:
+        count = count_of(int((events <= horizon).sum()), "event")
+        raise InputError(f"By {outcome.when(horizon)}, the training rows have {count}.", remedy)
