@@ -1,6 +1,5 @@
 """Fits several models to one task in the same folds, and gives their held-out predictions."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -14,7 +13,6 @@ from kitsview.analyses.modelling.recipes import block_columns, recipe_for
 from kitsview.analyses.modelling.recognition import register
 from kitsview.analyses.modelling.saving import refuse_replacing_another_file, save_model
 from kitsview.analyses.modelling.task import Task
-from kitsview.analyses.wording import listed
 from kitsview.core.context import Context
 from kitsview.stats.explanation.novelty import fit_novelty
 from kitsview.stats.learning.folds import strata_of
@@ -77,7 +75,7 @@ def fit_models(
     fits = cross_validate(work, target, patients, folds, params.seed, context)
 
     shells = {
-        block: _shell(tasks[block], seen, folds, fits[0], params.seed)
+        block: _shell(tasks[block], seen, folds, fits[-1], params.seed)
         for block in dict.fromkeys(trained_as.values())
     }
     models = {
@@ -92,17 +90,16 @@ def fit_models(
     }
     fitted: list[Fitted] = []
     for block in blocks:
-        own = [(models[name, trained_as[block]], ()) for name in names]
-        for model, notes in [_best([model for model, _ in own]), *own] if len(own) > 1 else own:
+        own = [models[name, trained_as[block]] for name in names]
+        for model in [_best(own), *own] if len(own) > 1 else own:
             if blocks != ["both"]:
                 title = f"{model.title}, {_BLOCK_TITLES[block]}"
                 model = replace(model, name=f"{model.name}:{block}", title=title)
-            scored = _scored(model, tasks[block], folds, block)
-            fitted.append(scored if fitted else replace(scored, notes=notes))
+            fitted.append(_scored(model, tasks[block], folds, block))
     fitted.append(_scored(models[jobs[-1]], tasks[blocks[0]], folds, "both"))
     if params.save_model:
         saved = save_model(fitted[0].model, params.save_model)
-        fitted[0] = replace(fitted[0], notes=(*fitted[0].notes, *saved))
+        fitted[0] = replace(fitted[0], notes=tuple(saved))
     return fitted
 
 
@@ -115,7 +112,7 @@ def _narrowed(task: Task, columns: np.ndarray) -> Task:
 def _shell(
     task: Task, seen: np.ndarray, folds: np.ndarray, pipelines: Pipelines, seed: int
 ) -> Model:
-    """What the models of one block have in common."""
+    """What the models of one block have in common. `pipelines` are the baseline's."""
     cohort, x = task.cohort, task.x[seen]
     assert cohort is not None
     categories = np.array([own.column.kind != "number" for own in task.inputs])
@@ -128,6 +125,7 @@ def _shell(
         outcome=task.outcome,
         decision_time=task.decision_time,
         pipelines=pipelines,
+        baseline=pipelines.final,
         register=register(cohort, task.cases[seen], x, folds),
         reference=_reference(x, seed),
         patients=len(np.unique(task.patients[seen])),
@@ -145,19 +143,12 @@ def _reference(x: np.ndarray, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permuted(np.sort(x, axis=0)[places], axis=0)
 
 
-def _best(models: Sequence[Model]) -> tuple[Model, tuple[str, ...]]:
+def _best(models: Sequence[Model]) -> Model:
     pipelines = best_of([own.pipelines for own in models])
-    owners = {id(own): model for model in models for own in model.pipelines}
-    final, *chosen = winners = [owners[id(own)] for own in pipelines]
-    counts = Counter(f"“{model.title}”" for model in chosen).most_common()
-    note = (
-        f"Of {len(chosen)} training folds, {listed(f'{n} chose {title}' for title, n in counts)}. "
-        f"On all the training rows, and so for new patients, the choice is “{final.title}”."
-    )
-    holds_rows = any(model.holds_rows for model in winners)
+    private = {id(own) for model in models if model.holds_rows for own in model.pipelines}
+    holds_rows = any(id(own) in private for own in pipelines)
     title = "Best in each fold"
-    best = replace(final, name=BEST, title=title, pipelines=pipelines, holds_rows=holds_rows)
-    return best, (note,)
+    return replace(models[0], name=BEST, title=title, pipelines=pipelines, holds_rows=holds_rows)
 
 
 def _scored(model: Model, task: Task, folds: np.ndarray, block: Blocks) -> Fitted:

@@ -14,6 +14,7 @@ from kitsview.core.columns import Stage
 from kitsview.core.context import Context
 from kitsview.stats.explanation.novelty import Novelty
 from kitsview.stats.learning.held_out import MARGIN_LEVELS
+from kitsview.stats.learning.pipeline import Pipeline
 from kitsview.stats.learning.validation import NEW, Pipelines
 
 
@@ -32,6 +33,8 @@ class Model:
     outcome: Outcome
     decision_time: Stage | None
     pipelines: Pipelines = field(repr=False)
+    baseline: Pipeline = field(repr=False)
+    """Predicts the training rows' average for everyone, to set a new cohort's scores against."""
     register: Register = field(repr=False)
     reference: np.ndarray = field(repr=False)
     """A few dozen rows that follow each input's distribution, but are nobody's."""

@@ -30,6 +30,14 @@ Calibration = Annotated[
         "scores always gets Platt’s method.",
     ),
 ]
+Folds = Annotated[
+    int, Advanced(), Field(ge=2, le=20, title="Folds", description="Each is held out in turn.")
+]
+Repeats = Annotated[
+    int,
+    Advanced(),
+    Field(ge=1, le=50, title="Repeats", description="How often the folds are dealt anew."),
+]
 Cap = Annotated[
     float | None,
     Advanced(),
@@ -55,12 +63,6 @@ class TaskParams(BaseParams):
         description="Columns known only later are no predictors. By default, before surgery for "
         "a pathology result, and at planning for what follows surgery.",
     )
-    partition: Annotated[str | None, ColumnChoice(("category",))] = Field(
-        default=None,
-        title="Score on test set",
-        description="Score once on the rows where this column is “test”, which is logged. "
-        "Otherwise locked test rows stay unread, and the rest are cross-validated.",
-    )
     known_in_time: Annotated[list[str] | None, FeatureChoice(), Advanced()] = Field(
         default=None,
         title="Known in time",
@@ -77,6 +79,11 @@ class TaskParams(BaseParams):
         title="Harmonise by",
         description="A scanner or site, whose effect ComBat takes out of the imaging predictors.",
     )
+
+    @property
+    def test_set(self) -> str | None:
+        """The partition to score on, where the analysis offers one."""
+        return getattr(self, "partition", None)
 
 
 class RecipeParams(TaskParams):
@@ -97,6 +104,12 @@ class RecipeParams(TaskParams):
 
 
 class PredictionParams(RecipeParams):
+    partition: Annotated[str | None, ColumnChoice(("category",))] = Field(
+        default=None,
+        title="Score on test set",
+        description="Score once on the rows where this column is “test”, which is logged. "
+        "Otherwise locked test rows stay unread, and the rest are cross-validated.",
+    )
     blocks: Annotated[list[Blocks], Advanced()] = Field(
         default=["both"],
         min_length=1,
@@ -104,12 +117,8 @@ class PredictionParams(RecipeParams):
         description="The sets of predictors to compare. Both is one model on all; late fusion "
         "averages a model of each block; imaging missing scores both with the imaging withheld.",
     )
-    folds: Annotated[int, Advanced()] = Field(
-        default=5, ge=2, le=20, title="Folds", description="Each is held out in turn."
-    )
-    repeats: Annotated[int, Advanced()] = Field(
-        default=3, ge=1, le=50, title="Repeats", description="How often the folds are dealt anew."
-    )
+    folds: Folds = 5
+    repeats: Repeats = 3
     save_model: Annotated[Path | None, Destination("Model", MODEL_SUFFIX), Advanced()] = Field(
         default=None,
         title="Save model",

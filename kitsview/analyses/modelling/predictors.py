@@ -73,7 +73,7 @@ def read_predictors(
     barred: dict[str, Column] = {}
 
     def admit(name: str, column: Column) -> bool:
-        if name in (outcome.name, outcome.event, params.harmonise_by, params.partition):
+        if name in (outcome.name, outcome.event, params.harmonise_by, params.test_set):
             return False
         is_result = column.role == "outcome" and not column.known and name not in declared
         if is_result or guard.objection(name, column):

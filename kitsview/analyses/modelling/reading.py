@@ -42,7 +42,7 @@ def read_task(
     """`chosen`, by default `params` itself, is a ClassOutcome or a NumberOutcome."""
     chosen = chosen or params
     assert isinstance(chosen, ClassOutcome | NumberOutcome)
-    cohort, held_back = without_test_rows(with_withheld_at_cap(cohort), but=params.partition)
+    cohort, held_back = without_test_rows(with_withheld_at_cap(cohort), but=params.test_set)
     name = chosen.outcome
     only = ClassOutcome if isinstance(chosen, ClassOutcome) else NumberOutcome
     rows = chosen_rows(cohort, only(outcome=name), context)
@@ -74,7 +74,7 @@ def task_for(
     notes: Sequence[str] = (),
 ) -> Task:
     """With a ready target for these cases, less any in a locked test set that is not named."""
-    cohort, held_back = without_test_rows(with_withheld_at_cap(cohort), but=params.partition)
+    cohort, held_back = without_test_rows(with_withheld_at_cap(cohort), but=params.test_set)
     ids = _counted(cohort.record[cohort.id_column].to_numpy())
     places = ids.get_indexer(_counted(cases))
     found = places >= 0
@@ -99,7 +99,7 @@ def _task(
 ) -> Task:
     when = params.decision_time or usual_decision_time(cohort, outcome)
     found = read_predictors(cohort, params, outcome, when, context)
-    test, unassigned = named_test_rows(cohort, params.partition, context)
+    test, unassigned = named_test_rows(cohort, params.test_set, context)
     empty = np.isnan(found.x).all(axis=1)
     left = Rows(pd.DataFrame(index=np.arange(len(places))), {}).without(
         [("every predictor is missing", empty[places]), ("no part is assigned", unassigned[places])]
@@ -109,8 +109,8 @@ def _task(
     cases, test = cohort.record[cohort.id_column].to_numpy(object)[places], test[places]
     patients = patient_numbers(cohort, cases)
     _require_enough(target[~test], patients[~test], outcome)
-    if params.partition:
-        _require_a_test_set(test, patients, cohort.column(params.partition).label)
+    if params.test_set:
+        _require_a_test_set(test, patients, cohort.column(params.test_set).label)
     found = screened(found, places[~test], target[~test])
     x, inputs = found.x[places], found.inputs
     notes = [*notes, *left.notes, *found.notes, *_handling_notes(x[~test], inputs)]
@@ -124,7 +124,7 @@ def _task(
             f"The {len(patients):,} rows are of {count_of(count, 'patient')}, and each patient’s "
             "rows stay in one fold."
         )
-    locked = test if params.partition else None
+    locked = test if params.test_set else None
     return Task(cases, patients, x, inputs, target, outcome, when, locked, tuple(notes), cohort)
 
 

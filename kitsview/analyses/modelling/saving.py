@@ -57,13 +57,13 @@ def _check(model: Model) -> None:
     outcome = model.outcome
     outputs = {"classes": len(outcome.column.levels), "number": 1}.get(outcome.kind)
     _require(isinstance(model, Model) and x.shape[1] == len(model.inputs) and len(x) > 0)
-    for pipeline in pipelines:
+    for pipeline in (*pipelines, model.baseline):
         with np.errstate(all="ignore"):
             predictions = pipeline.predict(x)
         _require(predictions.shape == (len(x), outputs or len(outcome.times)))
         _require(np.isfinite(outcome.score(predictions)).all())
         _require(pipeline.margins.shape == ((len(MARGIN_LEVELS),) if outputs else (0,)))
-        _require(pipeline.cuts.ndim == 1 and pipeline.cuts.shape == pipelines.final.cuts.shape)
+        _require(pipeline.cuts.shape == (len(pipelines.final.cuts),))
     sizes = np.array([[len(repeat)] for repeat in pipelines.by_fold])
     _require(register.folds.shape == (len(sizes), *register.digests.shape) and register.folds.size)
     _require(((register.folds >= 0) & (register.folds < sizes)).all())

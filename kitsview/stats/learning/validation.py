@@ -112,6 +112,7 @@ def fit_each(
     target: Target,
     patients: np.ndarray,
     context: Context,
+    message: str = "Fitting in each fold",
 ) -> list[Pipeline]:
     """Side by side. A job is a matrix, a recipe, the rows to train on and a seed."""
 
@@ -120,7 +121,7 @@ def fit_each(
         return fit_pipeline(x[rows], target[rows], patients[rows], recipe, seed)
 
     with _libraries().limit(limits=1, user_api="blas"):
-        return context.map(fit, jobs, "Fitting in each fold")
+        return context.map(fit, jobs, message)
 
 
 def best_of(candidates: Sequence[Pipelines]) -> Pipelines:
