@@ -14,7 +14,7 @@ from kitsview.analyses.registry import run_analysis
 from kitsview.cohort.opening import open_cohort
 from kitsview.core.context import LocalContext
 from kitsview.core.errors import InputError
-from kitsview.core.figures import Intervals, Rule
+from kitsview.core.figures import Points, Rule
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -106,6 +106,8 @@ def test_ties_follow_efron():
     assert found == pytest.approx((1.0073, 2.738, 0.929), abs=5e-4)
     assert (row.lower, row.upper) == close(row.estimate + np.array([-1, 1]) * 1.959964 * found[2])
     assert result.readable("model")["Ties"][0] == "Efron"
+    (row,) = run(SMALL, ["x"], ties="breslow").tables["coefficients"].itertuples()
+    assert (row.estimate, row.hazard_ratio) == pytest.approx((0.9213, 2.513), abs=5e-4)
 
 
 @pytest.mark.parametrize(
@@ -118,17 +120,31 @@ def test_a_redundant_column_is_named_and_dropped(extra, cause):
     assert any(note.startswith(f"Dropped as {cause}") and "“c" in note for note in result.notes)
 
 
-def test_malignancy_in_kits_is_left_unestimated(shared):
+def test_malignancy_in_kits_gets_firths_estimate(shared):
+    """Firth's values are from R's optim and uniroot on the penalised likelihood of coxph."""
     kits = open_cohort(shared / "data/kits19")
     result = run(kits, ["malignant", "radiographic_size"])
     table = result.tables["coefficients"].set_index("term")
-    assert table.loc["malignant"].isna().all()
-    assert any(note.startswith("Not estimated: “Malignant") for note in result.notes)
+    found = table.loc["malignant", ["estimate", "lower", "upper", "p"]].tolist()
+    assert found == pytest.approx([1.01462145, -1.0006723, 5.86650146, 0.40593755], abs=2e-5)
+    assert table["method"].tolist() == ["firth", "wald"]
+    assert any(note.startswith("No finite hazard ratio fits “Malignant") for note in result.notes)
     limit = run(kits.subset(kits.record["malignant"], "malignant"), ["radiographic_size"])
     assert table["estimate"].tolist()[1:] == close(values(limit, "coefficients", "estimate"))
-    (panel,) = result.figures[0].panels
-    assert panel.margin[0] == "not estimated"
-    assert [list(mark.y) for mark in panel.marks if isinstance(mark, Intervals)] == [[-1]]
+    assert result.figures[0].panels[0].margin[0] == "Firth: 2.76 (0.368 to 353)"
+    curves = result.tables["adjusted_survival"].groupby("group").last()
+    assert (
+        curves.loc["False", "lower"]
+        < curves.loc["True", "survival"]
+        < curves.loc["False", "survival"]
+        < 1
+    )
+
+    whole = run(kits, ["malignant", "radiographic_size"], penalty="firth", bootstrap=3)
+    assert values(whole, "coefficients", "estimate") == pytest.approx(
+        [1.0146215, 0.1500459], abs=2e-5
+    )
+    assert values(whole, "bootstrap", "fits") == [3, 3]
 
 
 def test_a_reference_level_without_events_gives_way(veteran):
@@ -137,8 +153,9 @@ def test_a_reference_level_without_events_gives_way(veteran):
     arm = np.select([spared, veteran["trt"] == 1], ["a", "b"], "c")
     result = run(veteran.assign(arm=arm), ["karno", "arm"])
     assert values(result, "coefficients", "term") == ["karno", "arm=a", "arm=c"]
-    assert values(result, "coefficients", "estimate") == close([-0.0330943273, np.nan, 0.14262387])
-    assert values(result, "coefficients", "std_error") == close([0.0051057117, np.nan, 0.1833813])
+    assert values(result, "coefficients", "method") == ["wald", "firth", "wald"]
+    assert values(result, "coefficients", "estimate")[::2] == close([-0.0330943273, 0.14262387])
+    assert values(result, "coefficients", "std_error")[::2] == close([0.0051057117, 0.1833813])
     assert any("is b, because a has no events" in note for note in result.notes)
 
 
@@ -171,23 +188,203 @@ def test_no_events_is_refused():
         run(SMALL.assign(event=0), ["x"])
 
 
+def test_start_stop_rows_match_r(shared):
+    visits = pd.read_csv(shared / "data/rdatasets/pbcseq.csv")
+    following = visits.groupby("id")["day"].shift(-1)
+    visits["time"] = following.fillna(visits["futime"])
+    visits["event"] = following.isna() & (visits["status"] == 2)
+    result = run(visits, ["bili", "age"], entry="day")
+    assert values(result, "coefficients", "estimate") == close([0.17871429279, 0.07733838035])
+    assert values(result, "coefficients", "std_error") == close([0.01517356098, 0.01136801839])
+    trends = [0.223351902, 2.548157484, 2.763532629]
+    assert values(result, "proportional_hazards", "statistic") == close(trends)
+    model = result.tables["model"].loc[0, ["patients", "concordance", "statistic"]]
+    assert model.tolist() == pytest.approx([312, 0.8612877445, 163.2283835])
+    assert result.summary.startswith("Cox model of 312 patients in 1,945 rows with 140 events.")
+    plain = run(visits, ["bili", "age"], entry="day", errors="model")
+    assert values(plain, "coefficients", "std_error") == close([0.009220702358, 0.008903202744])
+
+
+def test_two_outcomes_of_a_patient_give_robust_errors(shared):
+    colon = pd.read_csv(shared / "data/rdatasets/colon.csv")
+    colon["rx"] = pd.Categorical(colon["rx"], ["Obs", "Lev", "Lev+5FU"])
+    result = run(colon, ["rx", "nodes"], event="status", strata=["etype"])
+    assert values(result, "coefficients", "estimate") == close([-0.0788329, -0.4691352, 0.0869234])
+    assert values(result, "coefficients", "std_error") == close([0.1068955, 0.1140815, 0.0128068])
+
+
+def test_strata_with_breslows_ties_match_r(veteran):
+    result = run(veteran, ["karno", "age", "celltype"], strata=["celltype"], ties="breslow")
+    assert values(result, "coefficients", "estimate") == close([-0.03656116531, -0.008537772355])
+    assert values(result, "coefficients", "std_error") == close([0.005713789943, 0.009486172446])
+    trends = [7.708434689, 2.860624720, 11.943085348]
+    assert values(result, "proportional_hazards", "statistic") == close(trends)
+    model = result.tables["model"].loc[0, ["concordance", "log_likelihood"]]
+    assert model.tolist() == close([0.6988661143, -318.4715688207])
+
+
+def test_a_column_that_only_tells_the_strata_apart_is_dropped(veteran):
+    result = run(veteran.assign(copy=veteran["trt"] * 0.1), ["copy", "karno"], strata=["trt"])
+    assert values(result, "coefficients", "term") == ["karno"]
+
+
+def test_an_effect_by_period_matches_r(veteran):
+    result = run(veteran, ["trt", "karno"], varying=["karno"], periods=[180, 90])
+    terms = ["trt", "karno:time<=90", "karno:time<=180", "karno:time>180"]
+    assert values(result, "coefficients", "term") == terms
+    estimates = [-0.013242662914, -0.048948023727, 0.008202305499, -0.008803059493]
+    assert values(result, "coefficients", "estimate") == close(estimates)
+    errors = [0.1888812316, 0.00620366208, 0.01287205201, 0.01459269591]
+    assert values(result, "coefficients", "std_error") == close(errors)
+    trends = [1.753530095, 3.102771797, 4.622068618]
+    assert values(result, "proportional_hazards", "statistic") == close(trends)
+    assert result.tables["change_over_time"].iloc[0, 1:3].tolist() == close([18.87009099, 2])
+
+
+def test_a_period_after_the_last_event_changes_nothing(veteran):
+    plain, split = (
+        run(veteran, ["karno"], **more) for more in ({}, {"varying": "karno", "periods": 5000})
+    )
+    for name in ("adjusted_survival", "baseline", "model"):
+        pd.testing.assert_frame_equal(plain.tables[name], split.tables[name])
+
+
+def schoenfeld(result):
+    (figure,) = (figure for figure in result.figures if figure.name == "schoenfeld")
+    return [mark for panel in figure.panels for mark in panel.marks if isinstance(mark, Points)]
+
+
+def test_a_spline_matches_r(veteran):
+    result = run(veteran, ["age"], splines=["karno"])
+    assert values(result, "coefficients", "estimate")[0] == close(-0.004520309387)
+    assert values(result, "model", "log_likelihood") == close([-483.2313282])
+    trends = [2.898957249, 16.19868677, 20.60742836]
+    assert values(result, "proportional_hazards", "statistic") == close(trends)
+    assert (schoenfeld(result)[1].y ** 2).sum() == pytest.approx(409.9250372)
+    assert list(result.figures[0].panels[0].y.ticks.values()) == ["age (per unit)"]
+
+
+def test_residuals_and_the_baseline_match_r(veteran):
+    result = run(veteran.assign(id=[f"p{row}" for row in veteran.index]), ["karno", "age"])
+    panels = schoenfeld(result)
+    assert [(own.y**2).sum() for own in panels] == close([0.5636971659, 1.5288577012])
+    assert (panels[0].cases[-1], panels[0].x[-1]) == (f"p{veteran['time'].argmax()}", 999)
+    assert panels[0].y[-1] == close(-0.03370683485)
+    baseline = result.tables["baseline"].set_index("time")["cumulative_hazard"]
+    assert baseline[100] == close(0.9527116575)
+
+
+def test_adjusted_curves_are_the_mean_of_rs(veteran):
+    table = run(veteran, ["karno"], curves_by="trt", strata=["prior"]).tables["adjusted_survival"]
+    assert table.loc[table["time"] == 100, "survival"].tolist() == close(
+        [0.4231751892, 0.3624272327]
+    )
+
+
+FOUR = ["karno", "age", "diagtime", "trt"]
+
+
+def test_a_ridge_matches_r(veteran):
+    result = run(veteran, FOUR, penalty="ridge", strength=0.2)
+    estimates = [-0.026306798925, -0.000399755477, 0.001787400144, 0.11923999465]
+    errors = [0.004601070319, 0.008280935059, 0.007751835183, 0.1659805079]
+    assert values(result, "coefficients", "estimate") == close(estimates)
+    assert values(result, "coefficients", "std_error") == close(errors)
+    assert result.tables["coefficients"]["p"].isna().all()
+
+
+def test_a_lasso_matches_glmnet(veteran):
+    result = run(veteran, FOUR, penalty="lasso", strength=0.03, ties="breslow")
+    expected = [-0.03142143447, 0, 0, 0.09631295637]
+    assert values(result, "coefficients", "estimate") == pytest.approx(expected, abs=2e-5)
+    assert "keeps 2 of 4 terms" in result.summary
+    assert values(result, "proportional_hazards", "term") == ["karno", "trt", "GLOBAL"]
+
+
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+def test_validation_exposes_a_model_of_noise(penalty):
+    """With more terms than patients, only a penalty can fit at all."""
+    random = np.random.default_rng(1)
+    table = pd.DataFrame(random.normal(size=(30, 35))).add_prefix("x")
+    noise = table.assign(time=random.exponential(size=30), event=1)
+    result = run(noise, list(table), penalty=penalty, strength=0.05, bootstrap=20, folds=5)
+    apparent, corrected, held_out = values(result, "validation", "concordance")
+    assert apparent > 0.85
+    assert corrected < apparent - 0.1
+    assert 0.3 < held_out < 0.65
+
+
+def test_a_cross_validated_lasso_finds_the_one_effect():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(200, 12))).add_prefix("x")
+    planted = table.assign(time=random.exponential(np.exp(-table["x3"])), event=1)
+    estimate = np.array(
+        values(run(planted, list(table), penalty="lasso"), "coefficients", "estimate")
+    )
+    assert 0.7 < estimate[3] < 1.1
+    assert np.abs(np.delete(estimate, 3)).max() < 0.12
+    assert (estimate == 0).sum() >= 6
+
+
+def test_the_bootstrap_draws_patients_not_rows(veteran):
+    once = veteran.assign(id=veteran.index)
+    single, double = (
+        run(table, ["karno"], bootstrap=100, ties="breslow")
+        for table in (once, pd.concat([once] * 2))
+    )
+    for name in ("bootstrap", "validation"):
+        pd.testing.assert_frame_equal(single.tables[name], double.tables[name])
+    assert values(single, "bootstrap", "std_error") == pytest.approx([0.0051], rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"strata": "x"}, "also a stratum"),
+        ({"strata": "name"}, "alone in their stratum"),
+        ({"periods": [2]}, "predictor that varies"),
+        ({"strength": 1}, "ridge or lasso"),
+        ({"folds": 1}, "One fold"),
+        ({"entry": "late"}, "“late” is after “time” for a, b"),
+        ({"axis": "years"}, "--time-unit"),
+    ],
+)
+def test_options_that_cannot_work_are_refused(params, message):
+    with pytest.raises(InputError, match=message):
+        run(SMALL.assign(name=list("stuvwxyz"), late=2), ["x"], **params)
+
+
+OPTIONS = [
+    {},
+    {"strata": "arm", "curves_by": "arm"},
+    {"penalty": "firth", "bootstrap": 2},
+    {"penalty": "lasso", "folds": 2},
+    {"penalty": "ridge"},
+    {"varying": "x", "bootstrap": 3, "folds": 3},
+    {"entry": "x", "patient": "arm", "folds": 2},
+]
+
+
 @given(
     st.lists(
         st.tuples(st.integers(0, 3), st.booleans(), st.integers(0, 3), st.sampled_from("abc")),
         min_size=1,
-    )
+    ),
+    st.sampled_from(OPTIONS),
 )
-def test_degenerate_samples_give_a_sane_result_or_a_message(rows):
+def test_degenerate_samples_give_a_sane_result_or_a_message(rows, options):
+    table = pd.DataFrame(rows, columns=["time", "event", "x", "arm"])
+    table["time"] += table["x"] * ("entry" in options)
     try:
-        result = run(pd.DataFrame(rows, columns=["time", "event", "x", "arm"]), ["x", "arm"])
+        result = run(table, ["x", "arm"], **options)
     except InputError:
         return
-    assert not (result.tables["coefficients"]["estimate"].abs() > 10).any()
+    assert not (result.tables["coefficients"]["estimate"].abs() > 20).any()
     assert "nan" not in result.summary
     assert all(field in result.columns for table in result.tables.values() for field in table)
 
 
-def test_a_run_imports_neither_scipy_nor_lifelines():
+def test_a_run_imports_nothing_heavy():
     script = """
 import sys, pandas
 from kitsview.analyses import registry
@@ -197,6 +394,6 @@ registry.find("scatter")
 cohort = Cohort("t", pandas.DataFrame({"t": [1, 2, 3], "e": 1, "x": [1, 0, 1], "id": "a"}), "id")
 for name, more in {"cox": {"predictors": "x"}, "kaplan-meier": {"by": "x"}}.items():
     registry.run_analysis(name, cohort, {"time": "t", "event": "e", **more}, LocalContext())
-print({"scipy", "lifelines"} & set(sys.modules))
+print({"scipy", "lifelines", "numba"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -69,14 +69,14 @@ def test_lung_matches_r_once_the_event_is_named(shared, interval, medians):
         run(lung, event="status")
     tables = run(lung, event="status", event_value=2, by="sex", interval=interval).tables
     assert tables["groups"].iloc[:, :3].to_numpy().tolist() == [["1", 138, 112], ["2", 90, 53]]
-    assert tables["groups"].iloc[:, 3:].to_numpy().tolist() == medians
+    assert tables["groups"].iloc[:, 3:6].to_numpy().tolist() == medians
     assert tables["tests"]["statistic"][0] == pytest.approx(10.32674195)
 
 
 def test_veteran_matches_r(shared):
     veteran = pd.read_csv(shared / "data/rdatasets/veteran.csv")
     tables = run(veteran, event="status", by="celltype").tables
-    assert tables["groups"].set_index("group").iloc[:, 2:].T.to_dict("list") == {
+    assert tables["groups"].set_index("group").iloc[:, 2:5].T.to_dict("list") == {
         "adeno": [51, 24, 90],
         "large": [156, 100, 216],
         "smallcell": [51, 24, 61],
@@ -148,8 +148,101 @@ def test_the_event_value_may_be_a_boolean():
 
 def test_repeated_ids_are_noted():
     cohort = Cohort("visits", SMALL.assign(id=list("aabcdefg")), "id")
-    notes = run(cohort, time="time", event="event").notes
-    assert any("several rows for 1 id (a)" in note for note in notes)
+    result = run(cohort, time="time", event="event")
+    assert result.summary.startswith("7 patients in 8 rows")
+    assert result.summary.endswith("so tests overstate the evidence.")
+
+
+@pytest.fixture
+def lung(shared):
+    table = pd.read_csv(shared / "data/rdatasets/lung.csv")
+    return table.assign(event=table["status"] == 2)
+
+
+def test_restricted_means_follow_up_and_hazards_match_r(lung):
+    tables = run(lung, by="sex", horizon=500).tables
+    means = tables["restricted_means"]
+    assert means["restricted_mean"].tolist() == pytest.approx([278.76323153, 360.9109542])
+    assert means["std_error"].tolist() == pytest.approx([14.35455857, 16.80101817])
+    (pair,) = tables["pairs"].itertuples()
+    assert (pair.group, pair.reference) == ("2", "1")
+    assert (pair.mean_difference, pair.mean_lower) == pytest.approx((82.14772, 38.83607))
+    assert tables["groups"]["follow_up"].tolist() == [840, 529]
+    year = tables["cumulative_hazard"].query("time <= 365").groupby("group").last()
+    assert year["cumulative_hazard"].tolist() == pytest.approx([1.0802552171, 0.6347892845])
+    assert year["hazard_upper"].iloc[0] == pytest.approx(
+        1.0802552 * np.exp(1.959964 * 0.1278194 / 1.0802552)
+    )
+
+
+def test_survival_at_customary_times_matches_r(shared, reference):
+    result = run(shared / "data/kits19", axis="years")
+    fields = ["time", "at_risk", "survival", "lower", "upper"]
+    expected = [list(row.values()) for row in reference["kits19_kaplan_meier_log_log_interval"]]
+    assert result.tables["survival_at"][fields].to_numpy() == pytest.approx(np.array(expected))
+    curves, risk = result.figures[0].panels
+    assert curves.x.label == "Time after surgery (years)"
+    assert (list(risk.marks[0].x)[:2], risk.marks[0].texts[:2]) == ([0, 2], ["210", "118"])
+    assert "87% at 5 years" in result.summary
+
+
+def test_nothing_is_claimed_beyond_the_follow_up():
+    tables = run(SMALL, by="x", at=[0.5, 4], horizon=4).tables
+    assert tables["survival_at"]["survival"].tolist() == pytest.approx(
+        [1, 0.25, 1, np.nan], nan_ok=True
+    )
+    assert tables["restricted_means"]["restricted_mean"].isna().tolist() == [False, True]
+    assert run(SMALL, by="x").tables["restricted_means"]["horizon"].tolist() == [3, 3]
+
+
+def test_stratified_pairwise_and_crossed_tests_match_r(shared):
+    veteran = pd.read_csv(shared / "data/rdatasets/veteran.csv").rename(columns={"status": "event"})
+    tables = run(veteran, by="celltype", strata="trt").tables
+    assert tables["tests"]["statistic"].tolist() == pytest.approx([25.40370035, 22.78211994])
+    expected = [16.3743104, 35.80671331, 30.63713889, 45.18183739]
+    assert tables["groups"]["expected"].tolist() == pytest.approx(expected)
+    holm = [0.00015769901, 0.75565133, 0.00259590075, 0.00661370256, 0.72884567, 0.0026756849]
+    assert run(veteran, by="celltype").tables["pairs"]["p_adjusted"].tolist() == pytest.approx(holm)
+    crossed = run(veteran, by=["trt", "age"], cut=[60])
+    assert crossed.tables["tests"]["statistic"][0] == pytest.approx(3.474763584)
+    assert crossed.readable("groups").iloc[1, 0] == "trt: 1, age: > 60"
+
+
+def test_delayed_entry_matches_r(shared):
+    mgus = pd.read_csv(shared / "data/rdatasets/mgus2.csv")
+    aged = mgus.assign(time=mgus["age"] + mgus["futime"] / 12, event=mgus["death"])
+    result = run(aged, by="sex", entry="age", at=[70, 80])
+    table = result.tables["survival_at"]
+    assert table["survival"].tolist() == pytest.approx([0.2393924, 0.1378614, 0.2322817, 0.1003747])
+    assert table["lower"].tolist() == pytest.approx([0.02184255, 0.01763375, 0.1330974, 0.05819563])
+    women = aged[aged["sex"] == "F"]
+    assert table["at_risk"][0] == ((women["age"] < 70) & (women["time"] >= 70)).sum()
+    assert any("yet at risk" in note for note in result.notes)
+
+
+def test_cutting_a_patients_time_into_rows_changes_nothing():
+    whole = SMALL.assign(time=SMALL["time"] - 1, entry=0)
+    early = whole[whole["time"] > 0].assign(time=0, event=0)
+    middle = whole[whole["time"] > 1].assign(time=1, event=0)
+    pieces = pd.concat([early, middle, whole.assign(entry=(whole["time"] > 1) * 1)])
+    plain, split = run(whole, by="x"), run(pieces, by="x", entry="entry")
+    for name in ("groups", "tests", "survival_at", "restricted_means", "cumulative_hazard"):
+        pd.testing.assert_frame_equal(plain.tables[name], split.tables[name])
+    assert "overstate" not in split.summary
+
+
+def test_a_row_with_no_time_at_risk_is_counted():
+    result = run(SMALL.assign(entry=1), entry="entry")
+    assert any(note.startswith("Left out 2 of 8 rows: there is no time") for note in result.notes)
+
+
+def test_the_smoothed_hazard_finds_a_constant_one_up_to_its_ends():
+    time = np.random.default_rng(0).exponential(200, 20_000)
+    table = pd.DataFrame({"time": np.minimum(time, 300), "event": time < 300})
+    result = run(table, time_unit="days", axis="years")
+    assert result.tables["hazard"]["hazard"].to_numpy() == pytest.approx(1 / 200, rel=0.07)
+    (line,) = (m for m in result.figures[2].panels[0].marks if isinstance(m, Line))
+    assert np.mean(line.y) == pytest.approx(365.25 / 200, rel=0.02)
 
 
 @pytest.mark.parametrize(

@@ -7,15 +7,23 @@ import pandas as pd
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from lifelines import CoxPHFitter, KaplanMeierFitter
+from lifelines import CoxPHFitter, KaplanMeierFitter, NelsonAalenFitter
 from lifelines.statistics import multivariate_logrank_test
 from lifelines.utils import concordance_index
 from scipy.optimize import linprog
 
+from kitsview.core.context import LocalContext
 from kitsview.core.errors import CancelledError
+from kitsview.stats.survival import validation
+from kitsview.stats.survival.adjusted import mean_survival
 from kitsview.stats.survival.concordance import concordance
-from kitsview.stats.survival.cox import fit_cox
+from kitsview.stats.survival.cox import CoxProblem, fit_cox
+from kitsview.stats.survival.firth import penalised
+from kitsview.stats.survival.hazard import smoothed_hazard
 from kitsview.stats.survival.kaplan_meier import kaplan_meier, log_rank
+from kitsview.stats.survival.loops import Loop
+from kitsview.stats.survival.risk_sets import RiskSets
+from kitsview.stats.survival.shrinkage import Shrinkage
 
 seeds = st.integers(0, 10_000)
 
@@ -135,3 +143,147 @@ def test_a_fit_can_be_cancelled():
 
     with pytest.raises(CancelledError):
         fit_cox(*sample(0, 20), cancel)
+
+
+def staggered(seed, count):
+    """With late entry, two strata and weights."""
+    time, event, matrix = sample(seed, count)
+    random = np.random.default_rng(seed + 1)
+    entry = time - random.integers(1, 5, count)
+    more = {"entry": entry, "strata": random.integers(0, 2, count)}
+    return time, event, matrix, more, random.uniform(0.5, 2, count)
+
+
+def by_definition(time, event, matrix, more, weights, slopes):
+    """Efron's log likelihood, one risk set at a time."""
+    linear, total = matrix @ slopes, 0.0
+    for moment, stratum in set(zip(time[event], more["strata"][event], strict=True)):
+        own = (more["strata"] == stratum) & (more["entry"] < moment) & (time >= moment)
+        tied = own & event & (time == moment)
+        relative = linear - linear[own].max()
+        risk, lost = (weights[rows] @ np.exp(relative[rows]) for rows in (own, tied))
+        steps = np.log(risk - lost * np.arange(tied.sum()) / tied.sum())
+        total += weights[tied] @ relative[tied] - weights[tied].mean() * steps.sum()
+    return total
+
+
+def slope_of(function, point, step=1e-5):
+    shifts = step * np.eye(len(point))
+    return np.array([(function(point + h) - function(point - h)) / (2 * step) for h in shifts])
+
+
+@given(seeds, st.integers(15, 40), st.sampled_from([0.5, 20, 3000]))
+def test_the_likelihood_matches_its_definition_however_far_apart_the_hazards(seed, count, size):
+    time, event, matrix, more, weights = staggered(seed, count)
+    problem = CoxProblem.of(RiskSets(time, event, **more), matrix, weights)
+    assume(problem.used.all())
+    point = np.array([size, -size / 2])
+
+    def defined(at):
+        return by_definition(time, event, matrix, more, weights, at / problem.scale)
+
+    optimum = problem.at(point).optimum
+    assert optimum.log_likelihood == pytest.approx(defined(point))
+    assert optimum.score == pytest.approx(slope_of(defined, point), abs=1e-4)
+
+
+@given(seeds)
+def test_residuals_and_firths_slope_agree_with_the_likelihood(seed):
+    time, event, matrix, more, weights = staggered(seed, 40)
+    problem, point = (
+        CoxProblem.of(RiskSets(time, event, **more), matrix, weights),
+        np.array([0.4, -0.2]),
+    )
+    optimum = problem.at(point).optimum
+    assert optimum.score_residuals().sum(axis=0) == pytest.approx(optimum.score)
+    assert optimum.weighted_information(np.ones(event.sum())) == pytest.approx(optimum.information)
+    curvature = slope_of(lambda at: problem.at(at).optimum.score, point)
+    assert optimum.information == pytest.approx(-curvature, abs=1e-5)
+    slope = slope_of(lambda at: penalised(problem.data, at)[0], point)
+    assert penalised(problem.data, point)[1] == pytest.approx(slope, abs=1e-5)
+
+
+@given(seeds, st.integers(2, 40))
+def test_concordance_with_entry_and_strata_counts_every_pair(seed, count):
+    time, event, matrix, more, _ = staggered(seed, count)
+    later = (time > time[:, None]) | ((time == time[:, None]) & ~event)
+    same = more["strata"] == more["strata"][:, None]
+    pairs = event[:, None] & later & same & (more["entry"] < time[:, None])
+    assume(pairs.any())
+    expected = (1 + np.sign(matrix[:, :1] - matrix[:, 0]))[pairs].mean() / 2
+    assert concordance(time, event, matrix[:, 0], **more) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_resamples_as_counts_are_the_same_as_copied_rows(seed):
+    time, event, matrix, more, _ = staggered(seed, 60)
+    # One level is so rare that some resamples lack it, and others see it with no event.
+    rare = np.isin(np.arange(60), [np.flatnonzero(event & (time > 1))[0], np.argmax(time * ~event)])
+    matrix = np.column_stack([matrix, rare])
+    problem = CoxProblem.of(RiskSets(time, event, **more), matrix)
+    refit = validation.plain_refit(problem, problem.fit())
+
+    def fitted(rows):
+        return fit_cox(
+            time[rows], event[rows], matrix[rows], **{k: v[rows] for k, v in more.items()}
+        )
+
+    def score(fit, rows):
+        own = {name: values[rows] for name, values in more.items()}
+        return concordance(time[rows], event[rows], fit.predict(matrix[rows]), **own)
+
+    drawn = validation.bootstrap(problem, refit, np.arange(60), 12, seed, LocalContext())
+    for number, (estimate, optimism) in enumerate(
+        zip(drawn.estimates, drawn.optimism, strict=True)
+    ):
+        fit = fitted(rows := validation.draw(60, seed, number))
+        assert estimate == pytest.approx(fit.estimate, abs=1e-5, nan_ok=True)
+        assert optimism == pytest.approx(score(fit, rows) - score(fit, np.arange(60)), abs=0.004)
+    folds = np.where(rare, 0, np.arange(60) % 3)
+    expected = [score(fitted(folds != fold), folds == fold) for fold in range(3)]
+    assert validation.cross_validate(problem, refit, folds, LocalContext()) == pytest.approx(
+        expected
+    )
+
+
+@given(seeds, st.sampled_from([0.01, 0.1, 1]))
+def test_a_lasso_meets_the_conditions_for_its_optimum(seed, strength):
+    time, event, matrix, more, _ = staggered(seed, 40)
+    problem = CoxProblem.of(RiskSets(time, event, **more), matrix)
+    slopes = Shrinkage(problem, "lasso").fit(strength).slopes
+    slope = slope_of(lambda at: by_definition(time, event, matrix, more, np.ones(40), at), slopes)
+    pull = slope / 40 / matrix.std(axis=0) / strength
+    assert pull[slopes != 0] == pytest.approx(np.sign(slopes[slopes != 0]), abs=1e-3)
+    assert (np.abs(pull) < 1 + 1e-3).all()
+
+
+def test_compiled_and_interpreted_loops_give_the_same_bits(monkeypatch):
+    time, event, matrix, more, weights = staggered(0, 80)
+    found = []
+    for way in ("interpreted", "compiled"):
+        monkeypatch.setattr(Loop, "run", lambda loop, _, *own, way=way: getattr(loop, way)(*own))
+        fit = fit_cox(time, event, matrix, weights=weights, **more)
+        found.append([*fit.estimate, *fit.std_error, concordance(time, event, fit.risk, **more)])
+    assert found[0] == found[1]
+
+
+def test_one_patients_curve_and_band_match_r(shared):
+    veteran = pd.read_csv(shared / "data/rdatasets/veteran.csv")
+    time, event = veteran["time"].to_numpy(float), veteran["status"].to_numpy(bool)
+    fit, patient = fit_cox(time, event, veteran[["karno", "age"]].to_numpy()), np.array([[60, 50]])
+    times = np.array([30.0, 200.0])
+    expected = [0.727793656, 0.167236733, 0.633374344, 0.095796655, 0.801667606, 0.255758501]
+    for cuts in ([], [20, 100]):
+        matrices = [patient] * (len(cuts) + 1)
+        found = mean_survival(fit, matrices, np.zeros(1, int), times, fit.covariance(), cuts)
+        assert found.ravel() == pytest.approx(expected)
+    assert fit.survival(fit.predict(patient), times)[0] == pytest.approx(expected[:2])
+
+
+def test_the_smoothed_hazard_matches_lifelines_away_from_the_ends():
+    time = np.random.default_rng(0).exponential(size=300)
+    event = np.arange(300) % 4 > 0
+    peer = NelsonAalenFitter(nelson_aalen_smoothing=False).fit(time, event).smoothed_hazard_(0.4)
+    peer = peer.loc[0.4:2].iloc[:, 0]
+    found = smoothed_hazard(kaplan_meier(time, event), peer.index.to_numpy(), 0.4)[0]
+    assert found == pytest.approx(peer.to_numpy())

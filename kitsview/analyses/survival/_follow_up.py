@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field
 from kitsview.analyses.contract import Advanced, BaseParams, ColumnChoice, LevelChoice
 from kitsview.analyses.rows import Rows, chosen_rows, patient_numbers
 from kitsview.analyses.survival._time_axis import TimeAxis, Unit
+from kitsview.analyses.survival._visit_times import length_of, unit_of
 from kitsview.analyses.wording import listed
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.events import event_levels
@@ -147,14 +148,17 @@ class FollowUp:
 
     def without(self, faults: Sequence[tuple[str, np.ndarray]]) -> "FollowUp":
         """As `Rows.without`."""
-        rows = self.rows.without(faults)
-        kept = ~np.any([own for _, own in faults], axis=0)
+        notes = replace(self.rows, notes=()).without(faults).notes
+        kept = self.only(~np.any([own for _, own in faults], axis=0))
+        return replace(kept, notes=(*self.notes, *notes))
+
+    def only(self, kept: np.ndarray) -> "FollowUp":
+        """These rows, by a mask or by their positions."""
         return replace(
             self,
-            rows=rows,
+            rows=replace(self.rows, table=self.rows.table.iloc[kept]),
             time=self.time[kept],
             event=self.event[kept],
-            notes=(*self.notes, *rows.notes[len(self.rows.notes) :]),
             entry=self.entry_of(kept),
             patients=pd.factorize(self.patients[kept])[0],
         )
@@ -166,16 +170,14 @@ def read_follow_up(
     """The columns named in `optional` may keep their missing values."""
     if params.time == params.event:
         raise InputError("The time and the event are one column.", "Choose a column for each.")
-    entry_name, patient, unit, axis = (
-        getattr(params, name, None) for name in ("entry", "patient", "time_unit", "axis")
-    )
+    entry_name, patient, axis = (getattr(params, n, None) for n in ("entry", "patient", "axis"))
     everyone = chosen_rows(cohort, params, context)
     # The coding is read from all rows, so that a missing predictor cannot change its meaning.
     status, levels = everyone.columns[params.event], everyone.levels(params.event)
     happened = event_levels(levels, status, params.event_value)
     needed = {name: column for name, column in everyone.columns.items() if name not in optional}
     rows = replace(replace(everyone, columns=needed).complete(), columns=everyone.columns)
-    time, time_column = _times(rows, params), _time_column(rows, params, unit)
+    time, time_column = _times(rows, params), _time_column(rows, params)
     meanings = [
         f"{listed(f'“{status.format(level)}”' for level in own)} as {meaning}"
         for meaning, own in [
@@ -211,7 +213,10 @@ def times_in(rows: Rows, name: str, params: FollowUpParams) -> np.ndarray:
     """A column of times or dates, on the clock of the follow-up."""
     column = rows.columns[name]
     if column.kind == "number":
-        return rows.numbers(name)
+        own, clock = unit_of(name, column), _unit(rows, params)
+        return rows.numbers(name) * (
+            length_of(own, clock) if own and clock and name != params.time else 1
+        )
     if not params.start:
         raise ChoiceNeededError(f"“{column.label}” holds dates, so it needs a start date.", "start")
     start, end = (pd.to_datetime(rows.table[each], utc=True) for each in (params.start, name))
@@ -232,13 +237,19 @@ def _refuse(rows: Rows, faulty: np.ndarray, fault: str) -> None:
         raise InputError(f"{fault} for {cases}.", "Correct those rows, or filter them out.")
 
 
-def _time_column(rows: Rows, params: FollowUpParams, unit: Unit | None) -> Column:
+def _unit(rows: Rows, params: FollowUpParams) -> Unit | None:
+    column = rows.columns[params.time]
+    stated = getattr(params, "time_unit", None) if column.kind == "number" else None
+    return stated or unit_of(params.time, column)
+
+
+def _time_column(rows: Rows, params: FollowUpParams) -> Column:
     column = rows.columns[params.time]
     if column.kind == "number" and params.start:
         cause = f"“{column.label}” is already a length of time, so it needs no start date."
         raise InputError(cause, "Drop the start date, or choose a date as the time.")
     if column.kind == "number":
-        return Column(column.label, unit or column.unit)
+        return Column(column.label, _unit(rows, params) or column.unit)
     return Column("Follow-up", "days")
 
 

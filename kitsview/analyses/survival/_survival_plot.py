@@ -31,9 +31,7 @@ class Arm:
         return cls(name, curve, time[lost], follow_up.rows.cases[lost].tolist())
 
 
-def curve_marks(
-    arms: Sequence[Arm], axis: TimeAxis, start: float = 0.0, bands: bool = True
-) -> list[Mark]:
+def _marks(arms: Sequence[Arm], axis: TimeAxis, start: float) -> list[Mark]:
     below: list[Mark] = []
     lines: list[Mark] = []
     for series, arm in enumerate(arms):
@@ -50,15 +48,15 @@ def curve_marks(
             Line(x, np.append(1, curve.survival), steps=True, name=arm.name, series=series),
             Points(*lost, symbol="tick", series=series),
         ]
-    return below + lines if bands else lines
+    return below + lines
 
 
 def survival_panels(
-    arms: Sequence[Arm], axis: TimeAxis, title: str = "", start: float = 0.0
+    arms: Sequence[Arm], axis: TimeAxis, title: str = "", span: tuple[float, float] = (0.0, 0.0)
 ) -> list[Panel]:
-    """The curves from `start` on, and beneath them the risk table."""
-    x = axis.axis(max(arm.curve.time[-1] for arm in arms), start)
-    ticks = list(x.ticks)
+    """The curves, and beneath them the risk table. `span` starts them later, or widens the axis."""
+    start, x = span[0], axis.axis(max(span[1], *(arm.curve.time[-1] for arm in arms)))
+    ticks = [tick for tick in x.ticks if tick >= start / axis.length]
     # Rounded as the ticks are, so that a patient whose time is on one still counts there.
     times = [float(f"{tick * axis.length:.10g}") for tick in ticks]
     counts = [
@@ -70,6 +68,6 @@ def survival_panels(
     names = {float(-row): arm.name for row, arm in enumerate(arms)}
     rows = Axis(limits=(0.5 - len(names), 0.5), ticks=names)
     return [
-        Panel(x, Axis("Survival", limits=(0, 1.02)), curve_marks(arms, axis, start), title=title),
+        Panel(x, Axis("Survival", limits=(0, 1.02)), _marks(arms, axis, start), title=title),
         Panel(x, rows, counts, title="Number at risk", text_rows=len(names)),
     ]

@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kitsview.analyses.wording import with_unit
 from kitsview.core.columns import Column, format_number
 from kitsview.core.errors import ChoiceNeededError
 from kitsview.core.figures import Axis
@@ -16,6 +15,7 @@ Unit = Literal["days", "weeks", "months", "years"]
 
 _DAYS = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 _CUSTOMARY_YEARS = (1, 2, 3, 5, 10, 20)
+_ROUND_DAYS = (1, 2, 7, 14, 30, 90, *(365.25 * years for years in (0.5, *_CUSTOMARY_YEARS)))
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,12 @@ class TimeAxis:
         return np.asarray(times, dtype=float) / self.length
 
     def words(self, time: float) -> str:
-        """Such as “2.5 years”."""
-        number = format_number(time / self.length)
-        words = with_unit(number, self.column)
-        return words.removesuffix("s") if number == "1" and self.column.unit in _DAYS else words
+        """Such as “30 days”, but “1 year” for 365.25 of them."""
+        count, unit = time / self.length, self.column.unit
+        if unit == "days" and count and (2 * count / _DAYS["years"]).is_integer():
+            count, unit = count / _DAYS["years"], "years"
+        number = format_number(count)
+        return f"{number} {unit[:-1] if number == '1' and unit in _DAYS else unit}".strip()
 
     def axis(self, end: float, start: float = 0.0) -> Axis:
         start, end = start / self.length, end / self.length or 1.0
@@ -59,6 +61,14 @@ class TimeAxis:
                 return [time for time in times if time <= end]
         ticks = self._round_times(0.0, end / self.length or 1.0)[1:]
         return [tick * self.length for tick in ticks if tick * self.length <= end]
+
+    def rounded(self, time: float) -> float:
+        """The nearest time that one would choose by hand. `time` is above 0."""
+        if (days := _days(self.column.unit)) and time * days >= self.length:
+            choices = np.array(_ROUND_DAYS) / days * self.length
+        else:
+            choices = np.array([1, 2, 5, 10]) * 10.0 ** math.floor(math.log10(time))
+        return float(f"{choices[np.abs(np.log(choices / time)).argmin()]:.12g}")
 
     def _round_times(self, start: float, end: float) -> list[float]:
         """Four to eight times, a step of 1, 2 or 5 in some decimal place apart."""

@@ -1,148 +1,218 @@
-"""Cox regression, with a forest plot and a test of proportional hazards."""
+"""Cox regression, with a forest plot, adjusted curves and checks of proportional hazards."""
 
 import math
-from collections.abc import Iterator
-from itertools import compress
-from typing import Annotated
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
-from kitsview.analyses.contract import Analysis, ColumnChoice
-from kitsview.analyses.design import Design, build_design
-from kitsview.analyses.ratios import Ratio
-from kitsview.analyses.survival._follow_up import FollowUp, FollowUpParams, read_follow_up
+from kitsview.analyses.contract import Analysis
+from kitsview.analyses.curves import spline_curves
+from kitsview.analyses.survival import _hazard_ratios as ratios
+from kitsview.analyses.survival._cox_curves import (
+    add_adjusted_curves,
+    add_baseline,
+    schoenfeld_figures,
+)
+from kitsview.analyses.survival._cox_model import TUNING_FOLDS, Model, Params, fit_model
+from kitsview.analyses.survival._cox_validation import add_validation
+from kitsview.analyses.survival._model_notes import (
+    few_events,
+    late_predictors,
+    term_labels,
+    term_notes,
+)
 from kitsview.analyses.wording import COMMON_COLUMNS, listed
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, count_of, format_p
 from kitsview.core.context import Context
-from kitsview.core.errors import InputError
 from kitsview.core.result import Result
-from kitsview.stats.survival.concordance import concordance
-from kitsview.stats.survival.cox import CoxFit, fit_cox
+from kitsview.stats.distributions import ChiSquareTest
+from kitsview.stats.fitting import wald_test
+from kitsview.stats.survival.concordance import concordances
 from kitsview.stats.survival.kaplan_meier import kaplan_meier
 from kitsview.stats.survival.proportional_hazards import proportional_hazards
 
-_EVENTS_PER_TERM = 10
-_HAZARD_RATIO = Ratio("hazard_ratio", "Hazard ratio")
-
-
-class Params(FollowUpParams):
-    predictors: Annotated[list[str], ColumnChoice(default="predictors")] = Field(
-        title="Predictors", description="The columns whose effects are estimated.", min_length=1
-    )
+_NO_TEST = ChiSquareTest(math.nan, 0)
+_TESTS = {
+    "wald": "likelihood-ratio test",
+    "robust": "robust Wald test",
+    "firth": "penalised likelihood-ratio test",
+}
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
-    _refuse_outcomes(cohort, params)
-    follow_up = read_follow_up(cohort, params, context)
-    time, event = follow_up.time, follow_up.event
-    if not event.any():
-        raise InputError(
-            f"There are no events among {count_of(len(time), 'patient')} for a model to fit.",
-            "Check the event column, or select more patients.",
-        )
-    design = build_design(follow_up.rows, params.predictors, event)
-    fit = fit_cox(time, event, design.matrix, context.report)
-    if fit.constant.all():
-        raise InputError(
-            f"There is no variation in {_terms(design, fit.constant)} among the patients at risk.",
-            "Choose other predictors, or select more patients.",
-        )
-
-    labels = {name: follow_up.rows.columns[name].label for name in design.positions}
-    labels |= {term.name: term.label for term in design.terms} | {"GLOBAL": "All terms together"}
+    model = fit_model(cohort, params, context)
+    follow_up, design, fit, data = model.follow_up, model.design, model.fit, model.problem.data
+    labels = term_labels(follow_up.rows, design) | {"GLOBAL": "All terms together"}
     names = [term.name for term in design.terms]
-    coefficients = _HAZARD_RATIO.table(names, fit.estimate, fit.std_error)
-    coefficients = coefficients[~(fit.constant | fit.collinear)].reset_index(drop=True)
-    harrell = concordance(time, event, fit.risk)
-    model = {"patients": len(time), "events": event.sum(), "ties": "efron", "concordance": harrell}
-    trends = _trends(follow_up, design, fit)
-    ranking = "" if math.isnan(harrell) else f"Concordance {harrell:.2f}; "
-    return Result(
-        summary=f"Cox model of {follow_up.size}. "
-        f"{ranking}likelihood-ratio test {format_p(fit.likelihood_ratio.p)}.",
+    coefficients = ratios.ratio_table(names, fit, model.covariance, model.method, model.firth)
+    coefficients = coefficients[model.problem.used].reset_index(drop=True)
+    harrell = concordances(data.sets, fit.risk[None, data.sets.order], data.once[None])[0, 0]
+    overall = kaplan_meier(follow_up.time, follow_up.event, entry=follow_up.entry)
+    groups = {**design.positions, "GLOBAL": list(range(len(design.terms)))}
+    tests = proportional_hazards(fit, overall, list(groups.values()))
+    trends = _by_term(dict(zip(groups, tests, strict=True)))
+    test, events = _overall_test(model), follow_up.event.sum()
+    summary = {
+        "patients": follow_up.patient_count(),
+        "events": events,
+        "ties": params.ties,
+        "concordance": harrell,
+        **test.fields(),
+        "events_per_term": events / model.problem.used.sum(),
+        "log_likelihood": fit.optimum.log_likelihood,
+    } | ({"strength": model.strength} if model.shrinkage else {})
+
+    straight = [not term.knots for term in design.terms]
+    drawn = coefficients[(fit.used & straight)[model.problem.used]]
+    result = Result(
+        summary=_summary(model, harrell, test),
         tables={
             "coefficients": coefficients,
-            "model": pd.DataFrame([model | fit.likelihood_ratio.fields()]),
+            "model": pd.DataFrame([summary]),
             "proportional_hazards": trends,
+            **_joint_tests(model),
         },
         columns={
             **COMMON_COLUMNS,
-            **_HAZARD_RATIO.columns,
+            **ratios.RATIO_COLUMNS,
             "term": Column("Term", kind="category", levels=labels),
-            "ties": Column("Ties", levels={"efron": "Efron"}),
+            "predictor": Column("Predictor", levels=_predictor_labels(model)),
+            "ties": Column("Ties", levels={"efron": "Efron", "breslow": "Breslow"}),
             "concordance": Column("Concordance", decimals=3),
+            "events_per_term": Column("Events per term", decimals=1),
+            "log_likelihood": Column("Log likelihood", decimals=2),
+            "strength": Column("Penalty strength"),
+            "time": follow_up.time_column,
+            "survival": Column("Survival", decimals=3),
+            "stratum": Column("Stratum"),
+            "cumulative_hazard": Column("Cumulative hazard"),
         },
-        figures=[_HAZARD_RATIO.forest(coefficients, labels)],
-        notes=[
-            *follow_up.notes,
-            *design.notes,
-            *_cautions(follow_up, design, fit, trends),
-            "Tied times are handled by Efron’s method. Concordance is measured on the patients "
-            "that the model was fitted to, so it overstates how well new ones would be ranked.",
-        ],
+        figures=[ratios.forest(drawn, labels)] if len(drawn) else [],
+        notes=[*follow_up.notes, *design.notes, *model.strata.notes, *_notes(model, trends)],
+    )
+    _add_splines(result, model)
+    add_validation(result, model, harrell, context)
+    add_adjusted_curves(result, model)
+    result.figures += schoenfeld_figures(model, overall)
+    add_baseline(result, model)
+    return result
+
+
+def _overall_test(model: Model) -> ChiSquareTest:
+    if model.method == "robust":
+        return wald_test(model.fit.estimate, model.covariance, range(len(model.covariance)))
+    if model.firth and model.method == "firth":
+        return model.firth.test
+    return _NO_TEST if model.shrinkage else model.fit.likelihood_ratio
+
+
+def _by_term(tests: Mapping[str, ChiSquareTest], field: str = "term") -> pd.DataFrame:
+    rows = [{field: name, **test.fields()} for name, test in tests.items() if test.df]
+    return pd.DataFrame(rows, columns=[field, "statistic", "df", "p"])
+
+
+def _predictor_labels(model: Model) -> dict[str, str]:
+    return {name: model.follow_up.rows.columns[name].label for name in model.design.positions}
+
+
+def _joint_tests(model: Model) -> dict[str, pd.DataFrame]:
+    """Wald's, for each predictor with several terms: of no effect, and of no change in it."""
+    estimate, covariance, positions = model.fit.estimate, model.covariance, model.design.positions
+    if model.shrinkage:
+        return {}
+    effects = {
+        name: wald_test(estimate, covariance, own)
+        for name, own in positions.items()
+        if len(own) > 1 and not model.fit.separating[own].any()
+    }
+    changes = {
+        name: model.periods.change(own, estimate, covariance)
+        for name, own in positions.items()
+        if name in (model.params.varying or ())
+    }
+    tables = {"joint_tests": effects, "change_over_time": changes}
+    return {name: _by_term(tests, "predictor") for name, tests in tables.items() if tests}
+
+
+def _add_splines(result: Result, model: Model) -> None:
+    fit, shrunk = model.fit, model.shrinkage is not None
+    curves = spline_curves(
+        model.design,
+        model.follow_up.rows,
+        np.where(fit.separating, np.nan, fit.slopes),
+        np.nan_to_num(model.covariance) * (model.method != "lasso"),
+        "Hazard ratio",
+        test=(lambda bends: _NO_TEST) if shrunk else None,
+    )
+    result.tables |= {} if shrunk else curves.tables
+    result.figures += curves.figures
+
+
+def _summary(model: Model, harrell: float, test: ChiSquareTest) -> str:
+    kind = {"ridge": "Ridge Cox", "lasso": "Lasso Cox", "firth": "Firth’s Cox"}.get(model.method)
+    findings = [] if math.isnan(harrell) else [f"concordance {harrell:.2f}"]
+    if model.method == "lasso":
+        findings.append(
+            f"it keeps {model.fit.used.sum()} of {count_of(model.problem.used.sum(), 'term')}"
+        )
+    if not math.isnan(test.p):
+        findings.append(f"{_TESTS[model.method]} {format_p(test.p)}")
+    found = "; ".join(findings)
+    return (
+        f"{kind or 'Cox'} model of {model.follow_up.size}. {found[:1].upper()}{found[1:]}".strip(
+            ". "
+        )
+        + "."
     )
 
 
-def _refuse_outcomes(cohort: Cohort, params: Params) -> None:
-    roles = {cohort.id_column: "patients’ id", params.time: "time", params.event: "event"}
-    for name in params.predictors:
-        if name in roles:
-            cause = (
-                f"“{cohort.column(name).label}” is the {roles[name]}, so it cannot be a predictor."
-            )
-            raise InputError(cause, "Remove it from the predictors.")
-
-
-def _trends(follow_up: FollowUp, design: Design, fit: CoxFit) -> pd.DataFrame:
-    """The test of proportional hazards for each predictor that has an estimate, and for all."""
-    groups = [*design.positions.items(), ("GLOBAL", list(range(len(design.terms))))]
-    tests = proportional_hazards(
-        fit, kaplan_meier(follow_up.time, follow_up.event), [own for _, own in groups]
-    )
-    return pd.DataFrame(
-        [{"term": name, **t.fields()} for (name, _), t in zip(groups, tests, strict=True) if t.df],
-        columns=["term", "statistic", "df", "p"],
-    )
-
-
-def _cautions(
-    follow_up: FollowUp, design: Design, fit: CoxFit, trends: pd.DataFrame
-) -> Iterator[str]:
-    if fit.constant.any():
-        yield f"Dropped as constant among the patients at risk: {_terms(design, fit.constant)}."
-    if fit.collinear.any():
-        yield f"Dropped as collinear with earlier terms: {_terms(design, fit.collinear)}."
+def _notes(model: Model, trends: pd.DataFrame) -> Iterator[str]:
+    follow_up, design, fit = model.follow_up, model.design, model.fit
+    yield from term_notes(design, fit.constant, fit.collinear)
     if fit.separating.any():
         yield (
-            f"Not estimated: {_terms(design, fit.separating)}. No finite hazard ratio fits, "
-            "because the events are perfectly separated, as when one group has none. "
-            "The other estimates and the likelihood-ratio test allow for this."
+            f"No finite hazard ratio fits {design.named(fit.separating)}, because the events are "
+            "perfectly separated, as when one group has none. Such a term has Firth’s penalised "
+            "estimate, with a profile interval, and the curves are from that fit. The other terms "
+            "keep their ordinary estimates."
         )
-    events, terms = follow_up.event.sum(), fit.likelihood_ratio.df
-    if events < _EVENTS_PER_TERM * terms:
+    if model.method == "firth":
+        yield "Intervals and p-values are from the profile of Firth’s penalised likelihood."
+    if model.shrinkage:
+        chosen = "" if model.params.strength else f", by {TUNING_FOLDS}-fold cross-validation"
         yield (
-            f"With {count_of(events, 'event')} for {count_of(terms, 'term')}, the estimates may be "
-            f"unstable. About {_EVENTS_PER_TERM} events per term are usually advised."
+            f"The penalty’s strength is {model.strength:.3g}{chosen}. The ratios are shrunk "
+            "towards 1 on purpose, so they have no p-values."
         )
-    names = {name: f"“{column.label}”" for name, column in follow_up.rows.columns.items()}
+    else:
+        yield from few_events(follow_up.event.sum(), fit.used.sum())
+    if model.method == "robust":
+        yield "Standard errors are robust, with each patient’s rows as one cluster."
+    elif follow_up.overlaps:
+        yield "A patient’s rows count as independent, which makes intervals too narrow."
+    if follow_up.overlaps:
+        yield (
+            "Some patients have several rows for the same time, which the test of proportional "
+            "hazards does not allow for. For start–stop rows, choose “Entry”."
+        )
+    if follow_up.entry is None:
+        yield from late_predictors(follow_up.rows, design)
+    names = {name: f"“{label}”" for name, label in _predictor_labels(model).items()}
     names["GLOBAL"] = "the model as a whole"
     if changing := [names[name] for name in trends.loc[trends["p"] < 0.05, "term"]]:
         yield (
-            f"Hazards may not be proportional for {listed(changing)} (p < 0.05). "
-            "Such a hazard ratio is an average over the follow-up."
+            f"Hazards may not be proportional for {listed(changing)} (p < 0.05). Such a hazard "
+            "ratio is an average over the follow-up; “Strata” or “Effects that vary” allow for it."
         )
-
-
-def _terms(design: Design, chosen: np.ndarray) -> str:
-    return listed(f"“{term.label}”" for term in compress(design.terms, chosen))
+    yield f"Tied times are handled by {model.params.ties.capitalize()}’s method."
 
 
 ANALYSIS = Analysis(
     title="Cox regression",
-    summary="Hazard ratios for several predictors at once, with a forest plot.",
+    summary="Hazard ratios for several predictors at once, with adjusted curves and checks.",
     params=Params,
     run=run,
+    knows_patients=True,
 )

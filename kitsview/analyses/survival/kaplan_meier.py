@@ -1,29 +1,84 @@
-"""Kaplan–Meier curves by group, with the log-rank test."""
+"""Kaplan–Meier curves by group, with their summaries, hazards and log-rank tests."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
 from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 
-from kitsview.analyses.contract import Advanced, Analysis
-from kitsview.analyses.groups import By, Cut, Group, Grouping, group_rows
-from kitsview.analyses.survival._follow_up import FollowUp, FollowUpParams, read_follow_up
-from kitsview.analyses.wording import COMMON_COLUMNS, with_unit
+from kitsview.analyses.contract import Advanced, Analysis, ColumnChoice
+from kitsview.analyses.groups import Cut, Grouping
+from kitsview.analyses.survival._follow_up import (
+    AxisUnit,
+    Entry,
+    FollowUp,
+    FollowUpParams,
+    Patient,
+    TimeUnit,
+    read_follow_up,
+)
+from kitsview.analyses.survival._hazard_plots import add_hazards
+from kitsview.analyses.survival._strata import Strata, StrataColumns, cross_groups
+from kitsview.analyses.survival._survival_plot import Arm, survival_panels
+from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.cohort import Cohort
-from kitsview.core.columns import Column, format_number, format_p
+from kitsview.core.columns import Column, Dictionary, format_p
 from kitsview.core.context import Context
-from kitsview.core.figures import Axis, Band, Figure, Line, Mark, Panel, Points, Texts
+from kitsview.core.errors import InputError
+from kitsview.core.figures import Figure
 from kitsview.core.result import Result
-from kitsview.stats.distributions import ChiSquareTest
-from kitsview.stats.survival.kaplan_meier import Curve, Interval, kaplan_meier, log_rank
+from kitsview.stats.distributions import Z_95, normal_p
+from kitsview.stats.survival.hazard import LEAST_AT_RISK
+from kitsview.stats.survival.kaplan_meier import (
+    Curve,
+    Interval,
+    LogRank,
+    holm,
+    kaplan_meier,
+    log_rank,
+)
+
+_TESTS = {"log-rank": "Log-rank", "stratified log-rank": "Stratified log-rank"}
 
 
 class Params(FollowUpParams):
-    by: By = None
+    by: Annotated[list[str] | None, ColumnChoice()] = Field(
+        default=None,
+        title="Group by",
+        description="The columns that split the patients into groups.",
+    )
     cut: Cut = None
+    axis: AxisUnit = None
+    at: list[NonNegativeFloat] | None = Field(
+        default=None,
+        title="Survival at",
+        description="Times at which to report survival, in the time column’s unit.",
+        max_length=100,
+    )
+    horizon: Annotated[float | None, Advanced()] = Field(
+        default=None,
+        title="Restricted mean to",
+        description="In the time column’s unit. By default, as far as every group was followed.",
+        gt=0,
+    )
+    strata: Annotated[StrataColumns, Advanced()] = Field(
+        default=None,
+        title="Strata",
+        description="Columns within whose values the log-rank test compares the groups.",
+    )
+    entry: Entry = None
+    patient: Patient = None
+    time_unit: TimeUnit = None
+    bandwidth: Annotated[float | None, Advanced()] = Field(
+        default=None,
+        title="Hazard smoothing",
+        description="How far to each side the hazard is averaged, in the time column’s unit.",
+        gt=0,
+    )
     interval: Annotated[Interval, Advanced()] = Field(
         default="log-log",
         title="Interval",
@@ -32,133 +87,211 @@ class Params(FollowUpParams):
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
+    if params.strata and not params.by:
+        raise InputError("Strata are for comparing groups.", "Choose “Group by”, or drop them.")
     follow_up = read_follow_up(cohort, params, context)
-    time, event = follow_up.time, follow_up.event
-    grouping = group_rows(follow_up.rows, params.by, params.cut)
-    curves = [
-        (group, kaplan_meier(time[group.members], event[group.members], params.interval))
-        for group in grouping.groups
-    ]
-    test = log_rank(time, event, grouping.positions) if len(curves) > 1 else None
+    grouping = cross_groups(follow_up.rows, params.by, params.cut)
+    strata = Strata.of(follow_up.rows, params.strata)
+    levels = [group.level for group in grouping.groups]
+    arms = [Arm.of(g.name, follow_up, g.members, params.interval) for g in grouping.groups]
+    curves = {level: arm.curve for level, arm in zip(levels, arms, strict=True)}
+    end = float(follow_up.time.max())
+    horizon = params.horizon or min(end, *(curve.known_until for curve in curves.values()))
 
-    groups = pd.DataFrame(
-        [
-            (g.level, g.members.sum(), event[g.members].sum(), *curve.median())
-            for g, curve in curves
+    tests: dict[str, LogRank] = {}
+    if len(arms) > 1:
+        everyone = np.ones(len(follow_up.time), bool)
+        tests["log-rank"] = _test(follow_up, grouping.positions, everyone, None)
+        if params.strata:
+            tests["stratified log-rank"] = _test(follow_up, grouping.positions, everyone, strata)
+    name, test = next(reversed(tests.items()), ("", None))
+    tables = {
+        "groups": _groups(follow_up, grouping, arms, test),
+        "tests": pd.DataFrame(
+            [{"test": name, **test.fields()} for name, test in tests.items()],
+            columns=["test", "statistic", "df", "p"],
+        ),
+        "survival_at": _survival(curves, params.at or follow_up.axis.customary_times(end)),
+        "restricted_means": _restricted_means(curves, horizon),
+    }
+    if test:
+        tables["pairs"] = _pairs(follow_up, grouping, strata, tables["restricted_means"], context)
+    tables["survival"] = _survival(curves)
+
+    verdict = f"{_TESTS[name]} {format_p(test.p)}" if test and not math.isnan(test.p) else ""
+    title = f"Survival by “{grouping.label}”" if test else "Survival"
+    result = Result(
+        summary=_summary(follow_up, grouping, arms[0].curve, name, test),
+        tables=tables,
+        columns=_columns(follow_up.time_column, grouping.column),
+        figures=[Figure("survival", title, survival_panels(arms, follow_up.axis, verdict))],
+        notes=[
+            *follow_up.notes,
+            *grouping.notes,
+            *strata.notes,
+            f"Bands are pointwise 95% intervals, computed on the {params.interval} scale.",
+            *_cautions(follow_up, arms, tables),
         ],
-        columns=["group", "patients", "events", "median", "median_lower", "median_upper"],
     )
-    tests = pd.DataFrame(
-        [{"test": "log-rank", **test.fields()}] if test else [],
-        columns=["test", "statistic", "df", "p"],
+    add_hazards(result, follow_up, list(zip(levels, arms, strict=True)), params.bandwidth)
+    return result
+
+
+def _test(
+    follow_up: FollowUp, group: np.ndarray, own: np.ndarray, strata: Strata | None
+) -> LogRank:
+    return log_rank(
+        follow_up.time[own],
+        follow_up.event[own],
+        group[own],
+        entry=follow_up.entry_of(own),
+        strata=strata.numbers[own] if strata else None,
     )
-    survival = pd.concat(
-        [
-            pd.DataFrame(
-                {
-                    "group": group.level,
-                    **{k: v for k, v in vars(curve).items() if k not in ("events", "entries")},
-                }
-            )
-            for group, curve in curves
-        ],
-        ignore_index=True,
+
+
+def _groups(
+    follow_up: FollowUp, grouping: Grouping, arms: Sequence[Arm], test: LogRank | None
+) -> pd.DataFrame:
+    rows = []
+    for group, arm in zip(grouping.groups, arms, strict=True):
+        own = group.members
+        time, entry = follow_up.time[own], follow_up.entry_of(own)
+        followed = kaplan_meier(time, follow_up.censored[own], entry=entry).median()[0]
+        counts = follow_up.patient_count(own), follow_up.event[own].sum()
+        rows.append((group.level, *counts, *arm.curve.median(), followed))
+    fields = ["group", "patients", "events", "median", "median_lower", "median_upper", "follow_up"]
+    table = pd.DataFrame(rows, columns=fields)
+    return table.assign(expected=test.expected) if test else table
+
+
+def _survival(curves: dict[str, Curve], times: Sequence[float] | None = None) -> pd.DataFrame:
+    """At the given times, or else at each curve's own."""
+    tables = []
+    for level, curve in curves.items():
+        own = curve.time if times is None else np.unique(times)
+        survival, lower, upper = curve.estimates_at(own)
+        counts = {"group": level, "time": own, "at_risk": curve.at_risk_at(own)}
+        tables.append(pd.DataFrame(counts).assign(survival=survival, lower=lower, upper=upper))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _restricted_means(curves: dict[str, Curve], horizon: float) -> pd.DataFrame:
+    mean, error = np.transpose([curve.restricted_mean(horizon) for curve in curves.values()])
+    return pd.DataFrame({"group": list(curves), "horizon": horizon}).assign(
+        restricted_mean=mean,
+        std_error=error,
+        mean_lower=np.maximum(mean - Z_95 * error, 0),
+        mean_upper=np.minimum(mean + Z_95 * error, horizon),
     )
-    notes = [*follow_up.notes, *grouping.notes]
-    notes.append(f"Bands are pointwise 95% intervals, computed on the {params.interval} scale.")
-    if groups.isna().any(axis=None):
-        notes.append("A median or its bound is blank where that curve does not fall to one half.")
-    unit = follow_up.time_column.unit
-    return Result(
-        summary=_summary(follow_up, grouping, curves[0][1], test),
-        tables={"groups": groups, "tests": tests, "survival": survival},
-        columns={
-            **COMMON_COLUMNS,
-            "group": grouping.column,
-            "median": Column("Median survival", unit),
-            "median_lower": Column("Lower 95%", unit),
-            "median_upper": Column("Upper 95%", unit),
-            "test": Column("Test", levels={"log-rank": "Log-rank"}),
-            "time": follow_up.time_column,
-            "at_risk": Column("At risk"),
-            "survival": Column("Survival", decimals=3),
-        },
-        figures=[_figure(follow_up, grouping, curves, test)],
-        notes=notes,
-    )
+
+
+def _pairs(
+    follow_up: FollowUp, grouping: Grouping, strata: Strata, means: pd.DataFrame, context: Context
+) -> pd.DataFrame:
+    groups, positions, rows = grouping.groups, grouping.positions, []
+    for a, b in combinations(range(len(groups)), 2):
+        context.report(a / len(groups), "Comparing groups")
+        test = _test(follow_up, positions, groups[a].members | groups[b].members, strata)
+        gap = means["restricted_mean"][b] - means["restricted_mean"][a]
+        error = math.hypot(*means["std_error"][[a, b]]) or math.nan
+        rows.append(
+            {
+                "group": groups[b].level,
+                "reference": groups[a].level,
+                "statistic": test.statistic,
+                "p": test.p,
+                "mean_difference": gap,
+                "mean_lower": gap - Z_95 * error,
+                "mean_upper": gap + Z_95 * error,
+                "mean_p": normal_p(gap / error),
+            }
+        )
+    table = pd.DataFrame(rows)
+    table.insert(4, "p_adjusted", holm(table["p"].to_numpy()))
+    return table.assign(mean_p_adjusted=holm(table["mean_p"].to_numpy()))
 
 
 def _summary(
-    follow_up: FollowUp, grouping: Grouping, first: Curve, test: ChiSquareTest | None
+    follow_up: FollowUp, grouping: Grouping, first: Curve, name: str, test: LogRank | None
 ) -> str:
+    words = follow_up.axis.words
     if test and math.isnan(test.p):
-        finding = "They have too few events for a log-rank test."
+        finding = f"They have too few events for a {name} test."
     elif test:
-        finding = f"The log-rank test gives {format_p(test.p)}."
+        finding = f"The {name} test gives {format_p(test.p)}."
     elif math.isnan(median := first.median()[0]):
-        end = with_unit(format_number(first.time[-1]), follow_up.time_column)
-        finding = f"Survival is {first.survival[-1]:.0%} at {end}; the median is not reached."
+        # The curve's very end rests on a patient or two.
+        end = [first.time[-1], *first.time[first.at_risk >= LEAST_AT_RISK]][-1]
+        end = [end, *follow_up.axis.customary_times(end)][-1]
+        finding = (
+            f"Survival is {first.survival_at(end):.0%} at {words(end)}; the median is not reached."
+        )
     else:
-        finding = f"Median survival is {with_unit(format_number(median), follow_up.time_column)}."
+        finding = f"Median survival is {words(median)}."
     split = f", in {len(grouping.groups)} groups by “{grouping.label}”" if test else ""
+    if follow_up.overlaps:
+        finding += " These are rows, not patients, so tests overstate the evidence."
     return f"{follow_up.size}{split}. {finding}"
 
 
-def _figure(
-    follow_up: FollowUp,
-    grouping: Grouping,
-    curves: Sequence[tuple[Group, Curve]],
-    test: ChiSquareTest | None,
-) -> Figure:
-    end = float(follow_up.time.max()) or 1.0
-    ticks = _round_times(end)
-    bands: list[Mark] = []
-    lines: list[Mark] = []
-    counts: list[Mark] = []
-    for series, (group, curve) in enumerate(curves):
-        x = np.append(0, curve.time)
-        # The last bounds are held up to the step on which survival falls to 0 and they end.
-        lower, upper = (pd.Series([1.0, *b]).ffill().to_numpy() for b in (curve.lower, curve.upper))
-        censored = group.members & ~follow_up.event
-        lost_at, lost = follow_up.time[censored], follow_up.rows.cases[censored].tolist()
-        bands.append(Band(x, lower, upper, steps=True, series=series))
-        lines += [
-            Line(x, np.append(1, curve.survival), steps=True, name=group.name, series=series),
-            Points(lost_at, curve.survival_at(lost_at), lost, symbol="tick", series=series),
-        ]
-        at_risk = [f"{count:,}" for count in curve.at_risk_at(ticks)]
-        counts.append(Texts(ticks, [-series] * len(ticks), at_risk, series=series))
-
-    time_axis = Axis(
-        follow_up.time_column.title,
-        limits=(-0.03 * end, 1.03 * end),
-        ticks={tick: f"{tick:.10g}" for tick in ticks},
-    )
-    names = {float(-series): group.name for series, group in enumerate(grouping.groups)}
-    rows_axis = Axis(limits=(0.5 - len(names), 0.5), ticks=names)
-    verdict = f"Log-rank {format_p(test.p)}" if test and not math.isnan(test.p) else ""
-    return Figure(
-        "survival",
-        f"Survival by “{grouping.label}”" if test else "Survival",
-        [
-            Panel(time_axis, Axis("Survival", limits=(0, 1.02)), bands + lines, title=verdict),
-            Panel(time_axis, rows_axis, counts, title="Number at risk", text_rows=len(names)),
-        ],
-    )
+def _cautions(
+    follow_up: FollowUp, arms: Sequence[Arm], tables: dict[str, pd.DataFrame]
+) -> Iterator[str]:
+    if follow_up.overlaps:
+        yield (
+            "Some patients have several rows for the same time. Each row counts as another "
+            "patient, which makes intervals too narrow and p too small. For start–stop rows, "
+            "choose “Entry”."
+        )
+    if tables["groups"].isna().any(axis=None):
+        yield "A median or its bound is blank where that curve does not fall to one half."
+    if tables["survival_at"]["survival"].isna().any() or tables["restricted_means"].isna().any(
+        axis=None
+    ):
+        yield "Survival and its restricted mean are blank beyond the end of a group’s follow-up."
+    yield "Median follow-up is by reverse Kaplan–Meier, which counts censoring as the event."
+    if len(arms) > 2:
+        yield "Adjusted p-values allow for the number of pairs, by Holm’s method."
+    for arm in arms if follow_up.entry is not None else ():
+        curve = arm.curve
+        early = (curve.events > 0) & (curve.time < curve.time[curve.at_risk.argmax()])
+        if (thin := early & (curve.at_risk < LEAST_AT_RISK)).any():
+            first = thin.argmax()
+            yield (
+                f"“{arm.name}” has an event at {follow_up.axis.words(curve.time[first])} with only "
+                f"{curve.at_risk[first]} yet at risk, which lowers all its later survival."
+            )
 
 
-def _round_times(end: float) -> list[float]:
-    """Four to eight times from 0 up to `end`, a step of 1, 2 or 5 in some decimal place apart."""
-    place = 10.0 ** math.floor(math.log10(end / 8))
-    step = next(digit * place for digit in (1, 2, 5, 10) if end / (digit * place) < 8)
-    # Rounded, or 3 × 0.1 would lie just after a patient's time of 0.3.
-    return [float(f"{count * step:.10g}") for count in range(int(end / step + 1e-9) + 1)]
+def _columns(time: Column, group: Column) -> Dictionary:
+    bounds = {"lower": Column("Lower 95%", time.unit), "upper": Column("Upper 95%", time.unit)}
+    return {
+        **COMMON_COLUMNS,
+        **{f"{of}_{side}": bound for of in ("median", "mean") for side, bound in bounds.items()},
+        "group": group,
+        "reference": replace(group, label="Against"),
+        "median": Column("Median survival", time.unit),
+        "follow_up": Column("Median follow-up", time.unit),
+        "expected": Column("Expected events", decimals=1),
+        "test": Column("Test", levels=_TESTS),
+        "time": time,
+        "at_risk": Column("At risk"),
+        "survival": Column("Survival", decimals=3),
+        "horizon": Column("Up to", time.unit),
+        "restricted_mean": Column("Restricted mean", time.unit),
+        "std_error": Column("Standard error", time.unit),
+        "mean_difference": Column("Difference in restricted mean", time.unit),
+        "p_adjusted": replace(COMMON_COLUMNS["p"], label="Adjusted p"),
+        "mean_p": replace(COMMON_COLUMNS["p"], label="p of the difference"),
+        "mean_p_adjusted": replace(COMMON_COLUMNS["p"], label="Adjusted p of the difference"),
+    }
 
 
 ANALYSIS = Analysis(
     title="Kaplan–Meier",
-    summary="Survival curves by group, with a risk table and the log-rank test.",
+    summary="Survival and hazard by group, with restricted means and log-rank tests.",
     params=Params,
     run=run,
-    preset=lambda demo: {"by": "gender"},
+    knows_patients=True,
+    preset=lambda demo: {"by": ["gender"]},
 )

@@ -19,7 +19,7 @@ _UNEXPLAINED = 1e-8
 
 @dataclass(frozen=True)
 class CoxFit:
-    """Arrays have one entry per column. Three kinds of column have NaN for an estimate."""
+    """Arrays have one entry per column. Four kinds of column have NaN for an estimate."""
 
     constant: np.ndarray
     """Left out: it does not vary among the patients at risk."""
@@ -27,6 +27,8 @@ class CoxFit:
     """Left out: it is a combination of earlier columns."""
     separating: np.ndarray
     """The likelihood has no maximum in it. The other columns take their values in that limit."""
+    unselected: np.ndarray
+    """Left out: a lasso set it to 0."""
     centre: np.ndarray
     scale: np.ndarray
     risk: np.ndarray
@@ -39,7 +41,7 @@ class CoxFit:
 
     @property
     def used(self) -> np.ndarray:
-        return ~(self.constant | self.collinear)
+        return ~(self.constant | self.collinear | self.unselected)
 
     @property
     def slopes(self) -> np.ndarray:
@@ -97,7 +99,7 @@ class CoxFit:
         """The times of events, and the cumulative hazard where the linear predictor is 0."""
         sets = self.optimum.data.sets
         own = sets.stratum == stratum
-        return sets.time[own], np.cumsum(np.exp(np.minimum(self._log_hazards[own], 300)))
+        return sets.time[own], np.cumsum(self._hazards[own])
 
     def survival(self, risk: np.ndarray, times: ArrayLike, stratum: int = 0) -> np.ndarray:
         """Rows × times, for rows with these linear predictors."""
@@ -106,8 +108,86 @@ class CoxFit:
         return np.exp(-np.outer(np.exp(np.minimum(risk, 300)), reached))
 
     @cached_property
-    def _log_hazards(self) -> np.ndarray:
-        return self.optimum.log_hazards()
+    def _hazards(self) -> np.ndarray:
+        return self.optimum.baseline_steps()[0]
+
+
+@dataclass(frozen=True)
+class CoxProblem:
+    """A model that is ready to be fitted, to its sample or to any resample of it."""
+
+    data: CoxData
+    """With the columns that are `used`, centred and scaled."""
+    matrix: np.ndarray
+    constant: np.ndarray
+    collinear: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+    null_log_likelihood: float
+
+    @classmethod
+    def of(
+        cls,
+        sets: RiskSets,
+        matrix: np.ndarray,
+        weights: np.ndarray | None = None,
+        ties: Ties = "efron",
+        penalised: ArrayLike = False,
+    ) -> "CoxProblem":
+        """A column that is `penalised` stays in even if it is collinear."""
+        ordered = np.asarray(matrix, float).take(sets.order, axis=0)
+        centre, scale, varies = _standardisation(ordered.T.copy())
+        rows = np.ones((len(sets.order), 1 + varies.sum()))
+        rows[:, 1:] = ((ordered - centre) / scale).compress(varies, axis=1)
+        weights = np.ones(len(rows)) if weights is None else weights[sets.order].astype(float)
+        data = CoxData(sets, rows, weights, ties)
+
+        (null,), _, (information,) = data.derivatives(np.zeros((1, varies.sum())), data.once)
+        # A column can vary, yet not within any set: between strata, say, or only with time.
+        size = np.einsum("ij,ij->j", data.matrix, data.matrix) * (weights * sets.event).mean()
+        informative = np.diag(information) > _ROUNDING * size
+        constant, collinear = ~varies, np.zeros(len(varies), bool)
+        constant[varies] = ~informative
+        information = information[np.ix_(informative, informative)]
+        information *= 1 + np.diag(np.broadcast_to(penalised, len(varies))[~constant])
+        collinear[~constant] = _is_redundant(information)
+        data = data.with_columns(~(constant | collinear)[varies])
+        return cls(data, matrix, constant, collinear, centre, scale, float(null))
+
+    @property
+    def used(self) -> np.ndarray:
+        return ~(self.constant | self.collinear)
+
+    def fit(self, ridge: ArrayLike = 0.0, progress: Progress = no_progress) -> CoxFit:
+        """`ridge` is on the scaled columns."""
+        start = np.zeros(self.used.sum())
+        (point,), (finite,) = maximise(self.data, self.data.once, start, ridge, progress=progress)
+        return self.at(point, ridge, separating=~finite)
+
+    def at(
+        self,
+        point: np.ndarray,
+        ridge: ArrayLike = 0.0,
+        separating: ArrayLike = False,
+        unselected: ArrayLike = False,
+    ) -> CoxFit:
+        """The model with these coefficients. Every argument follows the scaled columns."""
+        flags, used = np.zeros((2, len(self.scale)), bool), self.used
+        flags[0, used], flags[1, used] = separating, unselected
+        kept = ~flags[1, used]
+        slopes = point / self.scale[used]
+        return CoxFit(
+            self.constant,
+            self.collinear,
+            separating=flags[0],
+            unselected=flags[1],
+            centre=self.centre,
+            scale=self.scale,
+            risk=linear_predictor(self.matrix[:, used] - self.centre[used], slopes),
+            null_log_likelihood=self.null_log_likelihood,
+            optimum=PartialLikelihood(self.data.with_columns(kept), point[kept]),
+            ridge=np.broadcast_to(ridge, len(point))[kept],
+        )
 
 
 def fit_cox(
@@ -122,38 +202,14 @@ def fit_cox(
     ties: Ties = "efron",
     ridge: ArrayLike = 0.0,
 ) -> CoxFit:
-    """`event` is boolean, with at least one true, `strata` are numbers from 0, and `weights` are
-    above 0. Half of `ridge` times the square of each coefficient, in its column's own unit, is
-    taken from the log likelihood.
+    """`event` is boolean, with at least one true. `strata` count from 0, and `weights` exceed 0.
+
+    Half of `ridge` times the square of each coefficient, in its column's own unit, is taken from
+    the log likelihood.
     """
-    sets = RiskSets(time, event, entry, strata)
-    columns = np.ascontiguousarray(np.asarray(matrix, float)[sets.order].T)
-    centre, scale, varies = _standardisation(columns)
-    rows = np.ones((len(sets.order), 1 + varies.sum()))
-    rows[:, 1:] = ((columns[varies] - centre[varies, None]) / scale[varies, None]).T
-    weights = np.ones(len(rows)) if weights is None else weights[sets.order].astype(float)
-    data = CoxData(sets, rows, weights, ties)
-    penalty = np.asarray(ridge) / scale / scale
-
-    null, _, (information,) = data.derivatives(np.zeros((1, varies.sum())), data.once)
-    # A column can vary, yet not within any set: between strata, say, or only with time.
-    size = np.einsum("ij,ij->j", data.matrix, data.matrix) * weights[sets.event].sum() / len(rows)
-    informative = np.diag(information) > _ROUNDING * size
-    constant, collinear = ~varies, np.zeros(len(varies), bool)
-    constant[varies] = ~informative
-    information = information[np.ix_(informative, informative)] + np.diag(penalty[~constant])
-    collinear[~constant] = _is_redundant(information)
-    used = ~(constant | collinear)
-    data = data.with_columns(used[varies])
-
-    (point,), (finite,) = maximise(data, data.once, np.zeros(used.sum()), penalty[used], progress)
-    separating = used.copy()
-    separating[used] = ~finite
-    risk = linear_predictor(matrix[:, used] - centre[used], point / scale[used])
-    optimum = PartialLikelihood(data, point)
-    return CoxFit(
-        constant, collinear, separating, centre, scale, risk, null[0], optimum, penalty[used]
-    )
+    sets, ridge = RiskSets(time, event, entry, strata), np.asarray(ridge)
+    problem = CoxProblem.of(sets, matrix, weights, ties, penalised=ridge > 0)
+    return problem.fit((ridge / problem.scale / problem.scale)[problem.used], progress)
 
 
 def linear_predictor(matrix: np.ndarray, slopes: np.ndarray) -> np.ndarray:
@@ -166,10 +222,11 @@ def linear_predictor(matrix: np.ndarray, slopes: np.ndarray) -> np.ndarray:
 
 def _standardisation(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each one's middle value; a scale that no outlier sets, 1 for an indicator; if it varies."""
-    ordered = np.sort(columns, axis=1)
-    centre, low, high = ordered[:, (columns.shape[1] - 1) // 2], ordered[:, 0], ordered[:, -1]
+    columns.sort(axis=1)
+    centre, low, high = columns[:, [(columns.shape[1] - 1) // 2, 0, -1]].T
     varies = high - low > _ROUNDING * np.maximum(high, -low)
-    sizes = np.sort(np.abs(ordered - centre[:, None]), axis=1)
+    sizes = np.abs(columns - centre[:, None])
+    sizes.sort(axis=1)
     zeros = (sizes <= _ROUNDING * sizes[:, -1:]).sum(axis=1)
     typical = sizes[np.arange(len(sizes)), (zeros + columns.shape[1] - 1) // 2]
     return centre, np.where(varies, typical, 1.0), varies

@@ -99,10 +99,12 @@ class PartialLikelihood:
     def _tied_mean(self, values: np.ndarray) -> np.ndarray:
         return (np.add.reduceat(values, self._starts) / self._ties[:, None])[self.event_set]
 
-    def log_hazards(self) -> np.ndarray:
-        """By set: the logarithm of the baseline's step, where the linear predictor is 0."""
-        steps = np.add.reduceat(self.event_weights / self._sums[:, 0], self._starts)
-        return np.log(steps) - self._kept[:, 2, 0]
+    def baseline_steps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """By set: the hazard at a linear predictor of 0, its variance, and minus its gradient."""
+        inverse = np.exp(np.minimum(-self._kept[self.event_set, 2, 0], 200)) / self._sums[:, 0]
+        parts = np.column_stack([np.ones(len(inverse)), inverse, self.means])
+        steps = np.add.reduceat(parts * (self.event_weights * inverse)[:, None], self._starts)
+        return steps[:, 0], steps[:, 1], steps[:, 2:]
 
     def expected(self, values: np.ndarray) -> np.ndarray:
         """By row: the sum of `values`, events × columns, each times that row's chance of it."""

@@ -18,20 +18,22 @@ class RiskSets:
         strata: np.ndarray | None = None,
     ) -> None:
         self.size = len(time)
-        event = event if entry is None else event & (entry < time)
+        by_time = np.argsort(time)  # searches for values in order are several times faster
+        time, event = time[by_time], (event if entry is None else event & (entry < time))[by_time]
         times = np.unique(time[event])
         span = len(times) + 1
-        origin = np.zeros(len(time), np.int64) if strata is None else span * strata.astype(np.int64)
+        origin = np.zeros(len(time), int) if strata is None else span * strata[by_time].astype(int)
         ends = origin + np.searchsorted(times, time, "right")
-        starts = origin if entry is None else origin + np.searchsorted(times, entry, "right")
+        starts = (
+            origin if entry is None else origin + np.searchsorted(times, entry[by_time], "right")
+        )
         keys = np.unique(ends[event])
-        passed = np.zeros(len(time), np.int64) if strata is entry is None else starts
-        first, last = (np.searchsorted(keys, each, "right") for each in (passed, ends))
+        first, last = np.searchsorted(keys, [starts, ends], "right")
         inside = np.flatnonzero(first < last)
+        inside = inside[np.argsort(last[inside], kind="stable")]
 
-        self.order = inside[np.argsort(last[inside], kind="stable")]
-        self.event = event[self.order]
-        self.first, self.last = first[self.order], last[self.order] - 1
+        self.order, self.event = by_time[inside], event[inside]
+        self.first, self.last = first[inside], last[inside] - 1
         """Each row's first and last set."""
         self.time, self.stratum = times[keys % span - 1], keys // span
         """Of each set."""

@@ -1,0 +1,95 @@
+"""Firth's penalised Cox model, whose estimates are finite even where the events are separated.
+
+It maximises the log likelihood plus half the log determinant of the information. Intervals and
+tests come from the profile of that sum, as Heinze and Schemper (2001) advise.
+"""
+
+import math
+
+import numpy as np
+
+from kitsview.core.context import Progress, no_progress
+from kitsview.stats.distributions import Z_95, ChiSquareTest
+from kitsview.stats.fitting import invert, maximise
+from kitsview.stats.survival.cox import CoxProblem
+from kitsview.stats.survival.partial_likelihood import CoxData, PartialLikelihood
+from kitsview.stats.survival.risk_sets import RiskSets
+
+_MOST_TRIALS = 40
+
+
+class Firth:
+    def __init__(self, problem: CoxProblem, progress: Progress = no_progress) -> None:
+        self._data, self._progress = problem.data, progress
+        start = np.zeros(problem.used.sum())
+        self._point = maximise(lambda point: penalised(self._data, point), start, progress)
+        self._height = penalised(self._data, self._point)[0]
+        self.fit = problem.at(self._point)
+        gain = max(0.0, self._height - penalised(self._data, start)[0])
+        self.test = ChiSquareTest(2 * gain, len(start))
+
+    def profile(self, column: int) -> tuple[float, float, float]:
+        """A column's 95% bounds, NaN if the profile never falls so far, and its p-value."""
+        own, scale = self.fit.used[:column].sum(), self.fit.scale[column]
+        lower, upper = (self._bound(own, side) / scale for side in (-1, 1))
+        return lower, upper, ChiSquareTest(self._held(own, 0.0, self._point)[0], 1).p
+
+    def _held(self, own: int, value: float, start: np.ndarray) -> tuple[float, float, np.ndarray]:
+        """With one coefficient held: twice the fall in height, its slope, and the best point."""
+        point, free = start.copy(), np.arange(len(start)) != own
+        point[own] = value
+
+        def objective(others: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+            point[free] = others
+            height, score, information = penalised(self._data, point)
+            return height, score[free], information[np.ix_(free, free)]
+
+        if free.any():
+            point[free] = maximise(objective, start[free], self._progress)
+        height, score, _ = penalised(self._data, point)
+        return 2 * max(0.0, self._height - height), -2 * score[own], point
+
+    def _bound(self, own: int, side: int) -> float:
+        """Newton's method on the root of the fall, which is nearly straight, within a bracket."""
+        point, near, far = self._point, 0.0, math.inf
+        reach = math.sqrt(self.fit.inverse_information[own, own])
+        for _ in range(_MOST_TRIALS):
+            fall, slope, found = self._held(own, self._point[own] + side * reach, point)
+            root = math.sqrt(fall)
+            if abs(root - Z_95) < 1e-6:
+                return float(found[own])
+            near, far, point = (reach, far, found) if root < Z_95 else (near, reach, point)
+            guess = reach + 2 * root * (Z_95 - root) / (side * slope) if slope else math.inf
+            limit = min(far, 5 * reach)
+            reach = guess if near < guess < limit else (near + limit) / 2
+        return math.nan
+
+
+def resampled_estimate(data: CoxData, count: np.ndarray) -> np.ndarray:
+    """The scaled coefficients from `count` copies of each row; 0 where those say nothing."""
+    sets, copies = data.sets, np.repeat(np.arange(len(count)), count)
+    point = np.zeros(data.matrix.shape[1])
+    if sets.event[copies].any():
+        # The numbers of the sets serve as times, and keep the strata apart.
+        own = RiskSets(sets.last[copies], sets.event[copies], sets.first[copies] - 1)
+        problem = CoxProblem.of(own, data.matrix[copies], data.weights[copies], data.ties)
+        if problem.used.any():
+            point = Firth(problem).fit.slopes
+    return point
+
+
+def penalised(data: CoxData, point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """The penalised log likelihood, its score, and the ordinary information."""
+    at = PartialLikelihood(data, point)
+    sign, size = np.linalg.slogdet(at.information)
+    if not (sign > 0 and np.isfinite(size)):
+        return -math.inf, np.zeros(len(point)), np.eye(len(point))
+    # The penalty's slope sums (d · V d) d over each risk set, where d = x − mean. Multiplied
+    # out, every part of that is a sum by row or by event.
+    covariance, x, means = invert(at.information), data.matrix, at.means
+    turned, of_means = x @ covariance, ((means @ covariance) * means).sum(axis=1)
+    of_rows = (turned * x).sum(axis=1)
+    sums = at.expected(np.column_stack([np.ones(len(means)), of_means, means]))
+    by_row = of_rows * sums[:, 0] + sums[:, 1] - 2 * (turned * sums[:, 2:]).sum(axis=1)
+    slope = by_row @ x - of_rows @ sums[:, 2:] + (at.event_weights * of_means) @ means
+    return at.log_likelihood + size / 2, at.score + slope / 2, at.information

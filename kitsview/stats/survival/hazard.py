@@ -1,0 +1,50 @@
+"""The Nelson–Aalen cumulative hazard, and a smoothed hazard from its steps."""
+
+import numpy as np
+
+from kitsview.stats.distributions import Z_95
+from kitsview.stats.survival.kaplan_meier import Curve
+
+LEAST_AT_RISK = 10
+"""With fewer, one event makes a peak."""
+
+
+def cumulative_hazard(curve: Curve) -> np.ndarray:
+    """The estimate and its 95% bounds, each by the curve's times."""
+    steps = curve.events / curve.at_risk
+    return _with_bounds(np.cumsum(steps), np.cumsum(steps / curve.at_risk))
+
+
+def supported_span(curve: Curve) -> tuple[float, float]:
+    """From when until when enough patients are at risk. The two are equal if never."""
+    enough = curve.time[curve.at_risk >= LEAST_AT_RISK]
+    if not enough.size:
+        return 0.0, 0.0
+    start = curve.entries[LEAST_AT_RISK - 1] if curve.entries.size else 0.0
+    return max(float(start), 0.0), float(enough[-1])
+
+
+def default_bandwidth(span: float, events: float) -> float:
+    """It narrows with the fifth root of the events, as the best one does."""
+    return span / 2 / max(events, 1) ** 0.2
+
+
+def smoothed_hazard(curve: Curve, times: np.ndarray, bandwidth: float) -> np.ndarray:
+    """The hazard and its 95% bounds at `times`, which lie in the supported span.
+
+    Epanechnikov's kernel reaches `bandwidth` to each side. Near an end of the span, the part of it
+    that lies inside is scaled up to an area of 1.
+    """
+    start, end = supported_span(curve)
+    own = (curve.events > 0) & (curve.time >= start) & (curve.time <= end)
+    steps = (curve.events / curve.at_risk)[own]
+    reach = np.clip((np.array([[start], [end]]) - times) / bandwidth, -1, 1)
+    area = np.diff(reach - reach**3 / 3, axis=0).T * bandwidth
+    kernel = np.maximum(1 - ((times[:, None] - curve.time[own]) / bandwidth) ** 2, 0) / area
+    return _with_bounds(kernel @ steps, kernel**2 @ (steps / curve.at_risk[own]))
+
+
+def _with_bounds(estimate: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """On the log scale."""
+    margin = Z_95 * np.sqrt(variance) / np.where(estimate > 0, estimate, 1)
+    return estimate * np.exp(np.outer([0, -1, 1], margin))
