@@ -104,6 +104,8 @@ def _notes(table: pd.DataFrame, titles: dict[str, str]) -> list[str]:
     ]
     if low := [f"“{titles[name]}”" for name in table["score"][table["upper"] < 0.5]]:
         notes.append(f"Lower values of {listed(low)} point to the positive class, not higher ones.")
+    if (table["std_error"].eq(0) & table["estimate"].ne(0.5)).any():
+        notes.append("Where the classes do not overlap, DeLong’s interval has no width and no use.")
     return notes
 
 

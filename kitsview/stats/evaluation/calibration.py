@@ -11,6 +11,8 @@ from kitsview.stats.learning.held_out import HeldOut
 LEAST_PROBABILITY = 1e-6
 """A probability of 0 or 1 is read as this far from it, so that its log-odds are finite."""
 
+_ALIKE = 0.005
+"""Log-odds with less spread than this differ by too little to have a slope."""
 _CENTRES = np.linspace(0, 1, 31)
 _MOST_GROUPS = 10
 _EVENTS_PER_GROUP = 5
@@ -43,7 +45,7 @@ def calibration_slope(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
 
     It is NaN if they are constant, or if they separate the classes.
     """
-    binary, values = held_out.target.kind == "classes", held_out.target.values
+    binary = held_out.target.kind == "classes"
     scores = log_odds(held_out.predictions[..., -1]) if binary else on_record(held_out)
     # A fold's mean prediction leans away from its own outcomes, so only differences within count.
     centred = np.array(
@@ -52,15 +54,23 @@ def calibration_slope(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
             for own, folds in zip(scores, held_out.folds, strict=True)
         ]
     )
-    spread, (low, high) = centred.std(), (centred[:, values == each] for each in (0, 1))
-    apart = binary and (
-        low.max(initial=-np.inf) <= high.min(initial=np.inf)
-        or high.max(initial=-np.inf) <= low.min(initial=np.inf)
-    )
-    if apart or spread <= 1e-9 * np.abs(scores).max():
+    spread = centred.std()
+    if spread <= (_ALIKE if binary else 1e-9 * np.abs(scores).max()) or (
+        binary and _apart(held_out)
+    ):
         return np.full((len(scores), weights.shape[1]), np.nan)
     terms = np.stack([np.ones_like(centred), centred / spread], axis=-1)
     return _coefficient(terms, np.zeros_like(centred), held_out, weights) / spread
+
+
+def _apart(held_out: HeldOut) -> bool:
+    """Whether one class lies above the other, or just touches it, in every fold."""
+    folds = held_out.folds + (held_out.folds.max() + 1) * np.arange(len(held_out.folds))[:, None]
+    places = np.broadcast_arrays(held_out.target.values, folds)
+    lowest, highest = (np.full((2, folds.max() + 1), start) for start in (np.inf, -np.inf))
+    np.minimum.at(lowest, tuple(places), held_out.predictions[..., -1])
+    np.maximum.at(highest, tuple(places), held_out.predictions[..., -1])
+    return bool((highest <= lowest[::-1]).all(axis=1).any())
 
 
 def _coefficient(

@@ -52,8 +52,9 @@ def accuracy(counts: np.ndarray) -> np.ndarray:
 
 
 def balanced_accuracy(counts: np.ndarray) -> np.ndarray:
-    """Over the classes that occur."""
-    return recalls(counts)[:, counts.any(axis=(0, 2, 3))].mean(axis=1)
+    """Over the classes that occur, if there are two."""
+    present = counts.any(axis=(0, 2, 3))
+    return recalls(counts)[:, present | (present.sum() < 2)].mean(axis=1)
 
 
 def f1(counts: np.ndarray) -> np.ndarray:

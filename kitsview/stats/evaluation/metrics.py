@@ -96,7 +96,7 @@ def _classes_support(held_out: HeldOut) -> int:
 
 
 TWO_CLASSES: Mapping[str, Metric] = {
-    "auc": Metric("AUC", ranking.auc, "share", _pairs_support, "higher"),
+    "auc": Metric("AUC", ranking.auc, "share", _pairs_support, "higher", chance=0.5),
     "brier": Metric("Brier score", brier, "positive", rarest_class, "lower"),
     "log_loss": Metric("Log loss", log_loss, "positive", rarest_class, "lower"),
     "average_precision": Metric(
@@ -105,14 +105,17 @@ TWO_CLASSES: Mapping[str, Metric] = {
         "share",
         lambda held_out: class_size(held_out, 1),
         "higher",
+        compared=False,  # it is biased upwards in a small sample, and a constant's is not
     ),
     "calibration_intercept": Metric(
         "Calibration intercept", calibration_intercept, "any", rarest_class
     ),
-    "calibration_slope": Metric("Calibration slope", calibration_slope, "any", rarest_class),
+    "calibration_slope": Metric(
+        "Calibration slope", calibration_slope, "any", rarest_class, chance=0
+    ),
 }
 MORE_CLASSES: Mapping[str, Metric] = {
-    "auc": Metric("Mean AUC", mean_auc, "share", _classes_support, "higher"),
+    "auc": Metric("AUC", mean_auc, "share", _classes_support, "higher", chance=0.5),
     "brier": TWO_CLASSES["brier"],
     "log_loss": TWO_CLASSES["log_loss"],
     "accuracy": Metric("Accuracy", accuracy, "share", patient_count, "higher"),
@@ -123,9 +126,11 @@ MORE_CLASSES: Mapping[str, Metric] = {
 NUMBERS: Mapping[str, Metric] = {
     "rmse": Metric("RMSE", rmse, "positive", patient_count, "lower", in_units=True),
     "mae": Metric("MAE", mae, "positive", patient_count, "lower", in_units=True),
-    "r_squared": Metric("R²", r_squared, "at most one", patient_count, "higher"),
+    "r_squared": Metric("R²", r_squared, "at most one", patient_count, "higher", compared=False),
     "bias": Metric("Bias", bias, "any", patient_count, in_units=True),
-    "calibration_slope": Metric("Calibration slope", calibration_slope, "any", patient_count),
+    "calibration_slope": Metric(
+        "Calibration slope", calibration_slope, "any", patient_count, chance=0
+    ),
 }
 
 

@@ -82,16 +82,30 @@ class Draws:
         between = _mean(_mean((centred - averaged) ** 2, -1), 0) * repeats / (repeats - 1)
         return variance + np.minimum((self.folds - 1) * between, variance)
 
-    def interval(self, scale: Scale = "any", support: float | np.ndarray = math.inf) -> np.ndarray:
+    def interval(
+        self,
+        scale: Scale = "any",
+        support: float | np.ndarray = math.inf,
+        chance: float | None = None,
+    ) -> np.ndarray:
         """The estimate and its 95% bounds, along the first axis.
 
         `support` is the number of patients on whom it mostly rests, such as the rarer class.
+        `chance` is what a model that knows nothing scores. Cross-validation cannot show one to be
+        worse: where the data hold no trend, each fold leans against its own training rows.
         """
+        bounds = self._bounds(scale, support)
+        if chance is not None and self.folds > 1:
+            bounds[2] = np.maximum(bounds[2], chance)
+        return bounds
+
+    def _bounds(self, scale: Scale, support: float | np.ndarray) -> np.ndarray:
         estimate, variance = self.estimate, self.variance
         with np.errstate(all="ignore"):
             if scale == "share":
                 return np.array([estimate, *_share_bounds(estimate, variance, support)])
-            reach = np.multiply.outer([0, -1, 1], critical_value(support) * np.sqrt(variance))
+            error = np.where(support > 1, critical_value(support) * np.sqrt(variance), np.nan)
+            reach = np.array([np.zeros_like(error), -error, error])
             if scale == "positive":
                 return estimate * np.exp(reach / np.where(estimate > 0, estimate, np.inf))
             if scale == "at most one":
@@ -128,6 +142,10 @@ class Metric:
     better: Literal["higher", "lower"] | None = None
     in_units: bool = False
     """It has the outcome's unit."""
+    chance: float | None = None
+    """See `Draws.interval`."""
+    compared: bool = True
+    """Models' differences in it are tabulated, if one way is better."""
 
     def value(self, held_out: HeldOut) -> float:
         """The estimate alone."""
@@ -135,7 +153,7 @@ class Metric:
 
     def interval(self, held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
         draws = resample(self.statistic, held_out, weights)
-        return draws.interval(self.scale, self.support(held_out))
+        return draws.interval(self.scale, self.support(held_out), self.chance)
 
 
 def critical_value(support: float | np.ndarray) -> np.ndarray:

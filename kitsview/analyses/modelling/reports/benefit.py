@@ -32,8 +32,8 @@ def benefit_section(
     """From the net benefit, at each threshold, of the model and of treating everyone."""
     own, of_all = model.interval("any", support), everyone.estimate
     gain = np.where(of_all > 0, (model - everyone).interval("any", support), own)
-    top = max(float(np.nanmax(own[2])), float(of_all.max()), 0.01)
-    reach = max(float(np.nanmax(gain[2])), 0.02)
+    top = max(float(np.nanmax(own, initial=0)), float(of_all.max()), 0.01)
+    reach = float(np.nanmax(gain, initial=0.02))
     # Beyond the highest prediction nobody is treated, and there is nothing more to see.
     acting = thresholds[(own[0] != 0) | (of_all > 0)]
     x = Axis("Threshold probability", limits=(0, min(1.1 * acting.max(initial=0.05), 1)))

@@ -77,6 +77,7 @@ def by_class(shown: Shown) -> Section:
     return Section(
         {"classes": pd.DataFrame(rows, columns=["class", "patients", "metric", *BOUNDS])},
         [Figure("confusion", title, [matrix(shown, held_out)])],
+        ["With more than two classes, the AUC is the mean of each class’s against the rest."],
         columns={"class": shown.class_column},
         metrics={key: TWO_CLASSES[key].title for key in _PER_CLASS}
         | {"sensitivity": "Sensitivity", "ppv": "PPV"},

@@ -22,14 +22,7 @@ Show = Annotated[
 ]
 
 
-class ReportOptions(BaseParams):
-    coverage: Annotated[float, Live(0.5, 0.99)] = Field(
-        default=0.9,
-        ge=0.5,
-        le=0.99,
-        title="Coverage",
-        description="How often a conformal set or interval should hold the truth.",
-    )
+class SubgroupOptions(BaseParams):
     subgroups: Annotated[list[str] | None, ColumnChoice(default="subgroups"), Live()] = Field(
         default=None,
         max_length=4,
@@ -37,6 +30,20 @@ class ReportOptions(BaseParams):
         description="Columns whose groups, and pairs of groups, are scored apart.",
     )
     cut: Annotated[Cut, Live(), Advanced()] = None
+
+
+class _Coverage(BaseParams):
+    coverage: Annotated[float, Live(0.5, 0.99)] = Field(
+        default=0.9,
+        ge=0.5,
+        le=0.99,
+        title="Coverage",
+        description="How often a conformal set or interval should hold the truth.",
+    )
+
+
+class ReportOptions(SubgroupOptions, _Coverage):
+    """For classes and numbers alike."""
 
 
 class ThresholdOptions(BaseParams):

@@ -44,7 +44,8 @@ class Scores:
             for key, metric in metrics.items()
         }
         self.better = {key: metric.better for key, metric in metrics.items() if metric.better}
-        self._rules = {key: (m.scale, m.support(first)) for key, m in metrics.items()}
+        self._compared = [key for key in self.better if metrics[key].compared]
+        self._rules = {key: (m.scale, m.support(first), m.chance) for key, m in metrics.items()}
         spread = first.target.values.std() if first.target.kind == "number" else 1
         self._decimals = max(3, _decimals(spread) + 2)
         self.main = next(iter(metrics))
@@ -87,7 +88,7 @@ class Scores:
         """Of (model, reference) pairs; by default, of each model and every later one."""
         pairs = list(combinations(self.held_outs, 2)) if pairs is None else pairs
         rows = []
-        for metric in self.better:
+        for metric in self._compared:
             own = [self.difference(*pair, metric) for pair in pairs]
             adjusted = holm(np.array([each[-1] for each in own]))
             rows += [[*a, metric, *b, c] for a, b, c in zip(pairs, own, adjusted, strict=True)]

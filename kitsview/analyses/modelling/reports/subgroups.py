@@ -20,7 +20,7 @@ from kitsview.stats.evaluation.resampling import Metric, only_rows, patient_coun
 from kitsview.stats.learning.held_out import HeldOut
 
 FEWEST_TO_JUDGE = 10
-"""Patients behind a figure: for an AUC, those of the rarest class."""
+"""Patients behind a figure: for an AUC or a Brier score, those of the rarest class."""
 _METRICS = ("auc", "brier", "rmse", "mae", "bias")
 _MOST_INTERSECTIONS, _MOST_DRAWN = 40, 30
 _TOO_SMALL = "Too small to judge"
@@ -138,7 +138,7 @@ def _fixed(shown: Shown, found: Subgroups) -> list[Scored]:
     scored = []
     for key, metric in metrics_for(shown.held_out.target).items():
         if key in _METRICS:
-            count = rarest_class if key == "auc" else patient_count
+            count = rarest_class if shown.outcome.kind == "classes" else patient_count
             sizes = np.array([count(own) for own, _ in parts])
             scored.append((key, sizes, np.array([metric.interval(*part) for part in parts])))
     return scored

@@ -1,17 +1,15 @@
 """What a report says in words: its finding, and what it cannot support."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from kitsview.analyses.modelling.fitting import BASELINE, BEST
+from kitsview.analyses.modelling.fitting import BASELINE
 from kitsview.analyses.modelling.model import Model
 from kitsview.analyses.modelling.reports.performance import Scores, with_bounds
 from kitsview.analyses.modelling.reports.shown import Shown
-from kitsview.analyses.wording import listed
 from kitsview.core.columns import count_of
-from kitsview.stats.evaluation.metrics import class_size, rarest_class
+from kitsview.stats.evaluation.metrics import rarest_class
 from kitsview.stats.evaluation.resampling import patient_count
 
 _FEW_IN_A_CLASS = 30
@@ -21,17 +19,19 @@ def opening(scores: Scores, name: str, shown: Shown) -> str:
     held_out, outcome, main = shown.held_out, shown.outcome, scores.main
     bounds, who = scores.interval(name, main), count_of(patient_count(held_out), "patient")
     what = f"“{outcome.column.label}”"
-    if outcome.kind == "classes":
-        sizes = [class_size(held_out, place) for place in range(len(shown.classes))]
-        counts = [f"{size:,} {own}" for size, own in zip(sizes, shown.classes, strict=True)]
-        who += f" ({', '.join(counts[::-1])})" if len(counts) == 2 else f" of {len(counts)} classes"
-        if len(counts) == 2 and shown.classes[1] != "Yes":
-            what = f"“{shown.class_name(1)}”"
+    if (rows := len(held_out.patients)) > patient_count(held_out):
+        who = f"{rows:,} rows of {who}"
+    if held_out.target.classes == 2:
+        positives = int(held_out.target.values.sum())
+        who += f" ({positives:,} positive, {rows - positives:,} negative)"
+        what = what if shown.classes[1] == "Yes" else f"“{shown.class_name(1)}”"
+    elif outcome.kind == "classes":
+        what += f" ({held_out.target.classes} classes)"
     repeats, folds = len(held_out.folds), held_out.folds.max() + 1
     how = f"by {repeats} × {folds}-fold nested cross-validation"
     how = how if held_out.cross_validated else "whom it had not seen"
-    if np.isnan(bounds[0]):
-        return f"{shown.title} predicted {what} in {who}, too few of a class for a score."
+    if np.isnan(bounds).any():
+        return f"{shown.title}: there is too little to score for {what} in {who}."
     score = f"{scores.labels[main]} {with_bounds(*bounds, lead='95% interval ')}"
     return f"{shown.title}: {score} for {what} in {who}, {how}.{verdict(scores, name)}"
 
@@ -58,8 +58,6 @@ def cautions(scores: Scores, name: str, models: Mapping[str, Model]) -> Iterator
             f"The rarest class has {count_of(rarest, 'patient')}, and their number, more than the "
             "size of the cohort, limits what these scores can show."
         )
-    if choices := _choices(models[name], models):
-        yield choices
     if len(models.keys() - {BASELINE}) > 1:
         yield (
             "The top score of several models is too high, because it won partly by luck. Report "
@@ -73,26 +71,8 @@ def cautions(scores: Scores, name: str, models: Mapping[str, Model]) -> Iterator
             f"{scores.weights.shape[1]:,} resamples of the patients, and are widened because the "
             "folds share training rows."
         )
-
-
-def _choices(model: Model, models: Mapping[str, Model]) -> str:
-    """Of a model that takes each fold's pipeline from another, which ones it took."""
-    block = model.name.partition(":")[2]
-    rivals = [m for m in models.values() if m is not model and m.name.partition(":")[2] == block]
-    if model.name.partition(":")[0] != BEST:
-        return ""
-    owners = {
-        id(pipeline): rival.title
-        for rival in rivals
-        for repeat in rival.pipelines.by_fold
-        for pipeline in (rival.pipelines.final, *repeat)
-    }
-    wins = Counter(owners.get(id(own)) for repeat in model.pipelines.by_fold for own in repeat)
-    if None in wins:
-        return ""
-    won = listed(f"“{title}” in {count}" for title, count in wins.most_common())
-    final = owners[id(model.pipelines.final)]
-    return (
-        f"Each of {wins.total()} training folds chose a model from its own rows: {won}. On all "
-        f"training rows the choice is “{final}”, which new patients get."
-    )
+    elif held_out.target.classes == 2 and rarest_class(held_out) > 1:
+        yield (
+            "DeLong’s interval is symmetric, and too narrow with few patients in a class or an AUC "
+            "near 1. The performance table’s allows for both."
+        )
