@@ -50,7 +50,7 @@ def encode_cohort(model: "Model", cohort: Cohort, context: Context) -> Encoded:
     present = [own for own in model.inputs if own.name in names]
     table = cohort.rows(list(names.values()), context)
     for own in present:
-        _check_meaning(own, table[names[own.name]], cohort.column(names[own.name]), cohort.name)
+        check_meaning(own, table[names[own.name]], cohort.column(names[own.name]), cohort.name)
     x = np.full((len(table), len(model.inputs)), np.nan)
     x[:, [own.name in names for own in model.inputs]] = as_matrix(
         table[list(names.values())], [own.column for own in present]
@@ -140,7 +140,7 @@ def _own_names(cohort: Cohort, model: "Model", context: Context) -> dict[str, st
     return {own.name: names[own.name] for own in model.inputs if own.name in names}
 
 
-def _check_meaning(own: Input, values: pd.Series, column: Column, cohort: str) -> None:
+def check_meaning(own: Input, values: pd.Series, column: Column, cohort: str) -> None:
     label, known = f"“{own.column.label}”", values.dropna()
     if own.column.kind != "number":
         codes = as_matrix(known.to_frame(), [own.column])
@@ -165,11 +165,11 @@ def _plain(unit: str) -> list[str]:
 
 
 def _unseen_note(own: Input, values: pd.Series) -> str:
-    fate = "They are not harmonised" if own.block == "batch" else "They count as its commonest"
+    fate = "is not harmonised" if own.block == "batch" else "counts as the commonest"
     levels = _some([f"“{level_text(level)}”" for level in values.unique()])
     return (
         f"In {count_of(len(values), 'row')}, “{own.column.label}” has a level that the model "
-        f"never saw: {levels}. {fate}."
+        f"never saw: {levels}. Such a level {fate}."
     )
 
 

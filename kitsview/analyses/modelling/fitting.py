@@ -147,8 +147,9 @@ def _best(models: Sequence[Model]) -> Model:
     pipelines = best_of([own.pipelines for own in models])
     private = {id(own) for model in models if model.holds_rows for own in model.pipelines}
     holds_rows = any(id(own) in private for own in pipelines)
-    title = "Best in each fold"
-    return replace(models[0], name=BEST, title=title, pipelines=pipelines, holds_rows=holds_rows)
+    final = next(own.title for own in models if own.pipelines.final is pipelines.final)
+    best = replace(models[0], name=BEST, title="Best in each fold", learner=final)
+    return replace(best, pipelines=pipelines, holds_rows=holds_rows)
 
 
 def _scored(model: Model, task: Task, folds: np.ndarray, block: Blocks) -> Fitted:

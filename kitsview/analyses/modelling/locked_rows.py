@@ -10,6 +10,9 @@ from kitsview.core.columns import count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 
+TEST = ("test", "testing")
+TRAINING = ("train", "training", "validation")
+
 
 def without_test_rows(cohort: Cohort, but: str | None = None) -> tuple[Cohort, list[str]]:
     """Less the test rows of every locked partition except `but`, with a note for each."""
@@ -37,8 +40,8 @@ def named_test_rows(
     if partition is None:
         return np.zeros(len(cohort), dtype=bool), np.zeros(len(cohort), dtype=bool)
     parts = cohort.rows([partition], context)[partition].astype(str).str.strip().str.lower()
-    test = parts.isin(["test", "testing"]).to_numpy()
-    training = parts.isin(["train", "training", "validation"]).to_numpy()
+    test = parts.isin(TEST).to_numpy()
+    training = parts.isin(TRAINING).to_numpy()
     if not training.any():
         raise InputError(
             f"No row of “{cohort.column(partition).label}” is “train”.",

@@ -46,6 +46,8 @@ class Model:
     holds_rows: bool = False
     radiomics: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The settings with which its radiomic inputs were extracted."""
+    learner: str = ""
+    """The title of the final pipeline's learner, where the folds chose among several."""
     counts: tuple[int, ...] = ()
     """Training patients in each class, or censored and with an event."""
     novelty: Novelty | None = field(default=None, repr=False)
@@ -82,15 +84,20 @@ class Model:
         self, x: np.ndarray, folds: np.ndarray | None = None, coverage: float = 0.9
     ) -> np.ndarray:
         """Of a number, rows × (lower, upper). An upper end at the cap means “or more”."""
-        cap = np.inf if self.outcome.cap is None else self.outcome.cap
-        centre = np.minimum(self.predict(x, folds), cap)
-        return np.minimum(centre + self.margin(folds, coverage)[:, None] * [-1, 1], cap)
+        return self.bounds_of(self.predict(x, folds), folds, coverage)
 
-    def possible_classes(
-        self, x: np.ndarray, folds: np.ndarray | None = None, coverage: float = 0.9
+    def bounds_of(
+        self, predictions: np.ndarray, folds: np.ndarray | None, coverage: float
+    ) -> np.ndarray:
+        cap = np.inf if self.outcome.cap is None else self.outcome.cap
+        reach = self.margin(folds, coverage)[:, None] * [-1, 1]
+        return np.minimum(np.minimum(predictions, cap) + reach, cap)
+
+    def sets_of(
+        self, predictions: np.ndarray, folds: np.ndarray | None, coverage: float
     ) -> np.ndarray:
         """Rows × classes: true for those in the conformal set."""
-        return 1 - self.predict(x, folds) <= self.margin(folds, coverage)[:, None]
+        return 1 - predictions <= self.margin(folds, coverage)[:, None]
 
     def importance(self) -> np.ndarray | None:
         """For each input, the final learner's own measure, if it has one."""

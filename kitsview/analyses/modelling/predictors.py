@@ -15,6 +15,7 @@ from kitsview.analyses.feature_choice import (
 )
 from kitsview.analyses.modelling.coding import as_matrix, with_levels
 from kitsview.analyses.modelling.guards import DECLARE, SIGNS, Guard, is_later
+from kitsview.analyses.modelling.locked_rows import TEST, TRAINING
 from kitsview.analyses.modelling.params import TaskParams
 from kitsview.analyses.modelling.task import Input, Outcome
 from kitsview.analyses.rows import Rows
@@ -119,6 +120,8 @@ def screened(found: Predictors, rows: np.ndarray, target: Target) -> Predictors:
     found = found.without(is_flat | gaps.all(axis=0), "being constant or empty")
     is_id = np.array([0 < len(own.column.levels) == len(x) for own in found.inputs])
     found = found.without(is_id, "as every row has a value of its own")
+    is_split = np.array([_names_parts(own.column) for own in found.inputs])
+    found = found.without(is_split, "being a partition, which “Score on test set” takes")
     found = _without_giveaways(found, rows, target)
     is_sparse = np.isnan(found.x[rows]).mean(axis=0) > 0.5
     is_sparse &= [own.name not in found.named for own in found.inputs]
@@ -140,6 +143,11 @@ def _without_giveaways(found: Predictors, rows: np.ndarray, target: Target) -> P
             caught[place] = True
     reason = "as they give the outcome away (“Known in time” admits one that is honest)"
     return replace(found, notes=(*found.notes, *notes)).without(caught, reason)
+
+
+def _names_parts(column: Column) -> bool:
+    levels = {level.strip().lower() for level in column.levels}
+    return not (levels.isdisjoint(TRAINING) or levels.isdisjoint(TEST))
 
 
 def _usual(cohort: Cohort, when: Stage | None) -> list[str]:

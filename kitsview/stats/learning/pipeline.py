@@ -1,18 +1,20 @@
 """Everything between recorded rows and predictions, fitted to training rows and to nothing else."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from kitsview.stats.learning import recalibration, selection
-from kitsview.stats.learning.contract import Learner, Predictor, Target
+from kitsview.stats.learning.contract import Learner, Predictor, Setting, Target
 from kitsview.stats.learning.folds import deal_folds
 from kitsview.stats.learning.preparation import Layout, Preparation, prepare
 from kitsview.stats.learning.scoring import conformal_margins, mean_loss, youden_cut
 
 Cuts = Callable[[np.ndarray, Target], np.ndarray]
-"""From a training fold's own held-out predictions, rows × outputs, and their truth."""
+"""From a training fold's predictions, rows × outputs, and their truth. They are its inner
+folds', or for survival its own."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Recipe:
     cuts: Cuts = youden_cut
     inner_folds: int = 5
     only_to_tune: bool = False
-    """With nothing to tune, skip the inner folds and read the cuts from the fitted rows."""
+    """For survival: with nothing to tune, skip the inner folds, and leave `inner_loss` NaN."""
 
 
 @dataclass(frozen=True)
@@ -66,16 +68,24 @@ class Pipeline:
 
 
 def fit_pipeline(
-    x: np.ndarray,
-    target: Target,
-    patients: np.ndarray,
-    recipe: Recipe,
-    seed: int,
+    x: np.ndarray, target: Target, patients: np.ndarray, recipe: Recipe, seed: int
 ) -> Pipeline:
-    inner = deal_folds(target, patients, recipe.inner_folds, np.random.default_rng(seed))
-    fitted = [_fit_part(x, target, inner, recipe, own, seed) for own in recipe.layouts]
-    parts = tuple(part for part, _ in fitted)
-    unseen = _fused([own for _, own in fitted], x, [part.columns for part in parts])
+    @cache
+    def inner() -> np.ndarray:
+        return deal_folds(target, patients, recipe.inner_folds, np.random.default_rng(seed))
+
+    parts, terms, trials = zip(
+        *(_fit_part(x, target, inner, recipe, layout, seed) for layout in recipe.layouts),
+        strict=True,
+    )
+    blocks = [part.columns for part in parts]
+    unseen = None if any(own is None for own in trials) else _fused(trials, x, blocks)
+    if target.kind == "survival":
+        # A quantile of the inner folds' risks need not be one of this refitted model's.
+        own = [part.predictor.predict(each) for part, each in zip(parts, terms, strict=True)]
+        loss = np.nan if unseen is None else float(mean_loss(unseen, target))
+        return Pipeline(parts, None, recipe.cuts(_fused(own, x, blocks), target), np.empty(0), loss)
+    assert unseen is not None
     method = recipe.calibration or (None if recipe.learner.calibrated else "platt")
     mapping = None
     if method and target.kind == "classes":
@@ -88,33 +98,43 @@ def fit_pipeline(
 def _fit_part(
     x: np.ndarray,
     target: Target,
-    inner: np.ndarray,
+    inner: Callable[[], np.ndarray],
     recipe: Recipe,
     layout: Layout,
     seed: int,
-) -> tuple[Part, np.ndarray]:
-    """With the inner folds' predictions at the chosen setting. Each of them prepares afresh."""
-    learner = recipe.learner
+) -> tuple[Part, np.ndarray, np.ndarray | None]:
+    """With its terms, and the inner folds' predictions at the chosen setting."""
     preparation, terms = _prepared(x, target, recipe, layout)
-    settings = learner.grid(*terms.shape)
-    if recipe.only_to_tune and len(settings) == 1:
-        predictor = learner.fit(terms, target, settings[0], seed)
-        part = Part(layout.columns, preparation, dict(settings[0]), predictor)
-        return part, predictor.predict(terms)
-    trials = []
+    settings, best, unseen = recipe.learner.grid(*terms.shape), 0, None
+    if len(settings) > 1 or not recipe.only_to_tune:
+        trials = _trials(x, target, inner(), recipe, layout, settings, seed)
+        best = int(np.nan_to_num(mean_loss(trials, target), nan=np.inf).argmin())
+        unseen = trials[best]
+    predictor = recipe.learner.fit(terms, target, settings[best], seed)
+    return Part(layout.columns, preparation, dict(settings[best]), predictor), terms, unseen
+
+
+def _trials(
+    x: np.ndarray,
+    target: Target,
+    inner: np.ndarray,
+    recipe: Recipe,
+    layout: Layout,
+    settings: Sequence[Setting],
+    seed: int,
+) -> np.ndarray:
+    """Settings × rows × outputs. Each inner fold prepares and selects afresh."""
+    learner, trials = recipe.learner, []
     for fold in range(inner.max() + 1):
         seen = inner != fold
-        own, train = _prepared(x[seen], target[seen], recipe, layout)
-        rest = own.terms(x[~seen])
+        preparation, terms = _prepared(x[seen], target[seen], recipe, layout)
+        rest = preparation.terms(x[~seen])
         if learner.trial:
-            trials.append(learner.trial(train, target[seen], settings, seed, rest))
+            trials.append(learner.trial(terms, target[seen], settings, seed, rest))
         else:
-            fits = (learner.fit(train, target[seen], setting, seed) for setting in settings)
+            fits = (learner.fit(terms, target[seen], setting, seed) for setting in settings)
             trials.append(np.stack([fit.predict(rest) for fit in fits]))
-    unseen = np.concatenate(trials, axis=1)[:, np.argsort(np.argsort(inner, kind="stable"))]
-    best = int(np.nan_to_num(mean_loss(unseen, target), nan=np.inf).argmin())
-    predictor = learner.fit(terms, target, settings[best], seed)
-    return Part(layout.columns, preparation, dict(settings[best]), predictor), unseen[best]
+    return np.concatenate(trials, axis=1)[:, np.argsort(np.argsort(inner, kind="stable"))]
 
 
 def _prepared(
@@ -127,7 +147,7 @@ def _prepared(
     return preparation.only(places), terms[:, places]
 
 
-def _fused(each: list[np.ndarray], x: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
+def _fused(each: Sequence[np.ndarray], x: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
     return each[0] if len(each) == 1 else np.einsum("br,bro->ro", _shares(x, blocks), each)
 
 

@@ -32,9 +32,7 @@ def conformal_scores(predictions: np.ndarray, target: Target) -> np.ndarray:
 
 
 def conformal_margins(predictions: np.ndarray, target: Target) -> np.ndarray:
-    """At `MARGIN_LEVELS`; infinite where too few rows can promise that. None for survival."""
-    if target.kind == "survival":
-        return np.empty(0)
+    """At `MARGIN_LEVELS`; infinite where the rows are too few to promise that."""
     scores = np.append(np.sort(conformal_scores(predictions, target)), np.inf)
     return scores[np.ceil(len(scores) * MARGIN_LEVELS - 1e-9).astype(int) - 1]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -13,6 +12,7 @@ from kitsview.stats.learning.contract import Target
 from kitsview.stats.learning.folds import deal_folds
 from kitsview.stats.learning.held_out import HeldOut
 from kitsview.stats.learning.pipeline import Pipeline, Recipe, fit_pipeline
+from kitsview.stats.threads import one_blas_thread
 
 NEW = -1
 """In place of a fold, for a patient whom no pipeline has seen."""
@@ -120,7 +120,7 @@ def fit_each(
         x, recipe, rows, seed = job
         return fit_pipeline(x[rows], target[rows], patients[rows], recipe, seed)
 
-    with _libraries().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         return context.map(fit, jobs, message)
 
 
@@ -133,11 +133,3 @@ def best_of(candidates: Sequence[Pipelines]) -> Pipelines:
     repeats = zip(*(own.by_fold for own in candidates), strict=True)
     by_fold = tuple(tuple(map(best, *repeat)) for repeat in repeats)
     return Pipelines(best(*(own.final for own in candidates)), by_fold)
-
-
-@cache
-def _libraries() -> Any:
-    """The folds already fill the cores, so each keeps its linear algebra to one thread."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
