@@ -23,7 +23,7 @@ _BEYOND = 1.25
 
 
 def patient_figures(visits: Visits, fits: GrowthFits, patient: int) -> Iterator[Figure]:
-    own, name = visits.patient == patient, visits.names[patient]
+    own, name = visits.patient == patient, visits.title(patient)
     time, volume = visits.time[own], visits.value[own]
     since = np.linspace(0, _BEYOND * np.ptp(time), 200)
     curves = {
@@ -53,21 +53,21 @@ def patient_figures(visits: Visits, fits: GrowthFits, patient: int) -> Iterator[
 
 def cohort_figures(visits: Visits, fits: GrowthFits, trends: np.ndarray) -> list[Figure]:
     start, rate, cases = fits.start[:, 0], fits.rate[:, 0], visits.rows.cases
-    first = visits.firsts
+    first, patient = visits.firsts, visits.patient
+    since = visits.time - visits.time[first][patient]
+    # Error in the first scan would tie a large first volume to a slow rate.
+    with np.errstate(invalid="ignore"):
+        midway = np.exp(start + rate * np.bincount(patient, since) / visits.counts)
     points = [
-        Points(
-            visits.value[first[own]], rate[own], cases[first[own]].tolist(), name=name, series=place
-        )
+        Points(midway[own], rate[own], cases[first[own]].tolist(), name=name, series=place)
         for place, (trend, name) in enumerate(TRENDS.items())
-        if (own := (trends == trend) & np.isfinite(rate) & (visits.value[first] > 0)).any()
+        if (own := (trends == trend) & (midway > 0)).any()
     ]
-    sizes = Axis(f"{visits.value_column.title} at the first scan", log=True)
+    sizes = Axis(f"{visits.value_column.title}, fitted midway through the scans", log=True)
     rates = Panel(sizes, _rate_axis(visits), [Rule(y=0, series=None), *points])
     figures = [Figure("rates", "Each patient’s exponential growth rate", [rates])]
 
-    patient = visits.patient
     if (judged := (fits.logged & (visits.counts > 2))[patient]).any():
-        since = visits.time - visits.time[first][patient]
         own = patient[judged]
         ratio = visits.value[judged] / np.exp(start[own] + rate[own] * since[judged])
         through = 100 * since / np.maximum.reduceat(since, first)[patient]
@@ -107,7 +107,7 @@ def _profile(visits: Visits, fits: GrowthFits, patient: int) -> Figure:
         2: "Identifiable under both models",
     }[len(settled)]
     panel = Panel(Axis(f"Carrying capacity{unit}", log=True), misfit, marks, verdict)
-    return Figure("profile", f"Profile likelihood of {visits.names[patient]}", [panel])
+    return Figure("profile", f"Profile likelihood of {visits.title(patient)}", [panel])
 
 
 def _parameters(fits: GrowthFits, patient: int, model: int) -> tuple[float, float, float]:

@@ -44,14 +44,14 @@ def prediction(
         *visit_points(model, own & used, Mark(name="Visits used")),
         *visit_points(model, own & ~used, Mark(name="Later visits", series=None)),
     ]
-    fate = "the event" if data.event[patient] else "censored"
+    fate = "Had the event" if data.event[patient] else "Censored"
     clock = TimeAxis(visits.time_column).words(float(f"{data.time[patient]:.3g}"))
     chances = [
         Band(times, ahead.lower, ahead.upper, series=1),
         Line(times, ahead.survival, series=1),
     ]
     panels = [
-        Panel(across, model.axes[1], [*history, rule], f"In fact: {fate} at {clock}"),
+        Panel(across, model.axes[1], [*history, rule], f"{fate} at {clock}"),
         Panel(
             across,
             Axis("Chance of no event", limits=(-0.02, 1.04)),
@@ -59,7 +59,7 @@ def prediction(
             "If event-free at the dashed line",
         ),
     ]
-    title = f"Dynamic prediction for {visits.names[patient]}"
+    title = f"Dynamic prediction for {visits.title(patient)}"
     return table, Figure("prediction", title, panels, columns=2)
 
 

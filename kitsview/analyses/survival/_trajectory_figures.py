@@ -26,7 +26,7 @@ def visit_points(model: Trajectory, own: np.ndarray, style: Mark) -> list[Mark]:
 
 def spaghetti(model: Trajectory, grouping: Grouping, fit: MixedFit | None = None) -> Figure:
     visits, drawn = model.visits, _drawn_patients(model)
-    marks = [_paths(visits.patient, visits.time, visits.value, drawn)]
+    marks = _paths(model, visits.value, grouping, visits.patient)
     for place, group in enumerate(grouping.groups):
         style = Mark(series=place, name="" if fit else group.name)
         marks += visit_points(model, (group.members & drawn)[visits.patient], style)
@@ -36,9 +36,13 @@ def spaghetti(model: Trajectory, grouping: Grouping, fit: MixedFit | None = None
 
 
 def fitted_lines(model: Trajectory, grouping: Grouping, fit: MixedFit) -> Figure:
-    series, drawn = model.series, _drawn_patients(model)
+    drawn = _drawn_patients(model)
     values = model.drawn(fitted_values(model, fit))
-    marks = [_paths(series.patient, series.time, values, drawn), *_means(model, grouping, fit)]
+    after = model.visits.rows.table["after"].to_numpy() & ("step" in model.parts)
+    marks = [
+        *_paths(model, values, grouping, 2 * model.series.patient + after),
+        *_means(model, grouping, fit),
+    ]
     panel = Panel(*model.axes, marks, _sampled(drawn), legend=_legend(grouping))
     return Figure("lines", "Each patient’s fitted line", [panel])
 
@@ -83,11 +87,16 @@ def _means(model: Trajectory, grouping: Grouping, fit: MixedFit) -> list[Mark]:
     return marks
 
 
-def _paths(patient: np.ndarray, time: np.ndarray, value: np.ndarray, drawn: np.ndarray) -> Mark:
-    own = drawn[patient]
-    breaks = np.flatnonzero(np.diff(patient[own])) + 1
-    x, y = (np.insert(each[own], breaks, np.nan) for each in (time, value))
-    return Line(x, y, style="thin", series=None)
+def _paths(
+    model: Trajectory, values: np.ndarray, grouping: Grouping, path: np.ndarray
+) -> list[Mark]:
+    patient, drawn, marks = model.series.patient, _drawn_patients(model), list[Mark]()
+    for place, group in enumerate(grouping.groups):
+        own = (group.members & drawn)[patient]
+        breaks = np.flatnonzero(np.diff(path[own])) + 1
+        x, y = (np.insert(each[own], breaks, np.nan) for each in (model.series.time, values))
+        marks.append(Line(x, y, style="thin", series=place))
+    return marks
 
 
 def _drawn_patients(model: Trajectory) -> np.ndarray:

@@ -124,6 +124,9 @@ class Visits:
     def per_time(self) -> str:
         return f"per {self.time_column.unit[:-1] or f'unit of {self.time_column.label}'}"
 
+    def title(self, patient: int) -> str:
+        return "patient " * (self.id_field != "case") + self.names[patient]
+
     def noting(self, *notes: str) -> "Visits":
         return replace(self, rows=replace(self.rows, notes=(*self.rows.notes, *notes)))
 

@@ -267,4 +267,5 @@ ANALYSIS = Analysis(
     run=run,
     restate=restate,
     knows_patients=True,
+    preset=lambda demo: {"values": demo.defaults["serial_volumes"][:6]},
 )

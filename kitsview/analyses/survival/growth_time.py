@@ -230,4 +230,5 @@ ANALYSIS = Analysis(
     run=run,
     restate=restate,
     one_row_each=True,
+    preset=lambda demo: {"size": "radiographic_size"},
 )

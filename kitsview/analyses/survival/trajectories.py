@@ -120,7 +120,8 @@ def _summary(model: Trajectory, fit: MixedFit) -> str:
 
     changes = change(model.terms_of("time"), visits.per_time)
     if "step" in model.parts:
-        changes = f"{change(model.terms_of('step'), 'just after time 0')}, and by {changes}"
+        when = model.labels["step"].removeprefix("Step ")
+        changes = f"{change(model.terms_of('step'), when)}, and by {changes}"
     singular = " The fit is singular." * fit.singular
     return f"Over {visits.size}, “{visits.value_column.label}” changes by {changes}.{singular}"
 
@@ -131,4 +132,5 @@ ANALYSIS = Analysis(
     params=TrajectoryParams,
     run=run,
     knows_patients=True,
+    preset=lambda demo: {"values": demo.defaults["serial_volumes"][::3]},
 )

@@ -13,7 +13,7 @@ from kitsview.core.jit import kernel
 EXPONENTIAL, LOGISTIC, GOMPERTZ = 0, 1, 2
 START, RATE, PLATEAU, SQUARES, LOWER, UPPER, RATE_VARIANCE = range(7)
 
-_GRID = 33
+_GRID = 41
 _REACH = (0.0, 14.0, 2000.0)
 """The log plateaus beyond which each curve is at its limit. Gompertz's nears it slowly."""
 _FASTEST = 2000.0
@@ -75,7 +75,7 @@ def _descend(problem: tuple, start: float, rate: float, plateau: float, enough: 
 
 @kernel
 def _afresh(problem: tuple, first: float, plateau: float) -> tuple:
-    """The best fit at one plateau, from the best of a few rates."""
+    """The best fit at one plateau, from the best of a few rates and from no change at all."""
     gap = first - plateau
     unit = math.exp(-max(gap, 0.0)) if problem[0] == LOGISTIC else 1 / max(abs(gap), 1.0)
     least, best = math.inf, 0.0
@@ -83,7 +83,10 @@ def _afresh(problem: tuple, first: float, plateau: float) -> tuple:
         squares = _sums(problem, first, trial * unit, plateau)[0]
         if squares < least:
             least, best = squares, trial * unit
-    return _descend(problem, first, best, plateau, 1e-5)
+    moving = _descend(problem, first, best, plateau, 1e-5)
+    level = problem[2].mean() if problem[3] else math.log(problem[2].mean())
+    flat = _descend(problem, level, 0.0, plateau, 1e-5)
+    return flat if flat[0] < moving[0] else moving
 
 
 @kernel
@@ -102,10 +105,12 @@ def _fit_plateau(problem: tuple, logs: np.ndarray, margin: float, fit: np.ndarra
 
     low, plateau, high = grid[max(lowest - 1, 0)], grid[lowest], grid[min(lowest + 1, _GRID - 1)]
     best = _descend(problem, scan[lowest, 1], scan[lowest, 2], plateau, 1e-12)
-    for _ in range(30 if low < plateau < high else 0):
+    for step in range(30 if low < plateau < high else 0):
         far = high if high - plateau > plateau - low else low
         trial = plateau + _GOLDEN * (far - plateau)
-        found = _descend(problem, best[1], best[2], trial, 1e-12)
+        # A curve that jumps to its plateau has no slope in the rate to lead the search away.
+        near = _afresh(problem, logs[0], trial) if step < 8 else best
+        found = _descend(problem, near[1], near[2], trial, 1e-12)
         if found[0] < best[0]:
             best, plateau, trial = found, trial, plateau
         low, high = (trial, high) if trial < plateau else (low, trial)

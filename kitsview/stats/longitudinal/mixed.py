@@ -52,12 +52,18 @@ class MixedFit:
 
 
 def fit_mixed(series: Series, slopes: bool = True, progress: Progress = no_progress) -> MixedFit:
-    """Bounds are taken as values. Without `slopes`, only the intercept is random."""
+    """Bounds are taken as values. Without `slopes`, only the intercept is random.
+
+    It does not converge where the patients' lines leave no residual.
+    """
     from scipy.optimize import minimize
 
     reml, free = _Reml(series), 3 if slopes else 1
-    unshrunk = np.diag([_UNSHRUNK, _UNSHRUNK * slopes])
-    scale = math.sqrt(reml.solve(np.zeros((2, 2))).squares / reml.solve(unshrunk).squares)
+    total = reml.solve(np.zeros((2, 2))).squares / reml.df
+    spare = np.maximum(np.bincount(series.patient) - 1 - slopes, 0).sum()
+    within = reml.solve(np.diag([_UNSHRUNK, _UNSHRUNK * slopes])).squares / max(spare, 1)
+    noisy = within > max(100 * total / _UNSHRUNK, 1e-24 * np.mean(series.value**2))
+    scale = math.sqrt(total / within)
 
     def factor(entries: np.ndarray) -> np.ndarray:
         lower = np.zeros((2, 2))
@@ -73,7 +79,7 @@ def fit_mixed(series: Series, slopes: bool = True, progress: Progress = no_progr
 
     # The factor's signs are left free, so a singular fit is an ordinary minimum, not a boundary.
     start = np.array([0.7, 0.0, 0.4])[:free]
-    found = minimize(objective, start, jac=True, method="BFGS", options={"gtol": 1e-8})
+    found = minimize(objective, start, jac=True, options={"gtol": 1e-8, "maxiter": 500 * noisy})
     lower = factor(found.x)
     solved = reml.solve(lower @ lower.T)
     variance = solved.squares / reml.df
@@ -87,7 +93,7 @@ def fit_mixed(series: Series, slopes: bool = True, progress: Progress = no_progr
         effects=solved.effects @ own.T,
         log_likelihood=-solved.deviance / 2,
         singular=is_singular(random / variance, series.time, slopes),
-        converged=bool(np.abs(found.jac).max() < 1e-4 and scale < math.sqrt(_UNSHRUNK) / 10),
+        converged=bool(noisy and np.abs(found.jac).max() < 1e-4),
     )
 
 
@@ -145,7 +151,7 @@ class _Reml:
         covariance = np.linalg.inv(products[:-1, :-1])
         estimate = covariance @ products[:-1, -1]
         residual = np.append(-estimate, 1)
-        squares = max(float(products[-1] @ residual), 1e-300)
+        squares = max(float(products[-1] @ residual), 1e-200)
         deviance = np.log(inflation).sum() - np.linalg.slogdet(covariance)[1] + self.constant
         deviance += self.df * math.log(2 * math.pi * squares / self.df)
 
