@@ -54,6 +54,11 @@ class ModelChoice:
 
 
 @dataclass(frozen=True)
+class StepChoice:
+    """Marks a field that names another analysis with its options. The window offers its latest."""
+
+
+@dataclass(frozen=True)
 class Destination:
     """Marks a path that the analysis writes to. The form forgets it once it has been used."""
 

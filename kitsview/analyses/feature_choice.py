@@ -20,7 +20,7 @@ from kitsview.core.errors import InputError
 MOST_LEVELS = 30
 _MOST_NAMED = 8
 _ID_WORDS = {"id", "mrn", "accession", "index", "unnamed"}
-_NOT_A_SHAPE = re.compile(
+NOT_A_SHAPE = re.compile(
     r"_(centroid_\w+|voxels|axial_slices|components|total_\w+|face_surface_cm2|mesh_volume_cm3)$"
 )
 """Positions, counts that follow the scanner, and second ways of measuring the same size."""
@@ -96,7 +96,7 @@ def _default_set(
     measured = cohort.measurements
     names = []
     if measured and 2 * len(measured.cases) >= len(cohort):
-        shapes = [name for name in measured.cases.columns[1:] if not _NOT_A_SHAPE.search(name)]
+        shapes = [name for name in measured.cases.columns[1:] if not NOT_A_SHAPE.search(name)]
         names = [*shapes, *cohort.features.dictionary]
         names = [name for name in names if name.startswith("tumor_")] or names
         names = [f"{name}_measured" if name in cohort.record else name for name in names]

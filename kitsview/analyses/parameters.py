@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 
 from kitsview.analyses.contract import Advanced, BaseParams, CaseChoice, ColumnChoice
 from kitsview.cohort.cohort import Cohort, kind_of
+from kitsview.cohort.editing import feature_set
 from kitsview.core.errors import ChoiceNeededError, InputError
 
 Marker = TypeVar("Marker")
@@ -100,6 +101,8 @@ def resolve(model: type[BaseParams], cohort: Cohort, given: Mapping[str, Any]) -
         if value is None and parameter.required:
             raise ChoiceNeededError(f"“{parameter.title}” is needed. {parameter.help}", name)
         values[name] = [value] if parameter.count is None and isinstance(value, _SINGLE) else value
+        if parameter.marker(ColumnChoice) and isinstance(values[name], list | tuple):
+            values[name] = _with_sets_spelt_out(values[name], cohort)
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -108,3 +111,14 @@ def resolve(model: type[BaseParams], cohort: Cohort, given: Mapping[str, Any]) -
         culprit = parameters.get(str(problem["loc"][0])) if problem["loc"] else None
         cause = f"“{culprit.title}” cannot be" if culprit else "The parameters cannot be"
         raise InputError(f"{cause} {problem['input']!r}.", f"{message}.") from error
+
+
+def _with_sets_spelt_out(names: Iterable[Any], cohort: Cohort) -> list[Any]:
+    def is_a_set(name: Any) -> bool:
+        return isinstance(name, str) and name.startswith("@") and name not in cohort.record
+
+    return [
+        own
+        for name in names
+        for own in (feature_set(cohort, name[1:]) if is_a_set(name) else [name])
+    ]

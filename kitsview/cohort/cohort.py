@@ -60,6 +60,8 @@ class Cohort:
     """The ids are only the rows' places in a table, so they change when it is sorted."""
     exclusions: tuple[tuple[str, int], ...] = ()
     """Each reason why rows of the whole cohort are not among these, and how many it left out."""
+    substitutes: pd.DataFrame | None = None
+    """By case id, values that stand in for the measured ones, as from perturbed contours."""
 
     def __post_init__(self) -> None:
         self.notes = with_mixing_note(self.notes, self.record)
@@ -139,6 +141,11 @@ class Cohort:
         if (kept := self.features.table(self.measurements)) is not None:
             table = table.join(kept, on=self.id_column, rsuffix="_measured")
             self.notes = with_mixing_note(self.notes, table)
+        if self.substitutes is not None:
+            ids, others = table[self.id_column], self.substitutes
+            aligned = others.reindex(ids).set_axis(table.index)
+            names = others.columns.intersection(table.columns)
+            table[names] = aligned[names].where(ids.isin(others.index), table[names], axis=0)
         for derived in self.pending:
             with suppress(InputError):  # `rows` gives the reason to whoever asks for the column
                 table[derived.name] = derived.compute(table)

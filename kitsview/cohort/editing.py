@@ -13,7 +13,7 @@ from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.derived import Derived
 from kitsview.cohort.filters import Step, apply_steps, count_steps
 from kitsview.cohort.kept_columns import picked_rows, to_save
-from kitsview.cohort.saved import Additions, Join, Kept
+from kitsview.cohort.saved import Additions, FeatureSet, Join, Kept
 from kitsview.cohort.tables.joining import Joined
 from kitsview.cohort.tables.options import ReadOptions
 from kitsview.core.columns import Column
@@ -72,6 +72,29 @@ def keep_column(cohort: Cohort, name: str, kept: Kept) -> Cohort:
         return replace(now, kept={**now.kept, name: kept})
 
     return apply_edit(whole, change)
+
+
+def keep_feature_set(cohort: Cohort, name: str, chosen: FeatureSet) -> Cohort:
+    """Any list of columns may then hold it as @name. It replaces a set of that name."""
+    if not name.strip():
+        raise InputError("The feature set has no name.", "Give it one.")
+    return apply_edit(
+        cohort, lambda now: replace(now, feature_sets={**now.feature_sets, name: chosen})
+    )
+
+
+def feature_set(cohort: Cohort, name: str) -> tuple[str, ...]:
+    """Its columns, even if it was saved after the cohort was opened."""
+    sets = (saved.load(cohort.origin) if cohort.origin else additions_of(cohort)).feature_sets
+    if name not in sets:
+        remedy = f"Choose one of: @{', @'.join(sets)}." if sets else "Save one with robustness."
+        raise InputError(f"{cohort.name} has no feature set “@{name}”.", remedy)
+    if sets[name].radiomics:
+        cohort.measure(LocalContext())
+        if not (preset := cohort.features.preset) or preset.id != sets[name].radiomics:
+            cause = f"“@{name}” was chosen under other radiomics settings than the cohort has now."
+            raise InputError(cause, "Run robustness again, and save the set anew.")
+    return sets[name].columns
 
 
 def remove_kept(cohort: Cohort, name: str) -> Cohort:

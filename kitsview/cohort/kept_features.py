@@ -55,6 +55,11 @@ class KeptFeatures:
         return self._kept.preset if self._kept else None
 
     @property
+    def labels(self) -> tuple[int, ...]:
+        """Those that were asked for; none means the usual."""
+        return self._kept.scope.labels if self._kept else ()
+
+    @property
     def dictionary(self) -> Dictionary:
         return self._kept.dictionary if self._kept else {}
 

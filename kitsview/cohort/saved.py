@@ -17,7 +17,8 @@ from kitsview.core.columns import Column
 from kitsview.core.errors import InputError, reading
 from kitsview.core.folders import user_config
 
-VERSION = 1
+VERSION = 2
+"""Version 1 had no feature sets, and reads as it is."""
 _LOCK_SECONDS = 10
 _REMEDY = (
     "It holds this cohort's dictionary edits, joins, derived columns, subsets and review marks, "
@@ -58,6 +59,16 @@ class Kept:
 
 
 @dataclass(frozen=True)
+class FeatureSet:
+    """Columns that go by one name, such as those that withstand contour error."""
+
+    columns: tuple[str, ...]
+    description: str = ""
+    radiomics: str = ""
+    """The id of the settings under which its radiomic features were chosen."""
+
+
+@dataclass(frozen=True)
 class Additions:
     __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
 
@@ -71,10 +82,11 @@ class Additions:
     kept: dict[str, Kept] = field(default_factory=dict)
     subset_rows: dict[str, Kept] = field(default_factory=dict)
     """For a subset that picks rows by number: the number that each had when it was saved."""
+    feature_sets: dict[str, FeatureSet] = field(default_factory=dict)
 
     def applied(self) -> dict[str, Any]:
         """What shapes the table, for a result's provenance."""
-        fields = asdict(replace(self, marks={}, kept={}, subset_rows={}))
+        fields = asdict(replace(self, marks={}, kept={}, subset_rows={}, feature_sets={}))
         fields["kept"] = {name: kept.entry.description for name, kept in self.kept.items()}
         fields["marks"] = dict(Counter(mark.verdict for mark in self.marks.values()))
         fields["reading"] = {name: value for name, value in fields["reading"].items() if value}
@@ -97,7 +109,8 @@ def load(origin: str) -> Additions:
     if isinstance(version, int) and version > VERSION:
         raise InputError("A newer kitsview wrote it.", "Update kitsview to open this cohort.", path)
     try:
-        return TypeAdapter(Additions).validate_python(version == VERSION and document["additions"])
+        stored = version in (1, VERSION) and document["additions"]
+        return TypeAdapter(Additions).validate_python(stored)
     except (KeyError, ValueError) as error:
         raise InputError("It is damaged.", _REMEDY, path) from error
 

@@ -72,3 +72,39 @@ class LocalContext:
         finally:
             pool.shutdown(cancel_futures=True)
         return outcomes
+
+
+class Stretch:
+    """A step of a job, whose progress fills the job's from `start` to `end`."""
+
+    def __init__(self, whole: Context, start: float, end: float, message: str = "") -> None:
+        self._whole, self._start, self._end, self._message = whole, start, end, message
+        self._threads = LocalContext(self.report)
+
+    def report(self, fraction: float, message: str = "") -> None:
+        done = self._start + fraction * (self._end - self._start)
+        self._whole.report(done, self._message or message)
+
+    def map(
+        self, function: Callable[[Item], Outcome], items: Sequence[Item], message: str = ""
+    ) -> list[Outcome]:
+        return self._threads.map(function, items, message)
+
+
+class Within:
+    """The Context of one item of a `map`, whose own items are done one after another."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def report(self, fraction: float, message: str = "") -> None:
+        self._progress(fraction)
+
+    def map(
+        self, function: Callable[[Item], Outcome], items: Sequence[Item], message: str = ""
+    ) -> list[Outcome]:
+        outcomes = []
+        for item in items:
+            outcomes.append(function(item))
+            self._progress(len(outcomes) / len(items))
+        return outcomes

@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QPlainTextEdit,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -60,6 +61,12 @@ def button(text: str, clicked: Callable[[], object], hint: str = "") -> QPushBut
     widget = QPushButton(text)
     widget.setToolTip(tip(hint))
     widget.clicked.connect(lambda: clicked())
+    return widget
+
+
+def lines(text: str, placeholder: str, count: int = 5) -> QPlainTextEdit:
+    widget = having(QPlainTextEdit(text), placeholderText=placeholder, tabChangesFocus=True)
+    widget.setFixedHeight(widget.fontMetrics().lineSpacing() * count + 12)
     return widget
 
 

@@ -50,28 +50,32 @@ def least_squares(x: np.ndarray, y: np.ndarray) -> StraightLine:
     return StraightLine(_student(slope, error, len(x) - 2), y.mean() - slope * x.mean(), r_squared)
 
 
-def intraclass(first: np.ndarray, second: np.ndarray) -> tuple[Estimate, Estimate]:
+def intraclass(*readings: np.ndarray) -> tuple[Estimate, Estimate]:
     """Shrout and Fleiss's ICC(2,1), of absolute agreement, and ICC(3,1), of consistency."""
     from scipy.special import fdtri
 
-    n = len(first)
-    # With two methods, the analysis of variance's mean squares follow from sums and differences.
-    patients = float(np.var(first + second, ddof=1)) / 2
-    error = float(np.var(first - second, ddof=1)) / 2
-    methods = n * float(np.mean(first - second)) ** 2 / 2
+    values = np.array(readings, float)
+    k, n = values.shape
+    # Differences from the first reading are exactly zero where the readings agree.
+    gaps = values - values[0]
+    residuals = gaps - gaps.mean(axis=0) - gaps.mean(axis=1, keepdims=True) + gaps.mean()
+    patients = k * float(np.var(values.mean(axis=0), ddof=1))
+    methods = n * float(np.var(gaps.mean(axis=1), ddof=1))
+    error_df = (n - 1) * (k - 1)
+    error = float((residuals**2).sum()) / error_df
     if patients == 0:
         return Estimate(), Estimate()
-    f = fdtri(n - 1, n - 1, 0.975)
+    factors = 1, 1 / fdtri(n - 1, error_df, 0.975), fdtri(error_df, n - 1, 0.975)
     consistency = Estimate(
-        *((patients * scale - error) / (patients * scale + error) for scale in (1, 1 / f, f))
+        *((patients * f - error) / (patients * f + (k - 1) * error) for f in factors)
     )
     if methods == error == 0:
         return consistency, consistency
 
-    rest = 2 * methods + (n - 2) * error
+    rest = k * methods + (k * n - k - n) * error
     icc = n * (patients - error) / (rest + n * patients)
-    a, b = 2 * icc * methods, (n * (1 + icc) - 2 * icc) * error
-    df = (a + b) ** 2 / (a**2 + b**2 / (n - 1))  # Satterthwaite's
+    a, b = k * icc * methods, (n * (1 + (k - 1) * icc) - k * icc) * error
+    df = (a + b) ** 2 / (a**2 / (k - 1) + b**2 / error_df)  # Satterthwaite's
     scales = 1 / fdtri(n - 1, df, 0.975), fdtri(df, n - 1, 0.975)
     bounds = (n * (patients * s - error) / (rest + n * patients * s) for s in scales)
     return Estimate(icc, *bounds), consistency

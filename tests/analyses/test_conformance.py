@@ -34,8 +34,8 @@ def name(request):
 
 @pytest.fixture(scope="module")
 def cohort(name, demo):
-    few = registry.find(name).reads_images
-    return demo.subset(np.arange(len(demo)) < 3, "the first three") if few else demo
+    few = np.arange(len(demo)) < (10 if name == "propagate" else 3)
+    return demo.subset(few, "the first few") if registry.find(name).reads_images else demo
 
 
 @pytest.fixture(scope="module")

@@ -137,7 +137,7 @@ def test_windows_keep_each_others_edits(path):
         ('{"version": 1, "addi', "JSON"),
         ('{"version": 1, "additions": {"derived": [3]}}', "damaged"),
         ('{"version": 1, "additions": {"unknown": []}}', "damaged"),
-        ('{"version": 2}', "newer"),
+        ('{"version": 3}', "newer"),
     ],
 )
 def test_a_damaged_or_newer_file_is_left_alone(path, text, cause):

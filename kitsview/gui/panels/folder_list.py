@@ -2,22 +2,17 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtWidgets import QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QWidget
 
 from kitsview.gui import file_choosers
-from kitsview.gui.widgets import button, column
-
-_LINES = 5
+from kitsview.gui.widgets import button, column, lines
 
 
 class FolderList(QWidget):
     def __init__(self, title: str, paths: Sequence[object]) -> None:
         super().__init__()
         self._title = title
-        self.edit = QPlainTextEdit("\n".join(map(str, paths)))
-        self.edit.setPlaceholderText("One folder to a line")
-        self.edit.setTabChangesFocus(True)
-        self.edit.setFixedHeight(self.fontMetrics().lineSpacing() * _LINES + 12)
+        self.edit = lines("\n".join(map(str, paths)), "One folder to a line")
         self.setLayout(column(self.edit, button("Add a folder…", self._browse)))
         self.setFocusProxy(self.edit)
 

@@ -17,15 +17,27 @@ from kitsview.analyses.contract import (
     Live,
     ModelChoice,
     Offered,
+    StepChoice,
 )
 from kitsview.analyses.parameters import Parameter
 from kitsview.analyses.wording import choice_title
 from kitsview.cohort.cohort import Cohort, kind_of
+from kitsview.cohort.editing import additions_of
 from kitsview.core.columns import level_text, shipped_dictionary
 from kitsview.gui import file_choosers
 from kitsview.gui.panels.folder_list import FolderList
 from kitsview.gui.panels.number_slider import NumberSlider
-from kitsview.gui.widgets import button, column, combo, fill_combo, having, holding, label, row
+from kitsview.gui.widgets import (
+    button,
+    column,
+    combo,
+    fill_combo,
+    having,
+    holding,
+    label,
+    lines,
+    row,
+)
 
 Options = Sequence[tuple[str, str]]
 AUTOMATIC = "Automatic"
@@ -50,6 +62,9 @@ def make_field(
         offered = combo()
         fill_combo(offered, [(AUTOMATIC, None), *([(value, value)] if value else [])], value)
         return Field(offered, offered.currentData, [offered.activated])
+    if parameter.marker(StepChoice):
+        text = lines(value or "", "An analysis and its options")
+        return Field(text, lambda: text.toPlainText().strip() or None)
     if parameter.value_type is Path and parameter.count is None:
         folders = FolderList(parameter.title, value or [])
         return Field(folders, folders.paths)
@@ -87,7 +102,12 @@ def _options(parameter: Parameter, cohort: Cohort, value: Any) -> Options | None
         ]
         # A default may name a measurement that is still on its way.
         chosen = [value] if isinstance(value, str) else value or []
-        return [(cohort.column(name).title, name) for name in dict.fromkeys([*names, *chosen])]
+        sets = additions_of(cohort).feature_sets if parameter.count is None else {}
+        titles = {f"@{name}": f"{name} (set of {len(own.columns)})" for name, own in sets.items()}
+        return [
+            (titles.get(name) or cohort.column(name).title, name)
+            for name in dict.fromkeys([*titles, *names, *chosen])
+        ]
     if parameter.marker(CaseChoice):
         return [(case.id, case.id) for case in cohort] or None
     known = shipped_dictionary("agreement")

@@ -82,6 +82,7 @@ class ResultsPanel(QWidget):
         if self.form:  # only Run may save, never a menu
             self.form.forget_saving()
         self._remember_values()
+        self._offer_result_to(name)
         self._name, self.form = name, None
         self._rebuild_form()
         self.run()
@@ -139,6 +140,17 @@ class ResultsPanel(QWidget):
                 self.run()
         else:
             super().keyPressEvent(event)
+
+    def _offer_result_to(self, name: str) -> None:
+        """An analysis that repeats another starts from the one on show."""
+        from kitsview.analyses.contract import StepChoice
+        from kitsview.analyses.parameters import parameters_of
+        from kitsview.analyses.steps import Step
+
+        if self.result and not registry.find(self.result.analysis).reads_images:
+            for parameter in parameters_of(registry.find(name).params):
+                if parameter.marker(StepChoice):
+                    self._values.setdefault(name, {})[parameter.name] = str(Step.of(self.result))
 
     def _live_values(self) -> dict[str, Any]:
         from kitsview.analyses.contract import Live

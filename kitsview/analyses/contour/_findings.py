@@ -1,0 +1,119 @@
+"""What any result concludes, read from the names of its tables' fields.
+
+A finding is a row with `estimate`, `lower` and `upper`, or with `p`. A call is a patient's
+`predicted` class, `risk_group` or `cluster`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from kitsview.core.columns import describe
+from kitsview.core.result import Result
+from kitsview.stats.distributions import Z_95
+
+_CALLS = ("predicted", "risk_group", "cluster")
+_CHANCE = {"auc": 0.5, "concordance": 0.5, "harrell": 0.5, "uno": 0.5, "r_squared": 0.0}
+_MOST_ROWS = 200
+_LEAST_P = 1e-300
+
+
+@dataclass(frozen=True)
+class Finding:
+    title: str
+    measure: str
+    """What the estimate is, with its unit."""
+    estimate: float
+    lower: float = np.nan
+    upper: float = np.nan
+    null: float = np.nan
+    """The estimate that would mean nothing is there."""
+    z: float = np.nan
+    """The evidence against the null, signed. Beyond Z_95, the result calls it significant."""
+    is_ratio: bool = False
+
+
+def findings_of(result: Result) -> dict[str, Finding]:
+    """By a key that is the same in another run. With no interval or test, the first table's."""
+    tables = {
+        n: t for n, t in result.tables.items() if "case" not in t and 0 < len(t) <= _MOST_ROWS
+    }
+    found = {
+        key: finding
+        for name, table in tables.items()
+        if "p" in table or {"estimate", "lower", "upper"} <= set(table)
+        for key, title, row in _rows(result, name, table)
+        if (finding := _finding(result, name, title, row))
+    }
+    for name, table in [] if found else list(tables.items())[:1]:
+        for key, title, row in _rows(result, name, table):
+            for field in table.select_dtypes("float"):
+                measure = describe(result.columns, str(field)).title
+                found[f"{key} {field}"] = Finding(f"{title}: {measure}", measure, row[field])
+    return found
+
+
+def calls_of(result: Result) -> tuple[str, pd.Series] | None:
+    """The field, and each patient's commonest value of it under the first model."""
+    for table in result.tables.values():
+        fields = [name for name in _CALLS if name in table and table[name].dtype.kind != "f"]
+        if "case" in table and fields and len(table):
+            own = table[table["model"] == table["model"].iloc[0]] if "model" in table else table
+            counts = own[["case", fields[0]]].astype(object).value_counts(sort=False)
+            commonest = counts.sort_values(ascending=False, kind="stable").reset_index()
+            calls = commonest.drop_duplicates("case").set_index("case")[fields[0]]
+            return fields[0], calls.reindex(own["case"].unique())
+    return None
+
+
+def renamed_like(clusters: pd.Series, reference: pd.Series) -> pd.Series:
+    """Clusters have no names of their own, so each takes that of the one it shares most with."""
+    from scipy.optimize import linear_sum_assignment
+
+    shared = pd.crosstab(clusters, reference)
+    own, theirs = linear_sum_assignment(shared.to_numpy(), maximize=True)
+    names = dict(zip(shared.index[own], shared.columns[theirs], strict=True))
+    return clusters.map(lambda cluster: names.get(cluster, "new"))
+
+
+def _rows(result: Result, name: str, table: pd.DataFrame) -> Iterator[tuple[str, str, dict]]:
+    leading = list(takewhile(lambda field: table[field].dtype.kind != "f", table.columns))
+    keys = [field for field in leading if table[field].dtype.kind == "O"] or leading[:1]
+    keys = keys if len(table) > 1 or keys == leading else []
+    if len(table) > 1 and (not keys or table.duplicated(keys).any()):
+        return
+    heading = "" if name == next(iter(result.tables)) and keys else name.replace("_", " ")
+    for row in table.to_dict("records"):
+        entries = [(describe(result.columns, field), row[field]) for field in keys]
+        words = ", ".join(
+            entry.format(value) if isinstance(value, str) else f"{entry.label} {value}"
+            for entry, value in entries
+        )
+        title = ": ".join(filter(None, [heading.capitalize(), words]))
+        yield " ".join([name, *(str(row[field]) for field in keys)]), title, row
+
+
+def _finding(result: Result, table: str, title: str, row: dict) -> Finding | None:
+    p, bounds = row.get("p", np.nan), ("", "_lower", "_upper")
+    size = np.nan if pd.isna(p) else -NormalDist().inv_cdf(max(p / 2, _LEAST_P))
+    if not {"estimate", "lower", "upper"} <= row.keys():
+        return Finding(title, "p", p, null=0.05, z=size, is_ratio=True) if pd.notna(p) else None
+    estimate, lower, upper = row["estimate"], row["lower"], row["upper"]
+    null = 0.0 if pd.notna(p) else _chance(str(row.get("metric")))
+    reach = estimate - lower if estimate > null else upper - estimate
+    z = np.copysign(size, estimate) if pd.notna(p) else Z_95 * (estimate - null) / (reach or np.nan)
+    for ratio in (name for name in row if name.endswith("_ratio") and f"{name}_lower" in row):
+        values = (row[ratio + end] for end in bounds)
+        return Finding(title, describe(result.columns, ratio).title, *values, 1.0, z, True)
+    named = "metric" in row and table != "differences"
+    entry = describe(result.columns, "metric" if named else "estimate")
+    measure = entry.format(row["metric"]) if named else entry.title
+    return Finding(title, measure, estimate, lower, upper, null, z)
+
+
+def _chance(metric: str) -> float:
+    return next((value for word, value in _CHANCE.items() if word in metric), np.nan)

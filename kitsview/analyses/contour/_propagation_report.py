@@ -1,0 +1,142 @@
+"""What `propagate` shows of its runs."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from kitsview.analyses.contour._findings import Finding
+from kitsview.analyses.contour._propagated import Propagated, verdict
+from kitsview.core.columns import Column, Dictionary, count_of, format_number
+from kitsview.core.figures import (
+    Axis,
+    Band,
+    Bars,
+    Figure,
+    Intervals,
+    Line,
+    Mark,
+    Panel,
+    Points,
+    Rule,
+)
+
+_BIAS = "Contour bias (mm): outwards is positive"
+COLUMNS: Dictionary = {
+    "estimate": Column("Estimate"),
+    "lower": Column("Sampling lower 95%"),
+    "upper": Column("Sampling upper 95%"),
+    "contour_lower": Column("Contour lower 95%", description="Over the draws of random error."),
+    "contour_upper": Column("Contour upper 95%", description="Over the draws of random error."),
+    "width_percent": Column(
+        "Contour width", "%", decimals=1, description="As a share of the sampling interval’s."
+    ),
+    "overturned_percent": Column(
+        "Draws overturned", "%", decimals=0, description="Significance or its direction changes."
+    ),
+    "inward_mm": Column("Overturned inwards at", "mm", decimals=2),
+    "outward_mm": Column("Overturned outwards at", "mm", decimals=2),
+    "measure": Column("Measure"),
+    "case": Column("Case", kind="text", role="id"),
+    "changed_percent": Column("Draws changed", "%", decimals=0),
+    "least_bias_mm": Column("Least bias that changes it", "mm", decimals=2),
+    "bias_mm": Column("Bias", "mm", decimals=2),
+    "draw": Column("Random draw"),
+    "dice": Column("Mean Dice", decimals=3, description="Against the contours as drawn."),
+    "changed": Column("Patients changed"),
+}
+
+
+def summary(runs: Propagated, key: str, patients: int, random_mm: float, whose: str) -> str:
+    own = runs.drawn.findings[key]
+    row = runs.findings().set_index("finding").loc[key]
+    write = _writer(own, row["contour_lower"], row["contour_upper"])
+    sampling = f" ({write(own.lower)} to {write(own.upper)})" if np.isfinite(own.lower) else ""
+    words = [f"{own.title}, in {count_of(patients, 'patient')}: {write(own.estimate)}{sampling}."]
+    if np.isfinite(row["contour_lower"]):
+        words.append(
+            f"Random contour error of {random_mm:g} mm (Dice "
+            f"{np.mean([run.dice for run in runs.random]):.2f}) moves it from "
+            f"{write(row['contour_lower'])} to {write(row['contour_upper'])}."
+        )
+    if np.isfinite(own.z):
+        words.append(_on_bias(runs, key, own, whose))
+    if runs.drawn.calls is not None and runs.random:
+        changed = runs.changed_calls(runs.random)
+        words.append(
+            f"A draw changes the call for {changed.sum(axis=1).mean():.1f} patients on average, "
+            f"and some draw does for {changed.any(axis=0).sum():,}."
+        )
+    return " ".join(words)
+
+
+def figures(runs: Propagated, key: str) -> list[Figure]:
+    own = runs.drawn.findings[key]
+    made = [Figure("bias", f"{own.title}, against contour bias", [_against_bias(runs, key, own)])]
+    if runs.random:
+        made.append(Figure("spread", f"{own.title}: two uncertainties", [_spread(runs, key, own)]))
+    if (calls := runs.drawn.calls) is not None:
+        changed = runs.changed_calls(runs.biased)
+        biases = np.array([run.bias_mm for run in runs.biased])
+        cases = [calls.index[row].tolist() for row in changed]
+        bars = Bars(biases, changed.sum(axis=1), 0.8 * np.diff(biases).min(), cases=cases)
+        panel = Panel(Axis(_BIAS), Axis("Patients"), [bars])
+        made.append(Figure("patients", "Patients whose call changes", [panel]))
+    return made
+
+
+def _writer(own: Finding, low: float, high: float) -> Callable[[float], str]:
+    """With digits enough to tell the bounds apart."""
+    gaps = [gap for gap in (own.upper - own.lower, 3 * (high - low)) if 0 < gap < np.inf]
+    if own.measure == "p" or not gaps:
+        return lambda value: format_number(float(f"{value:.2g}"))
+    return Column("", decimals=int(np.clip(1 - np.floor(np.log10(min(gaps))), 0, 6))).format
+
+
+def _on_bias(runs: Propagated, key: str, own: Finding, whose: str) -> str:
+    state = "significant" if verdict(own.z) else "not significant"
+    found = [bias for way in (-1, 1) if np.isfinite(bias := runs.overturning(key, way))]
+    biases = [run.bias_mm for run in runs.biased if key in run.findings]
+    if not found:
+        return f"It stays {state} under any bias{whose} from {biases[0]:g} to {biases[-1]:+g} mm."
+    least = min(found, key=abs)
+    dice = np.interp(least, *np.array([(run.bias_mm, run.dice) for run in runs.biased]).T)
+    return (
+        f"It is {state}, and a bias{whose} of {abs(least):.2f} mm "
+        f"{'outwards' if least > 0 else 'inwards'} (Dice {dice:.2f}) overturns that."
+    )
+
+
+def _axis(own: Finding, values: Sequence[float]) -> Axis:
+    """Ratios close to 1 have too few round logarithms for ticks."""
+    known = [value for value in values if np.isfinite(value) and value > 0] or [1.0]
+    return Axis(own.measure, log=own.is_ratio and max(known) > 3 * min(known))
+
+
+def _against_bias(runs: Propagated, key: str, own: Finding) -> Panel:
+    x = [run.bias_mm for run in runs.biased]
+    y, lower, upper = (runs.values(runs.biased, key, f) for f in ("estimate", "lower", "upper"))
+    marks: list[Mark] = [Line(x, y, name="Estimate"), Points(x, y)]
+    if np.isfinite(lower).any():
+        marks.insert(0, Band(x, lower, upper, name="95% sampling interval"))
+    if np.isfinite(own.null):
+        marks.append(Rule(y=own.null, series=None))
+    marks += [
+        Rule(x=bias, name="Overturned", series=1)
+        for way in (-1, 1)
+        if np.isfinite(bias := runs.overturning(key, way))
+    ]
+    return Panel(Axis(_BIAS), _axis(own, [*y, *lower, *upper, own.null]), marks)
+
+
+def _spread(runs: Propagated, key: str, own: Finding) -> Panel:
+    draws, biased = runs.values(runs.random, key), runs.values(runs.biased, key)
+    reach = max(abs(run.bias_mm) for run in runs.biased)
+    names = {0.0: "Sampling, 95%", -1.0: "Random contour error", -2.0: f"Bias up to {reach:g} mm"}
+    marks: list[Mark] = [
+        Intervals([0], [own.estimate], [own.lower], [own.upper]),
+        Points(draws, np.linspace(-0.8, -1.2, len(draws)), series=1),
+        Intervals([-2], [own.estimate], [np.nanmin(biased)], [np.nanmax(biased)], series=2),
+    ]
+    marks += [Rule(x=own.null, series=None)] if np.isfinite(own.null) else []
+    across = _axis(own, [*draws, *biased, own.lower, own.upper, own.null])
+    return Panel(across, Axis(limits=(-2.5, 0.5), ticks=names), marks)

@@ -1,0 +1,103 @@
+"""Runs one analysis again and again, with other values in the columns that the masks give."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from kitsview.analyses import registry
+from kitsview.analyses.contour._findings import Finding, calls_of, findings_of, renamed_like
+from kitsview.analyses.contract import ModelChoice
+from kitsview.analyses.parameters import parameters_of, resolve
+from kitsview.analyses.steps import Step
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.perturbed import radiomic_columns, shape_columns
+from kitsview.core.context import Context
+from kitsview.core.errors import InputError
+from kitsview.core.result import Result
+
+Found = tuple[Mapping[str, Finding], pd.Series | None]
+
+
+@dataclass(frozen=True)
+class Uses:
+    """Which kinds of column an analysis reads."""
+
+    columns: set[str]
+    neighbours: bool
+    radiomics: bool
+
+
+class Repeater:
+    def __init__(self, step: Step, cohort: Cohort, model: object, context: Context) -> None:
+        self._analysis, self._cohort, self._step = registry.find(step.analysis), cohort, step
+        if self._analysis.reads_images:
+            cause = f"{step.analysis} reads the masks itself, and not the cohort’s columns."
+            raise InputError(cause, "Name an analysis of the table, such as cox or classify.")
+        takes = [
+            own.name for own in parameters_of(self._analysis.params) if own.marker(ModelChoice)
+        ]
+        given = {**dict.fromkeys(takes, model), **step.without_saving().given}
+        self.result = registry.run_analysis(step.analysis, cohort, given, context)
+        self._params = resolve(self._analysis.params, cohort, given)
+        self.call_field, calls = calls_of(self.result) or ("", None)
+        self._findings, self._calls = findings_of(self.result), calls
+        self.as_drawn = self._with_calls(self._findings, calls)
+
+    def repeat(self, substitutes: pd.DataFrame, context: Context) -> Found:
+        result = self._run(substitutes, context)
+        _, calls = calls_of(result) or ("", None)
+        if calls is not None and self.call_field == "cluster" and self._calls is not None:
+            calls = renamed_like(calls, self._calls)
+        findings, own = findings_of(result), self._findings
+        if len(findings) == len(own) and findings.keys() != own.keys():
+            findings = dict(zip(own, findings.values(), strict=True))  # groups named by a median
+        return self._with_calls(findings, calls)
+
+    def uses(self, key: str, context: Context) -> Uses:
+        """Found by shuffling each kind of column in turn, so that no analysis has to say."""
+        shapes = shape_columns(self._cohort, context)
+        own = [name for name in shapes if name.startswith(f"{key}_") and "_ratio" not in name]
+        others, radiomic = (
+            [name for name in shapes if name not in own],
+            radiomic_columns(self._cohort),
+        )
+        neighbours, radiomics = self._reads(others, context), self._reads(radiomic, context)
+        if not (neighbours or radiomics or self._reads(own, context)):
+            raise InputError(
+                f"“{self._step}” uses nothing that is measured from the masks.",
+                f"Name such a column, as in: cox --predictors {key}_volume_cm3.",
+            )
+        return Uses({*own, *others * neighbours, *radiomic * radiomics}, neighbours, radiomics)
+
+    def _with_calls(self, findings: Mapping[str, Finding], calls: pd.Series | None) -> Found:
+        if calls is None or self._calls is None:
+            return findings, calls
+        same = 100 * (calls == self._calls.reindex(calls.index)).mean()
+        title = "Calls that stay as they are (%)"
+        return {**findings, "calls": Finding(title, title, same)}, calls
+
+    def _reads(self, names: Sequence[str], context: Context) -> bool:
+        table = self._cohort.known_table().set_index(self._cohort.id_column)
+        if not (names := [name for name in names if name in table]):
+            return False
+        table = table.loc[~table.index.duplicated(), names]
+        shuffled = table.iloc[np.roll(np.arange(len(table)), 1)].set_axis(table.index)
+        try:
+            tables = self._run(shuffled, context).tables
+        except InputError:
+            return True
+        return not all(
+            name in tables and _alike(own, tables[name]) for name, own in self.result.tables.items()
+        )
+
+    def _run(self, substitutes: pd.DataFrame, context: Context) -> Result:
+        """Past the registry, so that a test set's log counts all these runs as one use."""
+        return self._analysis.run(
+            replace(self._cohort, substitutes=substitutes), self._params, context
+        )
+
+
+def _alike(first: pd.DataFrame, second: pd.DataFrame) -> bool:
+    return first.shape == second.shape and first.astype(str).equals(second.astype(str))

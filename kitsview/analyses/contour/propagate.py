@@ -1,0 +1,198 @@
+"""Repeat any analysis over perturbed contours, to see whether its conclusion survives them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from kitsview.analyses.contour import _propagation_report as report
+from kitsview.analyses.contour._propagated import Propagated, Run
+from kitsview.analyses.contour._redrawing import ChangedLabel, RandomError, redrawing_notes
+from kitsview.analyses.contour._repeating import Repeater
+from kitsview.analyses.contour._subject import Seed
+from kitsview.analyses.contract import (
+    Advanced,
+    Analysis,
+    BaseParams,
+    ColumnChoice,
+    LevelChoice,
+    Live,
+    Offered,
+)
+from kitsview.analyses.modelling.model_choice import ModelParam
+from kitsview.analyses.steps import Step, StepParam
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.perturbed import DICE, Redrawing, Scenario, label_to_perturb, perturb_cohort
+from kitsview.core.columns import Column, describe, level_text
+from kitsview.core.context import Context, Stretch
+from kitsview.core.errors import ChoiceNeededError, InputError
+from kitsview.core.result import Result
+from kitsview.imaging.perturbing.disagreement import MAX_OFFSET_MM, RANDOM_MM
+
+_BIAS_STEPS = np.array([1, 2, 4, 6, 9, 12]) / 12
+_REDRAWING_SHARE = 0.6
+
+
+class Params(BaseParams):
+    of: StepParam = Field(
+        None,
+        title="Analysis",
+        description="With its options, as in “cox --predictors tumor_volume_cm3”. "
+        "By default, survival against the tumour’s volume.",
+    )
+    finding: Annotated[str | None, Live(), Offered()] = Field(
+        None, title="Finding shown", description="By default, the first that rests on the masks."
+    )
+    random: RandomError = RANDOM_MM
+    draws: int = Field(
+        30, title="Draws", description="How many cohorts get random error.", ge=0, le=1000
+    )
+    bias: float = Field(
+        3.0,
+        title="Largest bias (mm)",
+        description="Every contour is moved in and out, in steps, up to this.",
+        gt=0,
+        le=MAX_OFFSET_MM,
+    )
+    bias_by: Annotated[str | None, ColumnChoice(("category", "boolean"))] = Field(
+        None,
+        title="Bias only one group of",
+        description="As when a reader knows the outcome, or one site draws wider.",
+    )
+    bias_group: Annotated[str | None, LevelChoice(of="bias_by")] = Field(
+        None, title="Group with the bias", description="By default, the smallest."
+    )
+    model: Annotated[ModelParam, Advanced()] = Field(
+        None, description="For an analysis that takes one. By default, the latest."
+    )
+    label: Annotated[ChangedLabel, Advanced()] = None
+    seed: Seed = 0
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    runs: Propagated
+    usual: str
+    """The finding to lead with."""
+    call: Column
+    patients: int
+    whose: str
+    notes: Sequence[str]
+
+
+def run(cohort: Cohort, params: Params, context: Context) -> Result:
+    value, label = label_to_perturb(cohort, params.label, context)
+    step = params.of if isinstance(params.of, Step) else _usual_step(cohort, label.key)
+    repeater = Repeater(step, cohort, params.model, Stretch(context, 0, 0.05))
+    uses = repeater.uses(label.key, Stretch(context, 0.05, 0.1))
+    biases = np.concatenate([-_BIAS_STEPS[::-1], _BIAS_STEPS]) * params.bias
+    scenarios = [Scenario(float(bias)) for bias in biases]
+    scenarios += [Scenario(0.0, params.random, draw + 1) for draw in range(params.draws)]
+    chosen, whose = _biased_cases(cohort, params, context)
+    preset = cohort.features.preset if uses.radiomics else None
+    neighbours = uses.neighbours or uses.radiomics
+    redrawing = Redrawing(value, scenarios, params.seed, neighbours, preset, cohort.features.labels)
+    perturbed = perturb_cohort(cohort, redrawing, Stretch(context, 0.1, _REDRAWING_SHARE))
+    names = [name for name in perturbed.names if name in uses.columns]
+    runs, failures = [], []
+    edges = np.linspace(_REDRAWING_SHARE, 1, len(scenarios) + 1)
+    for place, scenario in enumerate(scenarios):
+        table = perturbed.table(place)
+        table = table if scenario.draw or chosen is None else table[table.index.isin(chosen)]
+        part = Stretch(context, *edges[place : place + 2], f"Run {place + 1} of {len(scenarios)}")
+        try:
+            found = repeater.repeat(table[names], part)
+        except InputError as error:
+            failures.append(error)
+        else:
+            runs.append(Run(scenario.bias_mm, scenario.draw, table[DICE].mean(), *found))
+    if not runs:
+        raise failures[0]
+    propagated = Propagated(Run(0.0, 0, 1.0, *repeater.as_drawn), runs)
+    if not propagated.moving:
+        cause = f"No estimate of “{step}” changes with the contour of “{label.title}”."
+        raise InputError(cause, "Choose an analysis that estimates or tests something of it.")
+    notes = [
+        f"Repeated: {step}. As drawn: {repeater.result.summary}",
+        *redrawing_notes(perturbed, params.random),
+        *[f"{len(failures)} of {len(scenarios)} runs failed. {error}" for error in failures[:1]],
+        "A finding is overturned when it gains or loses significance at 5%, or changes direction. "
+        "The bias at which that happens is interpolated between the runs on either side.",
+        *repeater.result.provenance.get("test_set_uses", ()),
+    ]
+    if chosen is None:
+        notes.append(
+            "A bias that every patient shares keeps their order, so it seldom overturns an "
+            "association. One that follows the outcome can: try “Bias only one group”."
+        )
+    named = (key for key in propagated.moving if any(name in key for name in names))
+    usual = next(named, propagated.moving[0])
+    call = describe(repeater.result.columns, repeater.call_field)
+    outcome = _Outcome(propagated, usual, call, len(perturbed.cases), whose, notes)
+    return _present(outcome, params)
+
+
+def restate(earlier: Result, cohort: Cohort, params: Params, context: Context) -> Result:
+    return _present(earlier.artefacts["outcome"], params)
+
+
+def _usual_step(cohort: Cohort, key: str) -> Step:
+    if not {"time", "event"} <= cohort.defaults.keys():
+        raise ChoiceNeededError(f"{cohort.name} has no usual analysis to repeat.", "of")
+    age = [name for name in cohort.defaults.get("predictors", ()) if name.startswith("age")]
+    return Step("cox", {"predictors": [f"{key}_volume_cm3", *age]})
+
+
+def _biased_cases(cohort: Cohort, params: Params, context: Context) -> tuple[pd.Index | None, str]:
+    """None for everyone; and the words for who they are."""
+    if params.bias_by is None:
+        return None, ""
+    values, column = (
+        cohort.rows([params.bias_by], context).iloc[:, 0],
+        cohort.column(params.bias_by),
+    )
+    levels = {level_text(level): level for level in values.value_counts(ascending=True).index}
+    wanted = (params.bias_group or next(iter(levels), "")).casefold()
+    for text, level in levels.items():
+        if wanted in (text.casefold(), column.format(level).casefold()):
+            own = values.index[values.isin([level])]
+            return own, f" in the {len(own):,} with “{column.label}” {column.format(level)}"
+    cause = f"“{column.label}” never has the value “{params.bias_group or ''}”."
+    raise InputError(cause, f"Choose one of: {', '.join(levels)}.")
+
+
+def _present(outcome: _Outcome, params: Params) -> Result:
+    runs, key = outcome.runs, params.finding or outcome.usual
+    titles = {key: runs.drawn.findings[key].title for key in runs.moving}
+    if key not in titles:
+        raise InputError(f"There is no finding “{key}”.", f"Choose one of: {', '.join(titles)}.")
+    tables = {"findings": runs.findings()}
+    if runs.drawn.calls is not None:
+        tables["patients"] = runs.patients()
+    columns = {
+        **report.COLUMNS,
+        "finding": Column("Finding", levels=titles),
+        "call": replace(outcome.call, label=f"{outcome.call.label}, as drawn"),
+    }
+    return Result(
+        report.summary(runs, key, outcome.patients, params.random, outcome.whose),
+        tables | {"runs": runs.runs(key)},
+        columns,
+        report.figures(runs, key),
+        list(outcome.notes),
+        {"outcome": outcome, "offers": {"finding": titles}},
+    )
+
+
+ANALYSIS = Analysis(
+    title="Propagate contour error",
+    summary="Repeat an analysis over perturbed contours, and find the bias that overturns it",
+    params=Params,
+    run=run,
+    restate=restate,
+    reads_images=True,
+    preset=lambda demo: {"of": "scatter --y tumor_volume_cm3", "draws": 3, "bias": 1},
+)

@@ -1,0 +1,184 @@
+"""The cohort's measurements as they would be had its contours been drawn otherwise."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from kitsview.cohort import feature_cache
+from kitsview.cohort.case import Case
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.identity import digest
+from kitsview.cohort.redrawn import redrawn_cohort
+from kitsview.cohort.remembering import keep, recall
+from kitsview.core.columns import Column, Dictionary
+from kitsview.core.context import Context, Within
+from kitsview.core.errors import InputError
+from kitsview.imaging.labels import Label
+from kitsview.imaging.mask import Mask
+
+if TYPE_CHECKING:
+    from kitsview.imaging.radiomics.preset import Preset
+
+DICE = "perturbed_dice"
+_Measured = dict[str, tuple[str, str, list[float]]]
+"""By column: its label, its unit, and its value in each scenario."""
+_NOT_MEASURES = ("slice_spacing_mm", "pixel_size_mm")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    bias_mm: float = 0.0
+    random_mm: float = 0.0
+    draw: int = 0
+
+
+@dataclass(frozen=True)
+class Redrawing:
+    """What is changed, and how much is measured again."""
+
+    label: int
+    scenarios: Sequence[Scenario]
+    seed: int = 0
+    neighbours: bool = False
+    """The other labels follow, and are measured too. Radiomics needs this."""
+    preset: "Preset | None" = None
+    labels: tuple[int, ...] = ()
+    """Those that get radiomic features."""
+
+
+@dataclass(frozen=True)
+class Perturbed:
+    cases: pd.Index
+    names: list[str]
+    """Of the cohort's columns, and DICE: the changed label against the original."""
+    values: np.ndarray
+    """Scenarios × cases × names."""
+    entries: Dictionary
+    failures: Mapping[str, InputError]
+
+    def table(self, scenario: int) -> pd.DataFrame:
+        return pd.DataFrame(self.values[scenario], self.cases, self.names)
+
+    def column(self, name: str) -> np.ndarray:
+        """Scenarios × cases."""
+        return self.values[:, :, self.names.index(name)]
+
+
+def label_to_perturb(cohort: Cohort, wanted: int | None, context: Context) -> tuple[int, Label]:
+    """The one that is named, else the tumour, else the only one."""
+    rows = cohort.measure(context).labels
+    names = dict(zip(rows["label"].tolist(), map(Label, rows["region"]), strict=True))
+    tumours = [value for value, label in names.items() if label.key == "tumor"]
+    usual = tumours or (list(names) if len(names) == 1 else [None])
+    if (value := wanted or usual[0]) not in names:
+        cause = f"No mask has label {wanted}." if wanted else "No label is named as the tumour."
+        raise InputError(cause, f"Give --label, one of: {', '.join(map(str, sorted(names)))}.")
+    return value, names[value]
+
+
+def shape_columns(cohort: Cohort, context: Context) -> list[str]:
+    """The numbers that the masks give, as the cohort's table names them."""
+    numbers = cohort.measure(context).cases.select_dtypes("number")
+    return [_as_joined(cohort, name) for name in numbers if name not in _NOT_MEASURES]
+
+
+def radiomic_columns(cohort: Cohort) -> list[str]:
+    entries = cohort.features.dictionary
+    return [_as_joined(cohort, n) for n, own in entries.items() if own.kind in (None, "number")]
+
+
+def perturb_cohort(cohort: Cohort, redrawing: Redrawing, context: Context) -> Perturbed:
+    """Each mask and image is read once. Each case is cached as it ends, so a stopped run resumes.
+
+    A case that lacks the label is left out.
+    """
+    by_case = cohort.measure(context).by_case
+    cases = [
+        cohort[case]
+        for case, shapes in by_case.items()
+        if any(row["label"] == redrawing.label for row in shapes.labels)
+    ]
+    fractions = dict.fromkeys((case.id for case in cases), 0.0)
+
+    def perturb(case: Case) -> _Measured | InputError:
+        def progress(fraction: float) -> None:
+            fractions[case.id] = max(fractions[case.id], fraction)
+            context.report(sum(fractions.values()) / len(fractions))
+
+        try:
+            return _remembered(cohort, case, redrawing, Within(progress))
+        except InputError as error:
+            return error.with_traceback(None)
+        finally:
+            fractions[case.id] = 1.0
+
+    outcomes = dict(zip(fractions, context.map(perturb, cases, "Redrawing contours"), strict=True))
+    failures = {case: own for case, own in outcomes.items() if isinstance(own, InputError)}
+    found = {case: own for case, own in outcomes.items() if not isinstance(own, InputError)}
+    if not found:
+        raise next(iter(failures.values()))
+    entries = {name: Column(*own[:2]) for each in found.values() for name, own in each.items()}
+    absent = "", "", [np.nan] * len(redrawing.scenarios)
+    values = np.array([[own.get(name, absent)[2] for name in entries] for own in found.values()])
+    return Perturbed(pd.Index(found), list(entries), values.transpose(2, 0, 1), entries, failures)
+
+
+def _as_joined(cohort: Cohort, name: Any) -> str:
+    return f"{name}_measured" if name in cohort.record else str(name)
+
+
+def _remembered(cohort: Cohort, case: Case, redrawing: Redrawing, context: Context) -> _Measured:
+    preset = redrawing.preset and redrawing.preset.to_document()
+    scenarios = [*map(astuple, redrawing.scenarios)]
+    settings = redrawing.label, redrawing.seed, redrawing.neighbours, redrawing.labels, preset
+    stamp = feature_cache.stamp(case)
+    name = case.id, case.mask_path, settings, scenarios
+    entry = "perturbed", name, digest((stamp, list(cohort.record)))
+    if not (stamp and (values := recall(*entry))):
+        values = _measure(cohort, case, redrawing, context)
+        if stamp:
+            keep(*entry, values)
+    return values
+
+
+def _measure(cohort: Cohort, case: Case, redrawing: Redrawing, context: Context) -> _Measured:
+    from kitsview.imaging.agreement import Agreement
+    from kitsview.imaging.perturbing.contour import CUT_SIGMAS, Contour
+    from kitsview.imaging.perturbing.masks import draw_seed, perturbed_mask
+
+    whole, label, scenarios = case.read_mask(), redrawing.label, redrawing.scenarios
+    region, contour = whole.regions[label], Contour.of(whole.regions[label])
+    reaches = [
+        own.bias_mm + way * CUT_SIGMAS * own.random_mm for own in scenarios for way in (-1, 1)
+    ]
+    contour.shell(min(*reaches, 0), max(*reaches, 0), lambda _: context.report(0.0))
+    dices = []
+
+    def redraw(scenario: Scenario) -> Mask:
+        error = (
+            scenario.bias_mm,
+            scenario.random_mm,
+            draw_seed(redrawing.seed, case.id, scenario.draw),
+        )
+        if redrawing.neighbours:
+            mask = perturbed_mask(whole, label, *error)
+        else:
+            moved = contour.moved(*error)
+            mask = replace(whole, regions={label: moved} if moved.voxels else {})
+        dices.append(Agreement(region, mask.region(label)).dice)
+        return mask
+
+    # The mask as drawn comes first, so that its columns exist even if the label always vanishes.
+    masks = [partial(redraw, own) for own in (Scenario(), *scenarios)]
+    alone = replace(cohort, pending=(), substitutes=None)
+    redrawn = redrawn_cohort(alone, case.id, masks, context, redrawing.preset, redrawing.labels)
+    names = [*shape_columns(redrawn, context), *radiomic_columns(redrawn)]
+    values = redrawn.known_table()[names].to_numpy(float, na_value=np.nan)[1:]
+    entries = map(redrawn.column, names)
+    columns = zip(names, entries, values.T.tolist(), strict=True)
+    measured = {name: (entry.label, entry.unit, own) for name, entry, own in columns}
+    return measured | {DICE: ("Dice", "", dices[1:])}
