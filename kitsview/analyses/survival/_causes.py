@@ -9,7 +9,7 @@ from pydantic import Field
 
 from kitsview.analyses.contract import Advanced, ColumnChoice, LevelChoice
 from kitsview.analyses.rows import Rows, chosen_rows
-from kitsview.analyses.survival._follow_up import FollowUp, FollowUpParams, read_follow_up
+from kitsview.analyses.survival._follow_up import FollowUp, FollowUpParams, read_follow_up, times_in
 from kitsview.analyses.wording import listed
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.events import event_levels
@@ -201,7 +201,7 @@ class _Reader:
             competing_event=event,
         )
         # An event that never happened often has a blank time, and then the other's time serves.
-        times = np.array([own.time, rival.time])
+        times = np.array([times_in(own.rows, name, params) for name in clocks])
         happened, time = np.array([own.event, rival.event]), np.fmin(*times)
         first = np.select(list(happened & (times == time)), [event, other], CENSORED)
         labels = {name: own.rows.columns[name].label for name in (event, other)}

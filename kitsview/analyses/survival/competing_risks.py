@@ -159,8 +159,9 @@ def _summary(
     step = curve.step_at(time)
     lower, upper = (bound[step] for bound in curve.bounds())
     bounds = "" if math.isnan(lower) else f" ({lower:.1%} to {upper:.1%})"
+    when = "time " * (not follow_up.time_column.unit) + follow_up.axis.words(time)
     found = (
-        f"{follow_up.size}. By {follow_up.axis.words(time)}, the incidence of “{name}” is "
+        f"{follow_up.size}. By {when}, the incidence of “{name}” is "
         f"{curve.incidence[step]:.1%}{bounds}"
     )
     if not competes:

@@ -1,12 +1,12 @@
 """Models of survival, scored on patients whom they have not seen."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnChoice, Live
-from kitsview.analyses.groups import Cut
+from kitsview.analyses.contract import Advanced, Analysis, BaseParams
 from kitsview.analyses.modelling.params import PredictionParams
 from kitsview.analyses.modelling.reports.cross_validated import restate
 from kitsview.analyses.modelling.reports.options import Show
@@ -54,13 +54,6 @@ class _Models(BaseParams):
         description="Fixed quantiles of the risk, such as 0.25 0.75. By default, thirds.",
     )
     show: Show = None
-    subgroups: Annotated[list[str] | None, ColumnChoice(default="subgroups"), Live()] = Field(
-        default=None,
-        max_length=4,
-        title="Subgroups",
-        description="Columns whose groups, and pairs of groups, are scored apart.",
-    )
-    cut: Annotated[Cut, Live(), Advanced()] = None
 
 
 class Params(SurvivalOptions, _Models, PredictionParams, _Outcome):
@@ -90,13 +83,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     from kitsview.analyses.modelling.fitting import fit_models
     from kitsview.analyses.modelling.reports.survival import SurvivalEvaluation
 
-    groups, task = _risk_groups(params), read_survival_task(cohort, params, context)
-
-    def cuts(predictions: np.ndarray, target: Target) -> np.ndarray:
-        assert target.exact is not None
-        return groups.cuts(task.outcome.score(predictions), target.values, target.exact)
-
-    fitted = fit_models(task, params.models, params, context, cuts)
+    task = read_survival_task(cohort, params, context)
+    fitted = fit_models(task, params.models, params, context, risk_cuts(task, params))
     notes = [*task.notes, *(note for own in fitted for note in own.notes)]
     models = [(own.model, own.held_out) for own in fitted]
     cases = task.cases[fitted[0].rows]
@@ -104,12 +92,19 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     return evaluation.result(cohort, params, context, params.show)
 
 
-def _risk_groups(params: Params) -> RiskGroups:
-    if not params.quantiles:
-        return RiskGroups(params.risk_groups)
-    if params.risk_groups == "optimised":
-        raise InputError("An optimised cut takes no “Quantiles”.", "Choose one or the other.")
-    return RiskGroups("fixed", tuple(sorted(set(params.quantiles))))
+def risk_cuts(task: Task, params: Params) -> Callable[[np.ndarray, Target], np.ndarray]:
+    """What each training fold calls to part its own risks into groups."""
+    groups = RiskGroups(params.risk_groups)
+    if params.quantiles:
+        if params.risk_groups == "optimised":
+            raise InputError("An optimised cut takes no “Quantiles”.", "Choose one or the other.")
+        groups = RiskGroups("fixed", tuple(sorted(set(params.quantiles))))
+
+    def cuts(predictions: np.ndarray, target: Target) -> np.ndarray:
+        assert target.exact is not None
+        return groups.cuts(task.outcome.score(predictions), target.values, target.exact)
+
+    return cuts
 
 
 ANALYSIS = Analysis(

@@ -15,6 +15,8 @@ from kitsview.stats.survival.kaplan_meier import kaplan_meier
 _UNSETTLED = 1e-3
 """A Newton step that is still this long, in scaled units, heads for infinity."""
 _FLAT_VARIANCE = 1e10
+_LEAST_TOTAL = 1e-200
+"""Of the hazards in a risk set. A step is not taken to where the sums would underflow."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ class _Point:
         score = sets.x[sets.event].sum(axis=0) - sets.events @ self._mean
         second_moment = (sets.x * self._exposure(self._jumps[:, :1])).T @ sets.x
         information = second_moment - (self._mean.T * sets.events) @ self._mean
-        return value if np.isfinite(information).all() else -np.inf, score, information
+        return value if self._total.min() > _LEAST_TOTAL else -np.inf, score, information
 
     def influences(self) -> np.ndarray:
         """Each patient's part in the score: directly, and through the estimate of G."""

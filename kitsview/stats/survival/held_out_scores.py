@@ -142,18 +142,20 @@ def survival_metrics(position: int = -1) -> Mapping[str, Metric]:
         return 2 * support(held_out)
 
     auc, squares = (by_then(each, position) for each in (ranking.auc, brier))
+    ranks = partial(Metric, scale="share", better="higher", chance=0.5)
+    errors = partial(Metric, scale="positive", support=support, better="lower")
     return {
-        "concordance": Metric(
-            "Harrell’s concordance", harrell, "share", lambda own: 2 * events_by(own), "higher"
+        "concordance": ranks(
+            "Harrell’s concordance", harrell, support=lambda own: 2 * events_by(own)
         ),
-        "uno": Metric("Uno’s concordance", at(uno), "share", pairs, "higher"),
-        "auc": Metric("Time-dependent AUC", auc, "share", pairs, "higher"),
-        "brier": Metric("Brier score", squares, "positive", support, "lower"),
-        "integrated_brier": Metric(
-            "Integrated Brier score", at(integrated_brier), "positive", support, "lower"
-        ),
+        "uno": ranks("Uno’s concordance", at(uno), support=pairs, compared=False),
+        "auc": ranks("Time-dependent AUC", auc, support=pairs),
+        "brier": errors("Brier score", squares),
+        "integrated_brier": errors("Integrated Brier score", at(integrated_brier)),
         "observed_to_expected": Metric(
             "Observed over expected", at(observed_to_expected), "positive", support
         ),
-        "calibration_slope": Metric("Calibration slope", at(calibration_slope), "any", support),
+        "calibration_slope": Metric(
+            "Calibration slope", at(calibration_slope), "any", support, chance=0.0
+        ),
     }

@@ -37,7 +37,7 @@ _TESTS = {
 
 
 def calibration_section(shown: Shown, position: int) -> Section:
-    """The tests take each patient's first row, in the repeat with the median Greenwood statistic."""
+    """The tests take each patient's first row, in the repeat with Greenwood's median p."""
     held_out, fitted = shown.held_out, shown.held_out.cross_validated
     time, event, times = follow_up(held_out.target)
     first = np.unique(held_out.patients, return_index=True)[1]

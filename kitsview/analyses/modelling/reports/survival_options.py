@@ -4,11 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from kitsview.analyses.contract import BaseParams, Live
+from kitsview.analyses.contract import Live
+from kitsview.analyses.modelling.reports.options import SubgroupOptions
 from kitsview.analyses.survival._follow_up import AxisUnit
 
 
-class SurvivalOptions(BaseParams):
+class SurvivalOptions(SubgroupOptions):
     at: Annotated[float | None, Live()] = Field(
         default=None,
         gt=0,

@@ -138,7 +138,7 @@ def _scores(shown: Shown) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         resample(over_time(each, positions), held_out, shown.weights)
         for each in (ranking.auc, brier)
     )
-    bounds = auc.interval("share", 2 * support), squares.interval("positive", support)
+    bounds = auc.interval("share", 2 * support, 0.5), squares.interval("positive", support)
     return positions, *bounds
 
 
