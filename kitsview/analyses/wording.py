@@ -22,6 +22,9 @@ _SPELLINGS = {
     "youden": "Youden’s index",
     "staple": "STAPLE",
     "auc": "AUC",
+    "delong": "DeLong",
+    "delong_tests": "DeLong’s tests",
+    "hosmer_lemeshow": "Hosmer–Lemeshow",
 }
 
 

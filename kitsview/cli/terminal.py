@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from kitsview.analyses.wording import choice_title
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.result import Result
 
@@ -47,7 +48,7 @@ def print_result(
     lines = [result.summary]
     for name in () if written else tables or result.tables:
         if len(result.tables[name]):
-            lines += ["", name.replace("_", " ").capitalize(), *_table_lines(result, name)]
+            lines += ["", choice_title(name), *_table_lines(result, name)]
     lines += [""] if written or result.notes else []
     lines += [f"Wrote {path}" for path in written] + [f"Note: {note}" for note in result.notes]
     text = "\n".join(line.translate(_VISIBLE).rstrip() for line in lines)

@@ -12,6 +12,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
+from kitsview.analyses.wording import choice_title
 from kitsview.core.columns import describe
 from kitsview.core.result import Result
 from kitsview.stats.distributions import Z_95
@@ -86,14 +87,14 @@ def _rows(result: Result, name: str, table: pd.DataFrame) -> Iterator[tuple[str,
     keys = keys if len(table) > 1 or keys == leading else []
     if len(table) > 1 and (not keys or table.duplicated(keys).any()):
         return
-    heading = "" if name == next(iter(result.tables)) and keys else name.replace("_", " ")
+    heading = "" if name == next(iter(result.tables)) and keys else choice_title(name)
     for row in table.to_dict("records"):
         entries = [(describe(result.columns, field), row[field]) for field in keys]
         words = ", ".join(
             entry.format(value) if isinstance(value, str) else f"{entry.label} {value}"
             for entry, value in entries
         )
-        title = ": ".join(filter(None, [heading.capitalize(), words]))
+        title = ": ".join(filter(None, [heading, words]))
         yield " ".join([name, *(str(row[field]) for field in keys)]), title, row
 
 

@@ -1,14 +1,15 @@
 """One patient's prediction, with its interval, its drivers and the what-if controls."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from kitsview.analyses.modelling.account import Account, Estimate
 from kitsview.core.columns import format_number
 from kitsview.gui.model.curve import SurvivalCurve
 from kitsview.gui.model.what_if import WhatIf
-from kitsview.gui.widgets import Notice, column, label, tip
+from kitsview.gui.widgets import Notice, column, having, label, tip
 
 if TYPE_CHECKING:
     from kitsview.analyses.modelling.model import Model
@@ -33,6 +34,10 @@ class AccountView(QWidget):
         self.caution = label(_ASSOCIATION, "muted", wrap=True)
         self.curve = SurvivalCurve(model.outcome) if model.outcome.times else None
         self.inputs = WhatIf(account)
+        self._share = account.share
+        self.contour_button = QPushButton("Try other plausible contours")
+        self.contour_button.setToolTip(tip("How far the prediction moves under annotators’ error"))
+        self.contour = having(label(wrap=True), visible=False)
         held_out = ", held out" if account.held_out else ""
         small_print = [account.source, account.interval, *account.notes]
         layout = column(
@@ -43,6 +48,8 @@ class AccountView(QWidget):
             *([self.curve] if self.curve else []),
             self.inputs,
             self.caution,
+            self.contour_button,
+            self.contour,
             self.verdict,
             self.warning,
             self.novelty,
@@ -69,6 +76,18 @@ class AccountView(QWidget):
         self.inputs.show_pushes(account)
         if self.curve:
             self.curve.show_curves(account.recorded.outputs, changed.outputs if changed else None)
+
+    def show_contour(self, spread: Mapping[str, float]) -> None:
+        def between(*ends: str) -> str:
+            values = (spread[end] for end in ends)
+            return " to ".join(f"{v:.1%}" if self._share else format_number(v) for v in values)
+
+        self.contour.setText(
+            f"Under 95% of plausible contours, as recorded: {between('lower', 'upper')}. "
+            f"By the delta method: {between('delta_lower', 'delta_upper')}."
+        )
+        self.contour.show()
+        self.contour_button.hide()
 
 
 def in_words(estimate: Estimate, share: bool) -> str:

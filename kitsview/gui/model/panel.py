@@ -83,8 +83,26 @@ class ModelPanel(QWidget):
         if self.view is None:
             self.view = AccountView(self._workspace.model, account)
             self.view.inputs.changed.connect(self._ask)
+            self.view.contour_button.clicked.connect(self._ask_about_contour)
+            self.view.contour_button.setVisible(self._rests_on_the_open_mask())
             self._column.insertWidget(2, self.view)
         self.view.show_account(account)
+
+    def _rests_on_the_open_mask(self) -> bool:
+        workspace, cohort = self._workspace, self._workspace.cohort
+        if cohort is None or not (case := cohort.cases.get(workspace.patient or "")):
+            return False
+        return bool(case.masks) and any(
+            own.name not in cohort.record for own in workspace.model.inputs
+        )
+
+    def _ask_about_contour(self) -> None:
+        workspace, view = self._workspace, self.view
+        assert view
+        work = partial(_under_contour_error, workspace.model, workspace.cohort, workspace.patient)
+        workspace.jobs.start(
+            _CONTOUR_LANE, "Redrawing the contour", work, view.show_contour, failed=self._fail
+        )
 
     def _fail(self, error: Exception) -> None:
         self.hint.hide()
@@ -97,3 +115,12 @@ def _account(
     from kitsview.analyses.modelling.account import account
 
     return account(model, cohort, case, changes, context)
+
+
+def _under_contour_error(
+    model: Any, cohort: Any, case: Any, context: Context
+) -> Mapping[str, float]:
+    from kitsview.analyses.ensembles import draw_ensemble
+
+    ensemble = draw_ensemble(cohort, case, context, model=model)
+    return ensemble.prediction(model, context)[0].summary()

@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QMenu, QSplitter, QTabWidget, QToolButton, QWidget
 
+from kitsview.analyses.wording import choice_title
 from kitsview.core.columns import describe
 from kitsview.core.result import Result
 from kitsview.gui.panels.table_view import TableView
@@ -93,7 +94,7 @@ class ResultView(QWidget):
                 view = self.tables[name] = TableView()
                 view.case_activated.connect(self._workspace.open_case)
                 view.case_chosen.connect(self.case_chosen)
-                self._table_tabs.insertTab(place, view, name.replace("_", " ").capitalize())
+                self._table_tabs.insertTab(place, view, choice_title(name))
             if self.tables[name].source.table is not table:
                 entries = [describe(result.columns, field) for field in table.columns]
                 self.tables[name].show_table(table, entries)

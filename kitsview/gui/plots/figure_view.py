@@ -65,6 +65,8 @@ class FigureView(pg.GraphicsLayoutWidget):
             plot.left.setWidth(max(each.left.wanted_width for each in same_column))
             if plot.panel.text_rows and place:
                 plot.setXLink(self.plots[place - 1])
+        self.ci.layout.activate()
+        self.resizeEvent(None)  # the last figure's largest height may have shrunk the layout
         self._place_dragged_rule()
 
     def show_selection(self, selected: Collection[str], open_case: str | None) -> None:
