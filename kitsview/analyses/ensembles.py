@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     from kitsview.analyses.modelling.model import Model
 
 _DRAWN, _INWARDS, _CENTRE, _OUTWARDS, _FIRST_DRAW = range(5)
-"""The rows that are measured. Three even offsets give the delta method its slope."""
+"""The rows that are measured. After the draws come the first few again, with the sign turned."""
+_MOST_MIRRORED = 32
 _Z = 1.959964
 
 
@@ -85,6 +86,7 @@ class Ensemble:
     """With which the label's columns begin."""
     probability: ValueMap
     """The share of the draws that hold each voxel."""
+    draws: int
     _slope_to_sd: tuple[float, float]
     """For the whole label and for its largest lesion."""
 
@@ -93,13 +95,23 @@ class Ensemble:
         return self.redrawn.known_table()
 
     @property
+    def _drawn_rows(self) -> slice:
+        return slice(_FIRST_DRAW, _FIRST_DRAW + self.draws)
+
+    @property
     def drawn(self) -> pd.Series:
         return self._table.iloc[_DRAWN]
 
     @property
     def rows(self) -> pd.DataFrame:
         """One for each draw, with the cohort's columns."""
-        return self._table.iloc[_FIRST_DRAW:].reset_index(drop=True)
+        return self._table.iloc[self._drawn_rows].reset_index(drop=True)
+
+    def overlay(self) -> ValueMap:
+        """The probability where the draws disagree, so that the image shows inside."""
+        shares = self.probability.volume
+        doubtful = np.where(shares.array < 1, shares.array, np.float32("nan"))
+        return replace(self.probability, volume=Volume(doubtful, shares.affine))
 
     @property
     def sizes(self) -> list[str]:
@@ -108,11 +120,21 @@ class Ensemble:
         return [f"{name}_measured" if name in self.patient.record else name for name in names]
 
     def spread(self, name: str) -> Spread:
-        """Here the delta method follows one input: the mean displacement of the surface."""
-        values = self._table[name].to_numpy(float, na_value=np.nan)
-        factor = self._slope_to_sd[self.redrawn.column(name).description.startswith(LARGEST_LESION)]
-        delta_sd = abs(values[_OUTWARDS] - values[_INWARDS]) * factor
-        return Spread(values[_DRAWN], values[_FIRST_DRAW:], values[_CENTRE], delta_sd)
+        """The delta method's variance has two independent parts, each from central differences.
+
+        That of the surface's mean displacement, whose own variance is known, takes an even offset.
+        That of the rest takes random fields, less what their change of volume explains.
+        """
+        of_one = self.redrawn.column(name).description.startswith(LARGEST_LESION)
+        total = f"{self.key}_total_volume_cm3"
+        volume = self.sizes[0] if of_one or total not in self._table else total
+        both = self._table[[name, volume]].to_numpy(float, na_value=np.nan)
+        slope, volume_slope = both[_OUTWARDS] - both[_INWARDS]
+        mirrored = both[self._drawn_rows.stop :]
+        changes, volume_changes = (both[self._drawn_rows][: len(mirrored)] - mirrored).T / 2
+        rest = pd.Series(changes - volume_changes * slope / (volume_slope or np.inf))
+        delta_sd = ((slope * self._slope_to_sd[of_one]) ** 2 + (rest**2).mean()) ** 0.5
+        return Spread(both[_DRAWN, 0], both[self._drawn_rows, 0], both[_CENTRE, 0], delta_sd)
 
     def prediction(self, model: "Model", context: Context) -> tuple[Spread, np.ndarray]:
         """Of the model's score, held out for a training patient; and the cuts that go with it.
@@ -127,7 +149,7 @@ class Ensemble:
 
         scores = score(x)
         numeric = np.array([own.column.kind == "number" for own in model.inputs])
-        draws = pd.DataFrame(x[_FIRST_DRAW:])
+        draws = pd.DataFrame(x[self._drawn_rows])
         moving = np.flatnonzero(numeric & (draws.nunique() > 1) & np.isfinite(x[_CENTRE]))
         delta_sd = 0.0
         if len(moving):
@@ -135,7 +157,7 @@ class Ensemble:
             per_sd = score(x[_CENTRE] + half_sds) - score(x[_CENTRE] - half_sds)
             correlation = draws[moving].corr().fillna(0).to_numpy()
             delta_sd = max(per_sd @ correlation @ per_sd, 0) ** 0.5
-        spread = Spread(scores[_DRAWN], scores[_FIRST_DRAW:], scores[_CENTRE], delta_sd)
+        spread = Spread(scores[_DRAWN], scores[self._drawn_rows], scores[_CENTRE], delta_sd)
         return spread, model.cuts(folds)[0]
 
 
@@ -167,21 +189,26 @@ def draw_ensemble(
     Contour.of(region).shell(bias - CUT_SIGMAS * size, bias + CUT_SIGMAS * size, context.report)
     tally = _Tally(region, max(bias, 0) + CUT_SIGMAS * size)
 
-    def drawn(number: int) -> Mask:
+    def drawn(number: int, sd: float) -> Mask:
         own = draw_seed(seed, case_id, number)
-        changed = perturbed_mask(mask, label, bias, size, own, error.correlation_mm, error.keep_out)
+        return perturbed_mask(mask, label, bias, sd, own, error.correlation_mm, error.keep_out)
+
+    def counted(number: int) -> Mask:
+        changed = drawn(number, size)
         tally.add(changed.region(label))
         return changed
 
     even = partial(perturbed_mask, mask, label, random_mm=0, keep_out=error.keep_out)
     masks = [partial(even, offset) for offset in (0, bias - size, bias, bias + size)]
-    masks += [partial(drawn, number) for number in range(draws)]
+    masks += [partial(counted, number) for number in range(draws)]
+    masks += [partial(drawn, number, -size) for number in range(min(draws, _MOST_MIRRORED))]
     redrawn = redrawn_cohort(cohort, case_id, masks, context, preset, labels)
     ids = cohort.record[cohort.id_column]
     patient = cohort.subset((ids == case_id) & ~ids.duplicated(), case_id)
-    if absent := sorted(wanted - set(redrawn.known_table())):  # of a label that this mask lacks
-        fixed = cohort.rows(absent, context).loc[[case_id]].iloc[0]
-        redrawn = replace(redrawn, record=redrawn.record.assign(**{n: fixed[n] for n in absent}))
+    if absent := wanted - set(redrawn.known_table()):
+        redrawn = _with_fixed(
+            redrawn, cohort, case_id, absent, measured_among(cohort, names), context
+        )
     parts = Parts.connected(region)
     lesion = parts[ranked(parts)[0]] if parts.count > 1 else region
     whole, largest = (
@@ -189,7 +216,21 @@ def draw_ensemble(
         for own in (region, lesion)
     )
     probability = tally.shares("Share of contours", draws)
-    return Ensemble(patient, redrawn, mask.labels[label].key, probability, (whole, largest))
+    return Ensemble(patient, redrawn, mask.labels[label].key, probability, draws, (whole, largest))
+
+
+def _with_fixed(
+    redrawn: Cohort, cohort: Cohort, case: str, absent: set[str], named: set[str], context: Context
+) -> Cohort:
+    """With the columns of a label that this mask lacks. A model reports its own unknown inputs."""
+    cohort.measure(context)
+    names = sorted(absent & (named | set(cohort.known_table())))
+    fixed = cohort.rows(names, context).loc[[case]].iloc[0]
+    return replace(
+        redrawn,
+        record=redrawn.record.assign(**{name: fixed[name] for name in names}),
+        dictionary={**cohort.dictionary, **{name: cohort.column(name) for name in names}},
+    )
 
 
 def _radiomics(
@@ -201,7 +242,8 @@ def _radiomics(
     preset: Preset | None,
 ) -> tuple[Preset | None, tuple[int, ...]]:
     """The settings, and the labels, whose features must be extracted."""
-    trained = Preset.from_document(dict(model.radiomics)) if model and model.radiomics else None
+    document = dict(model.radiomics) if model else {}
+    trained = Preset.from_document(document) if "settings" in document else None
     settings = trained or preset or cohort.features.preset
     if not settings:
         return None, ()

@@ -114,4 +114,6 @@ def intervals(cohort: Cohort, case_id: str, request: Request, context: Context) 
     sizes = [(found.redrawn.column(name), found.spread(name).summary()) for name in found.sizes]
     offset = f" and an offset of {bias:g} mm" if bias else ""
     note = f"95% of {DRAWS} contours in 3D, with a random error of {size:g} mm{offset}."
-    return Intervals(found.probability.on_lattice(request.shown_on), sizes, note)
+    if found.drawn[f"{found.key}_components"] > 1:
+        note += " Of both kidneys." if found.key == "kidney" else " Of the largest lesion."
+    return Intervals(found.overlay().on_lattice(request.shown_on), sizes, note)

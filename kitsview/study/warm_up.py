@@ -11,10 +11,12 @@ def warm_up_everything() -> None:
     from kitsview.imaging.meshes import mesh_of
     from kitsview.imaging.radiomics import extraction
     from kitsview.imaging.rendering import Body, render
+    from kitsview.stats.learning import learners
 
     region = warm_up().region(1)
     render([Body(mesh_of(region), (255, 255, 255), False)], Camera(), 8, 8)
     extraction.warm_up()
+    learners.warm_up()
 
 
 def warm_up() -> Mask:

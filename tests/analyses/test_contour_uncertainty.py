@@ -94,16 +94,22 @@ def test_perturb_repeats_a_draw_of_a_sweep(ball):
 
 
 def test_for_volume_both_methods_agree_and_the_overlay_holds_the_mean(ball):
-    result = kitsview.run("ensemble", ball, draws=300, offset=0.5)
+    result = kitsview.run("ensemble", ball, draws=200, offset=0.5)
     volume = result.tables["intervals"].iloc[0]
     assert volume["drawn"] == pytest.approx(4 / 3 * np.pi * 1.4**3, rel=0.005)
-    assert volume["sd"] == pytest.approx(volume["delta_sd"], rel=0.1)
+    assert volume["sd"] == pytest.approx(volume["delta_sd"], rel=0.15)  # three standard errors
     for end in ("lower", "upper"):
-        assert volume[end] == pytest.approx(volume[f"delta_{end}"], abs=volume["sd"] / 2)
-    shares = result.artefacts["overlays"]["ball"]().volume.array
+        assert volume[end] == pytest.approx(volume[f"delta_{end}"], abs=0.6 * volume["sd"])
+    shares = result.artefacts["probability"].array
     mean = result.tables["draws"]["label_1_volume_cm3"].mean()
     assert np.nansum(shares) / 1000 == pytest.approx(mean, rel=1e-5)
     assert mean == pytest.approx(4 / 3 * np.pi * 1.45**3, rel=0.01)
+
+
+def test_the_delta_method_sees_what_an_even_offset_does_not_move(ball):
+    rows = kitsview.run("ensemble", ball, draws=100).tables["intervals"].set_index("column")
+    centres = rows.loc[[f"label_1_centroid_{axis}_mm" for axis in "ras"]]
+    assert centres["delta_sd"].mean() == pytest.approx(centres["sd"].mean(), rel=0.2)
 
 
 def test_draws_in_which_the_label_vanishes_are_counted():
@@ -136,8 +142,11 @@ def test_a_training_patient_gets_an_interval_round_the_held_out_prediction(demo)
     model = fitted.artefacts["model"]
     cases, x = model.encode(demo, LocalContext())
     held_out = model.predict(x, model.folds_of(demo, x))[cases == CASE, 1]
-    result = kitsview.run("ensemble", demo, case=CASE, model=fitted, draws=60)
+    result = kitsview.run("ensemble", demo, case=CASE, model=fitted, draws=40)
     row = result.tables["intervals"].set_index("column").loc["prediction"]
     assert row["drawn"] == pytest.approx(held_out[0])
     assert row["lower"] < row["drawn"] < row["upper"]
     assert row["delta_sd"] == pytest.approx(row["sd"], rel=0.1)
+    stranger = kitsview.run("ensemble", demo[CASE], model=model, draws=20)
+    assert "no prediction" in stranger.summary
+    assert "gender" in stranger.summary

@@ -5,7 +5,7 @@ a share of preparing the surface. The peers dilate or erode a cropped mask by on
 `PEER_DRAWS` times a tumour. Both give volume, Dice, Hausdorff, HD95 and ASSD. "lean" is the peers
 with MedPy's surface distances found once for the three metrics, as its public calls do not.
 
-It also checks each tumour's change of volume against area times offset.
+It also checks that each tumour's volume rises with the offset, by about area times offset.
 Usage: [FIRST CASE [STEP]] picks the cases.
 """
 
@@ -77,6 +77,10 @@ def cpu_ms(function, *arguments):
 def volume_law(region):
     """The change of volume over area times offset, for the smooth area and for the mesh's."""
     contour, grid = Contour(region), region.grid
+    volumes = [contour.moved(offset).voxels for offset in np.linspace(-1, 1, 41) + 1e-12]
+    assert volumes == sorted(volumes)
+    assert np.array_equal(contour.moved(-1e-12).runs, region.runs)
+    assert volumes[20] == region.voxels
     slopes = {
         offset: (contour.moved(offset).voxels - region.voxels) * grid.voxel_volume / offset
         for offset in SMALL_OFFSETS

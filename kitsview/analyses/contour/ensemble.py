@@ -1,5 +1,6 @@
 """Intervals for one patient's measurements and prediction, from many plausible contours."""
 
+from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -115,30 +116,34 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     )
     figures = [_figure("spread", "Spread", {name: spreads[name] for name in shown}, entries)]
     if model:
-        spread, cuts = ensemble.prediction(model, context)
-        spreads = {PREDICTION: spread, **spreads}
-        entries[PREDICTION] = Column(model.outcome.label, decimals=3)
-        summary += f" {_of_prediction(model, entries[PREDICTION], spread, cuts)}"
-        figures.append(_figure(PREDICTION, "Prediction", {PREDICTION: spread}, entries, cuts))
+        try:
+            spread, cuts = ensemble.prediction(model, context)
+        except InputError as error:  # the window's latest model may be of another cohort
+            summary += f" The model gives no prediction. {error}"
+        else:
+            spreads = {PREDICTION: spread, **spreads}
+            entries[PREDICTION] = Column(model.outcome.label, decimals=3)
+            summary += f" {_of_prediction(model, entries[PREDICTION], spread, cuts)}"
+            figures.append(_figure(PREDICTION, "Prediction", {PREDICTION: spread}, entries, cuts))
     rows = [
         {"name": entries[name].title, **spread.summary(), "column": name}
         for name, spread in spreads.items()
     ]
     draws = {"draw": np.arange(params.draws) + 1} | {n: own.draws for n, own in spreads.items()}
-    used = ensemble.redrawn.features
+    if (used := ensemble.redrawn.features).preset:
+        notes.append(f"Radiomics used the preset {used.preset.name}: {used.preset.in_words()}.")
     return Result(
         summary,
         {"intervals": pd.DataFrame(rows), "draws": pd.DataFrame(draws)},
         {**entries, **_COLUMNS},
         figures,
         [*notes, *_notes(params, ensemble)],
-        {"overlays": {params.case: partial(_itself, ensemble.probability)}},
+        {
+            "probability": ensemble.probability.volume,
+            "overlays": {params.case: partial(copy, ensemble.overlay())},
+        },
         provenance={"radiomics": used.identity()} if used.preset else {},
     )
-
-
-def _itself(value: object) -> object:
-    return value
 
 
 def _names(ensemble: "Ensemble", asked: list[str] | None) -> tuple[list[str], list[str]]:
@@ -180,8 +185,8 @@ def _notes(params: Params, ensemble: "Ensemble") -> list[str]:
         * (params.random == disagreement.RANDOM_MM),
         "The intervals cover contour error alone. The value as drawn can lie outside one, since "
         "random error roughens a smooth contour and breaks off thin spurs.",
-        "For a measurement, the delta method follows the surface's mean displacement. That suits "
-        "volume, and is too narrow for whatever depends on where the contour moves.",
+        "The delta method assumes that a value follows the contour in a straight line. Where the "
+        "two intervals differ, trust the draws.",
     ]
     if gone := int((ensemble.rows[ensemble.sizes[0]] == 0).sum()):
         notes.append(
@@ -208,7 +213,8 @@ def _marks(spread: "Spread", named: bool, cuts: np.ndarray | None) -> list[Mark]
     """A histogram of the draws, under the normal curve that the delta method expects."""
     if not len(known := spread.known):
         return []
-    counts, edges = np.histogram(known, _BINS)
+    # Values that differ only by rounding would leave the bins no room.
+    counts, edges = np.histogram(known.astype(np.float32).astype(float), _BINS)
     width, top = edges[1] - edges[0], counts.max()
     marks: list[Mark] = [Bars(edges[1:] - width / 2, counts, width, name="Monte Carlo" * named)]
     if spread.delta_sd > 0:

@@ -43,10 +43,16 @@ class PerturbPanel(QWidget):
             "Ensemble", self._follow_ensemble, "Draw many plausible contours, and their intervals"
         )
         self.ensemble.setCheckable(True)
+        self.ensemble.toggled.connect(
+            lambda on: self.ensemble.setText("Hide" if on else "Ensemble")
+        )
         self._save = button(
             "Save…", self._ask_where_to_save, "Write the changed mask to a new file"
         )
         reseed = button("Reseed", self._reseed, "Take another random pattern")
+        buttons = button("Reset", self.reset), reseed, self.ensemble, self._save
+        for own in buttons:  # at their usual width, four would not fit a small screen's dock
+            own.setMinimumWidth(self.fontMetrics().horizontalAdvance(own.text()) + 20)
         self.intervals, self._scores = IntervalTable(), Scores(self._show_hausdorff)
         self.sizes, self.values = self.sliders.sizes, self._scores.values
         self.notes = label(role="muted", wrap=True)
@@ -55,7 +61,7 @@ class PerturbPanel(QWidget):
                 row(self.label, self.plane),
                 self.sliders,
                 row(self.keep_out, self.paint),
-                row(button("Reset", self.reset), reseed, self.ensemble, self._save),
+                row(*buttons),
                 self.intervals,
                 self._scores,
                 self.notes,

@@ -68,10 +68,14 @@ class Contour:
         whole_share: float = WHOLE_SHARE,
         progress: Progress = no_progress,
     ) -> Region:
-        """The surface moved outwards by the offset plus a smooth Gaussian field of that SD."""
+        """The surface moved outwards by the offset plus a smooth Gaussian field of that SD.
+
+        A negative SD gives the same field with its sign turned.
+        """
         if not (self.region.voxels and (offset_mm or random_mm)):
             return self.region
-        low, high = offset_mm - CUT_SIGMAS * random_mm, offset_mm + CUT_SIGMAS * random_mm
+        reach = CUT_SIGMAS * abs(random_mm)
+        low, high = offset_mm - reach, offset_mm + reach
         shell = self.shell(low, high, progress)
         frame, words = shell.frame, shell.words.copy()
         knots = np.zeros(0)
@@ -110,8 +114,8 @@ def _smooth_noise(rng: np.random.Generator, sd: float) -> Floats:
     Each value sums thousands of waves, so it is Gaussian though their amplitudes are uniform.
     """
     waves = _waves()
-    count, reach = waves.shape[1], sd * 3**0.5
-    amplitudes = rng.uniform(-reach, reach, (count, count * count))
+    count = waves.shape[1]
+    amplitudes = sd * 3**0.5 * rng.uniform(-1, 1, (count, count * count))
     return (waves @ (waves @ amplitudes).reshape(_KNOTS, count, count) @ waves.T).ravel()
 
 
