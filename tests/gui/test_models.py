@@ -1,0 +1,118 @@
+"""Live results, the Model panel and results' overlays, with mouse and keys."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtTest import QTest
+
+from kitsview.core.figures import Rule
+from kitsview.gui import model as model_files
+from kitsview.gui.model.panel import ModelPanel
+from tests.analyses.test_score import CASES, SPACING, anatomy
+from tests.gui.driver import pixels
+from tests.masks import diagonal, save
+
+
+@pytest.fixture
+def table(tmp_path):
+    rng = np.random.default_rng(0)
+    size, radical = rng.uniform(1, 9, 60).round(1), np.arange(60) % 2
+    frame = pd.DataFrame(
+        {
+            "id": [f"P{n:02}" for n in range(60)],
+            "size": size,
+            "surgery": np.where(radical, "radical", "partial"),
+            "malignant": size + rng.normal(0, 2, 60) > 5,
+            "egfr": (80 - 20 * radical + rng.normal(0, 7, 60)).round(1),
+        }
+    )
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    return tmp_path / "table.csv"
+
+
+def run(app, name, **values):
+    results = app.window.results
+    results._values[name] = values
+    app.window.open_analysis(name)
+    app.settle()
+    assert results.result, results.notice.message.text()
+    return results
+
+
+def place(view, plot, x, y):
+    pixels(view)
+    return view.mapFromScene(plot.vb.mapViewToScene(QPointF(x, y)))
+
+
+def test_dragging_the_threshold_refits_nothing_and_a_cell_selects(app, table, monkeypatch):
+    app.open(table)
+    results = run(app, "classify", outcome="malignant", predictors=["size"], models=["logistic"])
+    monkeypatch.setattr(app.window.worker, "run", pytest.fail)
+    figures = results.view.figures
+    figures.choice.setCurrentIndex([f.name for f in results.result.figures].index("threshold"))
+    figures.choice.activated.emit(0)
+    view = figures.view
+    plot = view.plots[0]
+    (rule,) = (mark for mark in plot.panel.marks if isinstance(mark, Rule) and mark.sets)
+    middle = np.mean(plot.vb.viewRange()[1])
+    app.drag(view.viewport(), *(place(view, plot, x, middle) for x in (rule.x, 0.7, 0.85)))
+    threshold = results.result.params["threshold"]
+    assert threshold == pytest.approx(0.85, abs=0.02)
+    assert figures.figure.name == "threshold"
+    app.click(view.viewport(), place(view, view.plots[1], 0.3, 0.3))
+    picked = results.result.tables["predictions"].query("model == 'logistic'")
+    picked = picked[picked["case"].isin(app.workspace.picks.cases)]
+    assert len(picked) > 0
+    assert picked["observed"].nunique() == 1
+
+
+def test_the_panel_gives_the_held_out_prediction_and_answers_what_if(app, table, tmp_path):
+    app.open(table)
+    results = run(app, "regress", outcome="egfr", predictors=["size", "surgery"], models=["linear"])
+    panel = app.window.findChild(ModelPanel)
+    assert panel.isVisible()
+    app.workspace.open_case("P02")
+    app.settle()
+    held_out = results.result.tables["predictions"].query("model == 'linear' and case == 'P02'")
+    recorded = panel.view.estimate.text()
+    assert float(recorded.split()[0]) == pytest.approx(held_out["predicted"].mean(), abs=0.06)
+    QTest.keyClick(panel.view.inputs.editors["surgery"], Qt.Key.Key_Down)
+    app.settle()
+    changed = panel.view.changed.text()
+    assert float(changed.split()[2]) - float(recorded.split()[0]) == pytest.approx(-20, abs=5)
+    assert "association" in changed
+    app.click(panel.view.inputs.reset)
+    assert "If changed" not in panel.view.changed.text()
+
+    model_files.save_model(app.workspace, tmp_path / "egfr.kvmodel")
+    app.settle()
+    app.restart()
+    app.open(table)
+    model_files.open_model(app.workspace, tmp_path / "egfr.kvmodel")
+    app.workspace.open_case("P02")
+    app.settle()
+    assert app.window.findChild(ModelPanel).view.estimate.text() == recorded
+
+
+def test_a_result_draws_on_whichever_case_is_open(app, tmp_path):
+    for n, case in enumerate(CASES[:2]):
+        save(tmp_path / "kits" / case / "segmentation.nii.gz", anatomy(n), diagonal(SPACING))
+        save(tmp_path / "far" / f"{case}.nii.gz", anatomy(n, 3 * n), diagonal(SPACING))
+    app.open(tmp_path / "kits")
+
+    def false_positives():
+        red, green, blue = pixels(app.axial)[:-60].transpose(2, 0, 1)
+        return ((red > green + 60) & (blue > green + 40)).sum()
+
+    run(app, "score", predictions=[tmp_path / "far"])
+    assert false_positives() == 0
+    app.command("Next case")
+    assert false_positives() > 100
+    app.command("Clear the overlay")
+    assert false_positives() == 0
+
+    run(app, "surface-distance", test=tmp_path / "far")
+    (solid,) = (w for w in app.viewer.findChildren(object) if type(w).__name__ == "SurfaceView")
+    red, _, blue = pixels(solid).transpose(2, 0, 1)
+    assert min((red > blue + 40).sum(), (blue > red + 40).sum()) > 50
