@@ -14,7 +14,8 @@ from lifelines.utils import concordance_index
 import kitsview
 from kitsview.analyses.modelling.fitting import fit_models
 from kitsview.analyses.parameters import resolve
-from kitsview.analyses.survival.predict_survival import Params, read_survival_task, risk_cuts
+from kitsview.analyses.survival._survival_task import read_survival_task
+from kitsview.analyses.survival.predict_survival import Params, risk_cuts
 from kitsview.core.context import LocalContext
 from kitsview.stats.survival.held_out_scores import survival_metrics
 from tests.benchmarks.cox_path import simulate
@@ -53,7 +54,7 @@ def main():
         table = pd.DataFrame(x).add_prefix("x").assign(time=time, event=event.astype(int))
         cohort = kitsview.open_cohort(table)
         params = resolve(Params, cohort, GIVEN)
-        task = read_survival_task(cohort, params, LocalContext())
+        task = read_survival_task(cohort, params, LocalContext(), params)
         seconds, (score, folds) = cpu_time(partial(ours, task, params))
         whole, _ = cpu_time(partial(kitsview.run, "predict-survival", cohort, **GIVEN))
         print(f"{rows:,} patients: {seconds:.3f} s, concordance {score:.4f}")

@@ -11,20 +11,14 @@ from kitsview.analyses.modelling.params import PredictionParams
 from kitsview.analyses.modelling.reports.cross_validated import restate
 from kitsview.analyses.modelling.reports.options import Show
 from kitsview.analyses.modelling.reports.survival_options import SurvivalOptions
-from kitsview.analyses.modelling.task import Outcome, Task
-from kitsview.analyses.survival._follow_up import FollowUpParams, TimeUnit, read_follow_up
-from kitsview.analyses.survival._horizon import with_times
+from kitsview.analyses.modelling.task import Task
+from kitsview.analyses.survival._survival_task import SurvivalOutcome, read_survival_task
 from kitsview.cohort.cohort import Cohort
-from kitsview.core.columns import level_text
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.core.result import Result
 from kitsview.stats.learning.contract import Target
 from kitsview.stats.survival.risk_groups import CutMethod, RiskGroups
-
-
-class _Outcome(FollowUpParams):
-    time_unit: TimeUnit = None
 
 
 class _Models(BaseParams):
@@ -56,34 +50,15 @@ class _Models(BaseParams):
     show: Show = None
 
 
-class Params(SurvivalOptions, _Models, PredictionParams, _Outcome):
+class Params(SurvivalOptions, _Models, PredictionParams, SurvivalOutcome):
     pass
-
-
-def read_survival_task(cohort: Cohort, params: Params, context: Context) -> Task:
-    from kitsview.analyses.modelling.reading import task_for
-
-    chosen = _Outcome(**{name: getattr(params, name) for name in _Outcome.model_fields})
-    follow_up = read_follow_up(cohort, chosen, context)
-    happened = follow_up.rows.table.loc[follow_up.event, params.event].unique()
-    outcome = Outcome(
-        params.time,
-        follow_up.time_column,
-        "survival",
-        event=params.event,
-        event_levels=tuple(level_text(level) for level in happened),
-        start=params.start or "",
-    )
-    target = Target("survival", follow_up.time, exact=follow_up.event)
-    task = task_for(cohort, params, context, follow_up.rows.cases, target, outcome, follow_up.notes)
-    return with_times(task, params.horizon)
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
     from kitsview.analyses.modelling.fitting import fit_models
     from kitsview.analyses.modelling.reports.survival import SurvivalEvaluation
 
-    task = read_survival_task(cohort, params, context)
+    task = read_survival_task(cohort, params, context, params, params.horizon)
     fitted = fit_models(task, params.models, params, context, risk_cuts(task, params))
     notes = [*task.notes, *(note for own in fitted for note in own.notes)]
     models = [(own.model, own.held_out) for own in fitted]

@@ -89,7 +89,9 @@ class SurvivalEvaluation:
         wanted, when = at or self._outcome.horizon or 0.0, self._outcome.when
         nearest = int(np.abs(times - wanted).argmin())
         followed = np.flatnonzero((time[:, None] > times).sum(axis=0) >= FEWEST_FOLLOWED)
-        if len(followed) and nearest > (last := int(followed[-1])):
+        if not len(followed):
+            return 0, [f"Follow-up is too short to judge the model, even at {when(times[0])}."]
+        if nearest > (last := int(followed[-1])):
             return last, [
                 f"Under {FEWEST_FOLLOWED} of these patients were followed beyond {when(wanted)}, "
                 f"so the model is judged at {when(times[last])}."

@@ -1,13 +1,18 @@
-"""The times at which a survival model predicts, chosen so that the follow-up supports them."""
+"""Survival as a task to predict, at times that the follow-up supports."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from kitsview.analyses.modelling.params import TaskParams
 from kitsview.analyses.modelling.task import Outcome, Task
+from kitsview.analyses.survival._follow_up import FollowUpParams, TimeUnit, read_follow_up
 from kitsview.analyses.survival._time_axis import TimeAxis
-from kitsview.core.columns import count_of
+from kitsview.cohort.cohort import Cohort
+from kitsview.core.columns import count_of, level_text
+from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.stats.learning.contract import Target
 from kitsview.stats.survival.censoring import FEWEST_FOLLOWED
 
 _STEPS = 12
@@ -16,7 +21,37 @@ _FOLLOWED_AT_END = 0.05
 _FEWEST_EVENTS = 4
 
 
-def with_times(task: Task, horizon: float | None) -> Task:
+class SurvivalOutcome(FollowUpParams):
+    time_unit: TimeUnit = None
+
+
+def read_survival_task(
+    cohort: Cohort,
+    params: TaskParams,
+    context: Context,
+    chosen: SurvivalOutcome,
+    horizon: float | None = None,
+) -> Task:
+    from kitsview.analyses.modelling.reading import task_for
+
+    # Alone, so that a gap in any other column that the parameters name costs no row.
+    only = SurvivalOutcome(**{name: getattr(chosen, name) for name in SurvivalOutcome.model_fields})
+    follow_up = read_follow_up(cohort, only, context)
+    happened = follow_up.rows.table.loc[follow_up.event, only.event].unique()
+    outcome = Outcome(
+        only.time,
+        follow_up.time_column,
+        "survival",
+        event=only.event,
+        event_levels=tuple(level_text(level) for level in happened),
+        start=only.start or "",
+    )
+    target = Target("survival", follow_up.time, exact=follow_up.event)
+    task = task_for(cohort, params, context, follow_up.rows.cases, target, outcome, follow_up.notes)
+    return _with_times(task, horizon)
+
+
+def _with_times(task: Task, horizon: float | None) -> Task:
     """Only training rows are read. The curves go on past the horizon while patients remain."""
     seen = task.target if task.test is None else task.target[~task.test]
     assert seen.exact is not None
