@@ -42,6 +42,7 @@ from kitsview.gui.widgets import (
 Options = Sequence[tuple[str, str]]
 AUTOMATIC = "Automatic"
 _MOST_LEVELS = 50
+_LISTED_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ def make_field(
         )
     if options is not None:
         optional = parameter.default is None and not parameter.required
-        blank = [("None" if optional else "Choose…", None)] if optional or value is None else []
+        unset = AUTOMATIC if "by default" in parameter.help.lower() else "None"
+        blank = [(unset if optional else "Choose…", None)] if optional or value is None else []
         box = combo()
         fill_combo(box, [*blank, *options], value)
         return Field(box, box.currentData, [box.activated])
@@ -134,13 +136,14 @@ def _checklist(options: Options, chosen: Sequence[str], optional: bool) -> Field
     search = QLineEdit(placeholderText="Find", clearButtonEnabled=True)
     listing = having(QListWidget(), uniformItemSizes=True)
     listing.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    listing.setMinimumHeight(110)
     listing.setSizeAdjustPolicy(QListWidget.SizeAdjustPolicy.AdjustIgnored)
     place = {name: position for position, name in enumerate(chosen)}
     items = {}
     for text, name in sorted(options, key=lambda option: place.get(option[1], len(place))):
         items[name] = item = QListWidgetItem(text, listing)
         item.setCheckState(Qt.CheckState.Checked if name in place else Qt.CheckState.Unchecked)
+
+    listing.setFixedHeight(max(listing.sizeHintForRow(0), 0) * min(len(items), _LISTED_ROWS) + 6)
 
     def tick_found() -> None:
         found = [item for item in items.values() if not item.isHidden()]
@@ -161,8 +164,11 @@ def _checklist(options: Options, chosen: Sequence[str], optional: bool) -> Field
     search.textChanged.connect(narrow)
     hint = label("With none ticked, the usual ones are used.", "muted", wrap=True)
     every = button("All", tick_found, "Tick all that are listed, or untick them")
-    group = holding(column(row(search, every), listing, hint))
-    group.setFocusProxy(search)
+    finder = holding(row(search, every))
+    is_short = len(items) <= _LISTED_ROWS
+    group = holding(column(finder, listing, hint))
+    finder.setVisible(not is_short)
+    group.setFocusProxy(listing if is_short else search)
 
     def show_hint() -> None:
         is_empty = all(item.checkState() != Qt.CheckState.Checked for item in items.values())
