@@ -107,7 +107,7 @@ def maximise(
 def invert(information: np.ndarray) -> np.ndarray:
     """A direction with no information gets a vast variance, and leaves the others alone."""
     values, vectors = np.linalg.eigh(information)
-    return (vectors / np.maximum(np.abs(values), _LEAST_INFORMATION)) @ vectors.T
+    return (vectors / np.maximum(np.abs(values), _LEAST_INFORMATION)[..., None, :]) @ vectors.mT
 
 
 def clustered(covariance: np.ndarray, scores: np.ndarray, clusters: np.ndarray) -> np.ndarray:
