@@ -168,6 +168,15 @@ def test_a_test_set_gets_delong_and_recalibration(table):
     assert abs(row(result, "recalibration", metric="brier")["estimate"]) < 0.01
 
 
+def test_the_decision_curve_claims_a_gain_only_where_there_is_one(table):
+    def verdict(predictor):
+        result = kitsview.run("classify", table, outcome="y", predictors=[predictor], **QUICK)
+        return next(note for note in result.notes if "treating all or none" in note)
+
+    assert verdict("x").startswith("At a threshold of 0.")
+    assert verdict("noise").startswith("There is no threshold")
+
+
 def test_a_test_set_of_one_class_says_so(table):
     part = np.where(table["y"] & (table.index < 20), "test", "train")
     given = {"outcome": "y", "predictors": ["x"], "partition": "part", **QUICK}
@@ -192,6 +201,8 @@ def test_three_classes_get_each_ones_scores_and_sets_that_keep_their_promise(tab
         kitsview.run("classify", table, threshold=0.3, **given)
 
 
-def test_showing_a_model_that_was_not_fitted_names_those_that_were(restate):
+def test_showing_a_model_that_was_not_fitted_names_those_that_were(restate, demo):
     with pytest.raises(InputError, match="best, logistic, knn, baseline"):
         restate(show="svm")
+    with pytest.raises(InputError, match="not among “Models”"):
+        kitsview.run("classify", demo, show="svm", **QUICK)

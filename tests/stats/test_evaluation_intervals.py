@@ -83,6 +83,12 @@ def test_only_a_test_set_can_show_a_model_to_be_worse_than_chance():
     assert AUC.interval(classes(truth, backwards, np.arange(100) % 5), weights)[2] == 0.5
 
 
+def test_a_band_over_twenty_unrelated_points_widens_as_sidak_says():
+    noise = np.random.default_rng(0).normal(size=(1, 20, 4000))
+    sidak = stats.norm.isf((1 - 0.95 ** (1 / 20)) / 2) / stats.norm.isf(0.025)
+    assert Draws(np.zeros((1, 20)), noise, 1).joint_widening() == pytest.approx(sidak, rel=0.02)
+
+
 def test_holm_matches_r():
     adjusted = holm(np.array([0.01, 0.04, np.nan, 0.03, 0.2]))
     assert adjusted == pytest.approx([0.04, 0.09, np.nan, 0.09, 0.2], nan_ok=True)

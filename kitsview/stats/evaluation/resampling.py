@@ -99,6 +99,16 @@ class Draws:
             bounds[2] = np.maximum(bounds[2], chance)
         return bounds
 
+    def joint_widening(self) -> float:
+        """How much wider a curve's band must be to hold at all its points at once."""
+        averaged = _mean(self.resampled, 0)
+        centred = averaged - _mean(averaged, -1)[:, None]
+        spread = np.sqrt(_mean(centred**2, -1))[:, None]
+        worst = np.nan_to_num(np.abs(centred) / np.where(spread > 1e-12, spread, np.inf)).max(
+            axis=0
+        )
+        return max(float(np.quantile(worst, 0.95)) / Z_95, 1.0)
+
     def _bounds(self, scale: Scale, support: float | np.ndarray) -> np.ndarray:
         estimate, variance = self.estimate, self.variance
         with np.errstate(all="ignore"):

@@ -31,7 +31,9 @@ def benefit_section(
 ) -> Section:
     """From the net benefit, at each threshold, of the model and of treating everyone."""
     own, of_all = model.interval("any", support), everyone.estimate
-    gain = np.where(of_all > 0, (model - everyone).interval("any", support), own)
+    over = model - everyone.of(lambda values: values * (of_all > 0)[:, None])
+    gain = over.interval("any", support)
+    clear = gain[0] - over.joint_widening() * (gain[0] - gain[1]) > 1e-9
     top = max(float(np.nanmax(own, initial=0)), float(of_all.max()), 0.01)
     reach = float(np.nanmax(gain, initial=0.02))
     # Beyond the highest prediction nobody is treated, and there is nothing more to see.
@@ -46,7 +48,7 @@ def benefit_section(
                 Line(thresholds, of_all, name="Treat all", series=1),
                 Line([0, 1], [0, 0], name="Treat none", style="dashed", series=None),
             ],
-            "Decision curve",
+            "Each strategy",
             legend="Strategy",
         ),
         Panel(
@@ -62,8 +64,8 @@ def benefit_section(
     listed_rows = np.round(100 * thresholds, 6) % _TABLE_STEP == 0
     return Section(
         {"net_benefit": pd.DataFrame(table | gains)[listed_rows].reset_index(drop=True)},
-        [Figure("decision-curve", f"Acting on “{treated}”, with 95% bands", panels, 2)],
-        [_verdict(thresholds, gain[1] > 1e-9)],
+        [Figure("decision-curve", f"Decision curve for “{treated}”, with 95% bands", panels, 2)],
+        [_verdict(thresholds, clear)],
         {
             "threshold": Column("Threshold", decimals=3),
             "treat_all": Column("Treating all", decimals=3),
@@ -76,10 +78,10 @@ def benefit_section(
 
 def _verdict(thresholds: np.ndarray, better: np.ndarray) -> str:
     edges = np.flatnonzero(np.diff(better, prepend=False, append=False)).reshape(-1, 2)
-    spans = [(thresholds[a], thresholds[b - 1]) for a, b in edges if b - a > 1]
+    spans = [(thresholds[a], thresholds[b - 1]) for a, b in edges]
     claim = "acting on the model is clearly better than treating all or none"
     if not spans:
-        return f"There is no range of thresholds in which {claim}."
+        return f"There is no threshold at which {claim}."
     longest = sorted(sorted(spans, key=lambda span: span[0] - span[1])[:_MOST_SPANS])
-    where = listed(f"from {low:.2f} to {high:.2f}" for low, high in longest)
-    return f"At thresholds {where}, {claim}. The band holds for one threshold, chosen beforehand."
+    where = listed(f"{a:.2f}" if a == b else f"{a:.2f} to {b:.2f}" for a, b in longest)
+    return f"At a threshold of {where}, {claim}, allowing for having looked at them all."

@@ -35,9 +35,9 @@ def calibration_section(shown: Shown) -> Section:
     panels = [
         Panel(
             x,
-            Axis("Observed share, with 95% band"),
+            Axis("Observed share"),
             [diagonal(low, high), *marks],
-            "Calibration",
+            "Curve, with 95% band",
             legend="" if binary else legend,
         ),
         _density(shown, x, np.linspace(low, high, _BINS + 1)),
@@ -45,7 +45,11 @@ def calibration_section(shown: Shown) -> Section:
     fit = _fit(shown) if binary else None
     return Section(
         {"hosmer_lemeshow": pd.DataFrame(tests)},
-        [Figure("calibration", shown.title + (_words(*fit) if fit else ""), panels, 2)],
+        [
+            Figure(
+                "calibration", f"Calibration: {shown.title}{_words(*fit) if fit else ''}", panels, 2
+            )
+        ],
         _notes(shown, fit[1]) if fit else [],
         {"class": shown.class_column},
     )
@@ -96,7 +100,7 @@ def _fit(shown: Shown) -> tuple[np.ndarray, np.ndarray]:
 
 def _words(intercept: np.ndarray, slope: np.ndarray) -> str:
     known = [(k, v) for k, v in (("intercept", intercept), ("slope", slope)) if np.isfinite(v[0])]
-    return ": " * bool(known) + ", ".join(f"{key} {with_bounds(*own)}" for key, own in known)
+    return "; " * bool(known) + ", ".join(f"{key} {with_bounds(*own)}" for key, own in known)
 
 
 def _notes(shown: Shown, slope: np.ndarray) -> list[str]:

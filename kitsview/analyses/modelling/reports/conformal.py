@@ -39,7 +39,7 @@ def conformal_section(shown: Shown, level: int) -> Section:
         | {"size": [size[:, own].mean() for own in groups.values()]}
     )
     what = "sets" if of_classes else "intervals"
-    title = f"{shown.title}: {promised:.0%} conformal {what} held the truth in {bounds[0, 0]:.0%}"
+    title = f"Conformal {promised:.0%} {what}, right in {bounds[0, 0]:.0%}: {shown.title}"
     patients = _sets(shown, level) if of_classes else _intervals(shown, level)
     return Section(
         {"conformal": table},
@@ -79,9 +79,9 @@ def _curve(shown: Shown) -> list[Mark]:
 def _promises(shown: Shown, promised: float) -> Panel:
     return Panel(
         Axis("Promised coverage", limits=(0.49, 1)),
-        Axis("Observed coverage, with 95% band"),
+        Axis("Observed coverage"),
         [diagonal(0.5), *shown.once(_curve), Rule(x=promised, sets="coverage", series=None)],
-        "At other coverages",
+        "At other coverages, with 95% band",
     )
 
 

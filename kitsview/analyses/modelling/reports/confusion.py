@@ -73,7 +73,7 @@ def by_class(shown: Shown) -> Section:
         named = patient_count(held_out, called == position)
         bounds["ppv"] = counts.of(decisions.precisions)[position].interval("share", named)
         rows += [[level, size, key, *values] for key, values in bounds.items()]
-    title = f"{shown.title}: the likeliest class{shown.first_repeat}"
+    title = f"Confusion matrix of the likeliest class: {shown.title}{shown.first_repeat}"
     return Section(
         {"classes": pd.DataFrame(rows, columns=["class", "patients", "metric", *BOUNDS])},
         [Figure("confusion", title, [matrix(shown, held_out)])],

@@ -42,8 +42,11 @@ def curves(shown: Shown) -> Figure:
             precision.append(Rule(y=shares[position], series=series))
     legend = f"Finding “{shown.class_name(1)}”" if binary else shown.outcome.column.label
     x, y = share_axis("Recall (sensitivity)"), share_axis("Precision (PPV)")
-    panels = [roc_panel(roc, legend), Panel(x, y, precision, "Precision-recall", legend=legend)]
-    return Figure("roc", f"{shown.title}, with 95% bands; the dashed lines are chance", panels, 2)
+    panels = [
+        roc_panel(roc, legend),
+        Panel(x, y, precision, "Precision-recall (dashed: chance)", legend=legend),
+    ]
+    return Figure("roc", f"ROC and precision-recall, with 95% bands: {shown.title}", panels, 2)
 
 
 def roc_panel(marks: Sequence[Mark], legend: str = "") -> Panel:

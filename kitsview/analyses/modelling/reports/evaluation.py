@@ -138,7 +138,9 @@ class Evaluation:
             yield shown.once(recalibration_section, self._seed)
             yield shown.once(decision_curve)
         if len(self.models) > 1:
-            yield Section(figures=[self.scores.figure(), self.scores.differences_figure(name)])
+            yield Section(figures=[self.scores.figure()])
+        if len(self.models) > 2:
+            yield Section(figures=[self.scores.differences_figure(name)])
         yield shown.once(conformal_section, level)
         if options.subgroups:
             key = options.subgroups, options.cut

@@ -111,7 +111,7 @@ class Scores:
         side = "above" if self.better[self.main] == "higher" else "below"
         axis = f"Difference in {self.labels[self.main]}, with 95% interval"
         panel = forest([self.titles[name] for name in others], bounds, axis, at=0)
-        title = f"{self.titles[model]} less each other model; {side} 0 is in its favour"
+        title = f"Differences: {self.titles[model]} less each other; {side} 0 is in its favour"
         return Figure("differences", title, [panel])
 
 

@@ -49,10 +49,14 @@ def residual_section(shown: Shown) -> Section:
     return Section(
         {"residuals": pd.DataFrame([{"test": key, **t.fields()} for key, t in tests.items()])},
         [
-            Figure("observed", f"{shown.title}{shown.first_repeat}", [observed]),
+            Figure(
+                "observed",
+                f"Observed against predicted: {shown.title}{shown.first_repeat}",
+                [observed],
+            ),
             Figure(
                 "residuals",
-                f"{shown.title}: observed less predicted{shown.first_repeat}",
+                f"Residuals, observed less predicted: {shown.title}{shown.first_repeat}",
                 _diagnostics(shown, predicted),
                 2,
             ),

@@ -41,10 +41,11 @@ def read_subgroups(
 ) -> Subgroups:
     table = cohort.rows(names, context)
     table = table[~table.index.duplicated()].reindex(cases).reset_index(drop=True)
-    families, notes = [], []
+    families, notes, brief = [], [], {}
+    units = [cohort.column(name).unit for name in names]
     for name, values in table.items():
         column = replace(cohort.column(str(name)), kind=kind_of(values, cohort.column(str(name))))
-        known = values.replace([np.inf, -np.inf], np.nan).notna().to_numpy()
+        known = (values.notna() & ~values.isin([np.inf, -np.inf])).to_numpy(bool)
         if gaps := int((~known).sum()):
             notes.append(f"“{column.label}” is missing in {count_of(gaps, 'row')}, in no subgroup.")
         if known.any():
@@ -52,8 +53,12 @@ def read_subgroups(
             found = group_rows(Rows(table[known], {str(name): column}), str(name), cut)
             notes += found.notes
             families.append([_spread(own, f"{name}", column, known) for own in found.groups])
+            if column.unit and units.count(column.unit) == 1:  # which then tells the column
+                brief |= {f"{name}: {own.level}": own.name for own in found.groups}
     crossed = [
-        Group(f"{a.level} & {b.level}", f"{a.name} & {b.name}", both)
+        Group(
+            f"{a.level} & {b.level}", " & ".join(brief.get(g.level, g.name) for g in (a, b)), both
+        )
         for pair in combinations(families, 2)
         for a, b in product(*pair)
         if (both := a.members & b.members).any()
@@ -122,7 +127,7 @@ def scored_section(
     names = {group.level: group.name for group in groups}
     return Section(
         {"subgroups": table},
-        [Figure("subgroups", f"{shown.title}, by subgroup (patients)", [panel])],
+        [Figure("subgroups", f"Subgroups, with their patients: {shown.title}", [panel])],
         notes,
         {
             "subgroup": Column("Subgroup", kind="category", levels=names),

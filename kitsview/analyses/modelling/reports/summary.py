@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from kitsview.analyses.feature_choice import some_of
 from kitsview.analyses.modelling.fitting import BASELINE
 from kitsview.analyses.modelling.model import Model
 from kitsview.analyses.modelling.reports.performance import Scores, with_bounds
@@ -52,7 +53,11 @@ def verdict(scores: Scores, name: str) -> str:
 
 
 def cautions(scores: Scores, name: str, models: Mapping[str, Model]) -> Iterator[str]:
-    held_out = scores.held_outs[name]
+    held_out, model = scores.held_outs[name], models[name]
+    if name != BASELINE:
+        when = f" {model.decision_time}," if model.decision_time else ""
+        used = some_of([own.column for own in model.inputs if own.block != "batch"])
+        yield f"The model predicts{when} from {used}."
     if held_out.target.kind == "classes" and (rarest := rarest_class(held_out)) < _FEW_IN_A_CLASS:
         yield (
             f"The rarest class has {count_of(rarest, 'patient')}, and their number, more than the "

@@ -75,8 +75,9 @@ def threshold_section(
         "cost": f"Cost per patient{where}, in false positives",
     }
     each = "" if np.ptp(held_out.cuts) == 0 else "each fold’s own threshold, about "
-    title = f"{shown.title} at {each}{cut:.3g}"
-    patients = [_predictions(shown, held_out, cut), matrix(shown, held_out)]
+    drawn = float(np.median(held_out.cuts[0]))
+    title = f"Confusion matrix at {each}{drawn:.3g}: {shown.title}{shown.first_repeat}"
+    patients = [_predictions(shown, held_out, drawn), matrix(shown, held_out)]
     trade = [
         _trade_off(shown, cut, miss_cost, prevalence),
         _by_prevalence(shown, found, prevalence),
@@ -84,8 +85,8 @@ def threshold_section(
     return Section(
         {"threshold": table},
         [
-            Figure("threshold", title + shown.first_repeat, patients, 2),
-            Figure("trade-off", title, trade, 2),
+            Figure("threshold", title, patients, 2),
+            Figure("trade-off", f"Other thresholds and prevalences: {shown.title}", trade, 2),
         ],
         metrics=labels,
     )
@@ -149,12 +150,12 @@ def _by_prevalence(shown: Shown, found: dict[str, np.ndarray], prevalence: float
     at = prevalence or float(shown.held_out.target.values.mean())
     return Panel(
         Axis(f"Prevalence of {shown.class_name(1)}", limits=(0, 1)),
-        share_axis("Predictive value, with 95% band"),
+        share_axis("Predictive value"),
         [
             *banded(_PREVALENCES, ppv, "PPV", 3),
             *banded(_PREVALENCES, npv, "NPV", 4),
             Rule(x=at, sets="prevalence", series=None),
         ],
-        "At other prevalences",
+        "At other prevalences, with 95% bands",
         legend="Rates",
     )
