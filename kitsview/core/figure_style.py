@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kitsview.core.figures import Axis, Bars, HeatMap, Line, Mark, Panel, Points
+from kitsview.core.figures import Axis, Bars, HeatMap, Intervals, Line, Mark, Panel, Points
 from kitsview.core.folders import resource
 
 SEQUENTIAL = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
@@ -88,6 +88,10 @@ def emptiest_corner(panel: Panel) -> tuple[bool, bool]:
     for mark in panel.marks:
         if isinstance(mark, Points | Line):
             places.append(np.array([mark.x, mark.y], float))
+        elif isinstance(mark, Intervals):
+            places += [
+                np.array([x, mark.y], float) for x in (mark.lower, mark.estimate, mark.upper)
+            ]
         elif isinstance(mark, Bars):
             ends = np.array([mark.positions, mark.values], float)
             places.append(ends[::-1] if mark.horizontal else ends)
