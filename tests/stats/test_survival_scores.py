@@ -77,7 +77,7 @@ def test_scores_at_one_year_and_their_errors_match_r(lung, key, expected, std_er
 
 def test_both_tests_of_calibration_match_their_formulas_in_r(lung):
     target = lung.target
-    groups = calibration_groups(1 - lung.predictions[0, :, 2], target.values, target.exact, 365)
+    groups = calibration_groups(1 - lung.predictions[0, :, 2], target.values, target.exact, 365, 5)
     assert groups.events.tolist() == [9, 11, 9, 9, 13, 12, 13, 13, 15, 17]
     tests = groups.nam_dagostino(fitted=True), groups.greenwood(fitted=True)
     assert_allclose([test.statistic for test in tests], [3.233390289, 2.753888008])
@@ -153,3 +153,16 @@ def test_the_optimised_cut_finds_a_planted_step_and_is_the_best_of_all():
 def test_equal_risks_all_fall_in_the_lowest_group(method):
     cuts = RiskGroups(method).cuts(np.full(20, 0.3), np.arange(20.0), np.arange(20) % 2 == 0)
     assert (cuts >= 0.3).all()
+
+
+def test_greenwoods_test_seldom_rejects_true_risks_and_catches_doubled_ones():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(200):
+        hazard = 0.03 * np.exp(0.8 * rng.normal(size=1000))
+        wait, lost = rng.exponential(1 / hazard), rng.exponential(3, 1000)
+        follow_up = np.minimum(wait, lost), wait < lost, 3
+        each = (calibration_groups(1 - np.exp(-3 * own * hazard), *follow_up) for own in (1, 2))
+        found.append([groups.greenwood(fitted=False).p < 0.05 for groups in each])
+    size, power = np.mean(found, axis=0)
+    assert size < 0.09
+    assert power > 0.95

@@ -12,6 +12,8 @@ from kitsview.stats.survival.kaplan_meier import kaplan_meier
 _MOST_GROUPS = 10
 LEAST_EVENTS = 5
 """In a group. With fewer, Greenwood's variance is too rough (Demler, Paynter and Cook, 2015)."""
+_AMPLE_EVENTS = 25
+"""Groups of five events reject a true model twice as often as they should, so more are sought."""
 
 
 @dataclass(frozen=True)
@@ -45,16 +47,17 @@ class CalibrationGroups:
 
 
 def calibration_groups(
-    risk: np.ndarray, time: np.ndarray, event: np.ndarray, horizon: float
+    risk: np.ndarray, time: np.ndarray, event: np.ndarray, horizon: float, least: int = 0
 ) -> CalibrationGroups:
-    """Tenths of the risk, joined until each has five events and someone followed to the horizon."""
+    """Tenths of the risk, joined until each has `least` events and outlasts the horizon."""
     happened, tenths = event & (time <= horizon), risk_groups(risk, _MOST_GROUPS)
+    least = least or int(np.clip(happened.sum() // 6, LEAST_EVENTS, _AMPLE_EVENTS))
     joined, count, events, outlasting = [], 0, 0, 0
     tallies = np.bincount(tenths, happened), np.bincount(tenths, time > horizon)
     for own_events, own_outlasting in zip(*tallies, strict=True):
         joined.append(count)
         events, outlasting = events + own_events, outlasting + own_outlasting
-        if events >= LEAST_EVENTS and outlasting:
+        if events >= least and outlasting:
             count, events, outlasting = count + 1, 0, 0
     group = np.minimum(joined, max(count - 1, 0))[tenths]
     found = []

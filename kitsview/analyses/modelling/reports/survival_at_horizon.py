@@ -52,7 +52,7 @@ def calibration_section(shown: Shown, position: int) -> Section:
     title = f"{shown.title}: calibration at {shown.outcome.when(times[position])}"
     note = (
         "Nam and D’Agostino’s test of calibration rejects too often under censoring, so prefer its "
-        "Greenwood form. With few events, neither is likely to find a fault."
+        "Greenwood form. With few events, both are rough."
     )
     verdict = f"Greenwood–Nam–D’Agostino {format_p(tests[1].p)}"
     if math.isnan(tests[1].p):
