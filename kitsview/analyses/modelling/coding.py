@@ -11,6 +11,7 @@ from kitsview.core.columns import Column, level_text
 
 UNSEEN = -1
 """The position of a level that the column does not list."""
+_LARGEST = 1e100
 _FLAGS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 
 
@@ -22,13 +23,14 @@ def with_levels(rows: Rows, name: str) -> Column:
 
 
 def as_matrix(table: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
-    """An infinite number is a gap."""
+    """A number whose square would overflow is a gap, and one whose square would vanish is 0."""
     x = np.empty(table.shape)
     numbers = np.array([column.kind == "number" for column in columns], dtype=bool)
     x[:, numbers] = table.iloc[:, numbers].to_numpy(float, na_value=np.nan)
     for place in np.flatnonzero(~numbers).tolist():
         x[:, place] = positions(table.iloc[:, place], columns[place])
-    return np.where(np.isfinite(x), x, np.nan)
+    size = np.abs(x)
+    return np.where(size < _LARGEST, x * (size > 1 / _LARGEST), np.nan)
 
 
 def positions(values: pd.Series, column: Column) -> np.ndarray:

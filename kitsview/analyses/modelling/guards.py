@@ -1,11 +1,14 @@
 """Why a column may not predict an outcome: what it is, when it is known, or what it tells."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import get_args
 
 from kitsview.analyses.modelling.task import Outcome
 from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.tables.naming import words_of
+from kitsview.cohort.tables.special_values import NOTE_SUFFIX
 from kitsview.core.columns import Column, Stage
 from kitsview.core.errors import InputError
 from kitsview.stats.learning.leakage import Sign
@@ -18,11 +21,22 @@ SIGNS: Mapping[Sign, str] = {
     "separates": "tells the outcome almost without fail",
     "bands": "is the outcome cut into bands",
     "gaps": "is missing in a pattern that mirrors the outcome",
+    "endpoint": "belongs to another event in the same follow-up",
 }
+_AFTERWARDS = re.compile(
+    r"\b((os|[dpr]fs|css|fu|surv|[dpr]) ?time|os|[dpr]fs|css|recur(red|rence)?|relapsed?|"
+    r"progress(ed|ion)|dead|death|died|deceased|survival|follow ?up|post ?op(erative)?)\b"
+)
 
 
 def is_later(stage: Stage | None, than: Stage | None) -> bool:
     return stage is not None and than is not None and _STAGES.index(stage) > _STAGES.index(than)
+
+
+def sounds_like_a_result(name: str, column: Column) -> bool:
+    """Where no dictionary says when it is known. Only a user who names it gets it."""
+    is_named_so = column.role is None and _AFTERWARDS.search(" ".join(words_of(name)))
+    return not column.known and bool(column.role == "outcome" or is_named_so)
 
 
 def usual_decision_time(cohort: Cohort, outcome: Outcome) -> Stage | None:
@@ -45,7 +59,7 @@ class Guard:
     def objection(self, name: str, column: Column) -> InputError | None:
         """From the dictionary alone. A derived column answers for what it was derived from."""
         label = f"“{column.label}”"
-        if name in (self.outcome.name, self.outcome.event):
+        if name in (self.outcome.name, self.outcome.name + NOTE_SUFFIX, self.outcome.event):
             return InputError(f"{label} is the outcome itself.", f"{_REMOVE}.")
         if column.role == "id" or name == self.cohort.id_column:
             return InputError(f"{label} identifies patients.", f"{_REMOVE}.")

@@ -94,9 +94,10 @@ def _entry(name: str) -> zipfile.ZipInfo:
 def _flat(value: Any, arrays: dict[int, tuple[str, np.ndarray]]) -> Any:
     if isinstance(value, np.ndarray):
         return {"array": arrays.setdefault(id(value), (f"{len(arrays)}.npy", value))[0]}
-    if is_dataclass(value) and type(value).__name__ in _MODULES:
-        own = {field.name: _flat(getattr(value, field.name), arrays) for field in fields(value)}
-        return {"class": type(value).__name__, "fields": own}
+    if is_dataclass(value):
+        kind = next(own for own in type(value).__mro__ if own.__name__ in _MODULES)
+        own = {field.name: _flat(getattr(value, field.name), arrays) for field in fields(kind)}
+        return {"class": kind.__name__, "fields": own}
     if isinstance(value, Mapping):
         return {"map": {key: _flat(own, arrays) for key, own in value.items()}}
     if isinstance(value, tuple | list):

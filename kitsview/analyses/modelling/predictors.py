@@ -14,7 +14,7 @@ from kitsview.analyses.feature_choice import (
     some_of,
 )
 from kitsview.analyses.modelling.coding import as_matrix, with_levels
-from kitsview.analyses.modelling.guards import DECLARE, SIGNS, Guard, is_later
+from kitsview.analyses.modelling.guards import DECLARE, SIGNS, Guard, is_later, sounds_like_a_result
 from kitsview.analyses.modelling.locked_rows import TEST, TRAINING
 from kitsview.analyses.modelling.params import TaskParams
 from kitsview.analyses.modelling.task import Input, Outcome
@@ -76,8 +76,7 @@ def read_predictors(
     def admit(name: str, column: Column) -> bool:
         if name in (outcome.name, outcome.event, params.harmonise_by, params.test_set):
             return False
-        is_result = column.role == "outcome" and not column.known and name not in declared
-        if is_result or guard.objection(name, column):
+        if guard.objection(name, column):
             barred[name] = column
         return name not in barred and column.role != "acquisition"
 
@@ -123,6 +122,12 @@ def screened(found: Predictors, rows: np.ndarray, target: Target) -> Predictors:
     is_split = np.array([_names_parts(own.column) for own in found.inputs])
     found = found.without(is_split, "being a partition, which “Score on test set” takes")
     found = _without_giveaways(found, rows, target)
+    insisted = found.named | found.declared
+    is_result = [
+        own.name not in insisted and sounds_like_a_result(own.name, own.column)
+        for own in found.inputs
+    ]
+    found = found.without(np.array(is_result), "unless named, as they sound like later results")
     is_sparse = np.isnan(found.x[rows]).mean(axis=0) > 0.5
     is_sparse &= [own.name not in found.named for own in found.inputs]
     return found.without(is_sparse, "being missing in over half the rows")

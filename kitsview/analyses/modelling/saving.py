@@ -60,6 +60,7 @@ def _check(model: Model) -> None:
     for pipeline in (*pipelines, model.baseline):
         with np.errstate(all="ignore"):
             predictions = pipeline.predict(x)
+        _require(all(part.preparation.sources.max() < x.shape[1] for part in pipeline.parts))
         _require(predictions.shape == (len(x), outputs or len(outcome.times)))
         _require(np.isfinite(outcome.score(predictions)).all())
         _require(pipeline.margins.shape == ((len(MARGIN_LEVELS),) if outputs else (0,)))

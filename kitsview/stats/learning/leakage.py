@@ -12,9 +12,10 @@ import numpy as np
 from kitsview.stats.correlation import ranks
 from kitsview.stats.learning.contract import Target
 
-Sign = Literal["copy", "separates", "bands", "gaps"]
+Sign = Literal["copy", "separates", "bands", "gaps", "endpoint"]
 
 _AUC, _CORRELATION, _ACCURACY, _GAP_ACCURACY = 0.99, 0.99, 0.95, 0.85
+_SHARED_TIMES = 0.2
 _CHANCE = 0.02
 _LEAST_ROWS = 8
 _MOST_LEVELS = 30
@@ -28,6 +29,25 @@ def giveaways(x: np.ndarray, is_number: np.ndarray, target: Target) -> dict[int,
     if target.kind == "survival" and target.exact is not None:
         events = _of_number(x[target.exact], is_number, target.values[target.exact])
         found = events | found | _of_classes(x, is_number, target.exact.astype(int))
+        found |= _other_endpoints(x, target.values)
+    return found
+
+
+def _other_endpoints(x: np.ndarray, time: np.ndarray) -> dict[int, Sign]:
+    """The time to another event, such as a recurrence, and the flag that goes with it.
+
+    Where that event never happened, its time is the last contact too.
+    """
+    found: dict[int, Sign] = {}
+    same = x == time[:, None]
+    for column in np.flatnonzero(same.mean(axis=0) >= _SHARED_TIMES).tolist():
+        if len(np.unique(time[same[:, column]])) < _LEAST_ROWS:
+            continue
+        found[column] = "endpoint"
+        if not same[:, column].all():
+            for flag in np.flatnonzero(_has_few_values(x)).tolist():
+                if _tells(_crossed(x[:, flag], same[:, column] * 1), _GAP_ACCURACY, x.shape[1]):
+                    found[flag] = "endpoint"
     return found
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kitsview.core.context import Context
 from kitsview.stats.learning.contract import Target
-from kitsview.stats.learning.folds import deal_folds
+from kitsview.stats.learning.folds import deal_folds, strata_of
 from kitsview.stats.learning.held_out import HeldOut
 from kitsview.stats.learning.pipeline import Pipeline, Recipe, fit_pipeline
 from kitsview.stats.threads import one_blas_thread
@@ -72,7 +72,11 @@ class Pipelines:
 def repeated_folds(
     target: Target, patients: np.ndarray, folds: int, repeats: int, seed: int
 ) -> np.ndarray:
-    """Repeats × rows."""
+    """Repeats × rows. There are no more folds than can each have every class, or an event."""
+    if target.kind != "number":
+        strata = strata_of(target)
+        needed = [1] if target.kind == "survival" else np.unique(strata)
+        folds = min(folds, max(2, min(len(set(patients[strata == own])) for own in needed)))
     random = np.random.default_rng(seed)
     return np.stack([deal_folds(target, patients, folds, random) for _ in range(repeats)])
 
