@@ -243,9 +243,9 @@ def follow(
         _carry_on(x, beta, last_fit, ahead, linear)
         # The strong rule guesses which groups matter, and a last pass checks them all.
         strong = screen = shares[0] * max(2 * now - last, 0.8 * now)
-        penalty, run, before = (now * shares[0], now * shares[1]), 0, np.inf
+        penalty, run = (now * shares[0], now * shares[1]), 0
         for _ in range(_MOST_STEPS):
-            worst = 0.0
+            worst = onward = 0.0
             for k in range(scores):
                 _update_residual(y[k], linear, k, classes, residual[k], weights)
                 breach, count = _breach(
@@ -262,12 +262,14 @@ def follow(
                 _combine(x, beta[k], linear[k])
                 if classes:
                     _damp(linear[k], earlier_linear, beta[k], earlier)
+                for j in range(len(earlier)):
+                    onward += (beta[k, j] - earlier[j]) * (beta[k, j] - last_round[k, j])
             if worst <= tolerance and screen == 0:
                 break
             screen = strong if worst > tolerance else 0.0
             if scores > 1 and worst > tolerance:  # classes that take turns converge slowly
-                run, before = run + 1 if worst < 1.1 * before else 1, worst
-                _carry_on(x, beta, last_round, min((run - 1) / (run + 2), 0.9), linear)
+                run = run + 1 if onward > 0 else 1
+                _carry_on(x, beta, last_round, (run - 1) / (run + 2), linear)
         else:
             converged = False
         for k in range(scores):

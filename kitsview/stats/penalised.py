@@ -45,7 +45,9 @@ class Descent:
         self._starts = np.arange(len(features) + 1) if starts is None else starts
         mean = self._y.mean(axis=1)
         self._beta = np.zeros((len(mean), len(features) + 1))
-        self._beta[:, -1] = np.log(mean / (1 - mean) if len(mean) == 1 else mean) if binary else mean
+        self._beta[:, -1] = (
+            np.log(mean / (1 - mean) if len(mean) == 1 else mean) if binary else mean
+        )
         self._residual = self._y - mean[:, None]
         self.residual = self._residual[0]
         self.converged = True

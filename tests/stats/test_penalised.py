@@ -9,7 +9,7 @@ from sklearn.linear_model import enet_path
 from sklearn.metrics import roc_auc_score
 
 from kitsview.core.context import LocalContext
-from kitsview.stats.penalised import PenalisedModel, deal_folds, tuned_path
+from kitsview.stats.penalised import Descent, PenalisedModel, deal_folds, tuned_path
 from kitsview.stats.screening import screen
 from kitsview.stats.stability import make_plan, stability_selection
 from tests.benchmarks.selection import lasso_loop, picks, radiomics_like
@@ -142,3 +142,21 @@ def test_screening_gives_the_auc_and_does_not_trust_one_patient():
     found = screen(x, y, binary=True)
     assert found.effect == pytest.approx([roc_auc_score(y, own) for own in x.T])
     assert found.p[1] == pytest.approx(2 * 10 / 200)
+
+
+@given(st.integers(0, 10_000), st.integers(2, 5), st.sampled_from([1, 0.1]), st.booleans())
+def test_classes_meet_the_conditions_of_optimality_even_after_a_leap(seed, classes, mixing, wide):
+    """On near-copies of heavy-tailed features, with separation and a class of one."""
+    rng = np.random.default_rng(seed)
+    x = stats.zscore(0.1 * rng.normal(size=(40, 90 if wide else 4)) + rng.lognormal(size=(40, 1)))
+    labels = np.r_[0, 1 + np.arange(39) * (classes - 1) // 39]
+    y = np.eye(classes)[labels[x[:, 0].argsort().argsort()]].T[classes == 2 :]
+    descent = Descent(x.T, y, True, mixing, tolerance=1e-5)
+    penalties = descent.first_penalty * np.array([0.9, 1e-3, 0.1])
+    for penalty, beta in zip(penalties, descent.path(penalties), strict=True):
+        scores, beta = beta[:, :-1] @ x.T + beta[:, -1:], beta[:, :-1]
+        residual = y - (special.expit(scores) if classes == 2 else special.softmax(scores, axis=0))
+        slope, bar = residual @ x / 40 - penalty * (1 - mixing) * beta, penalty * mixing
+        off = np.where(beta, np.abs(slope - bar * np.sign(beta)), np.abs(slope) - bar)
+        assert max(off.max(), np.abs(residual.mean(axis=1)).max()) < 1e-5
+    assert descent.converged

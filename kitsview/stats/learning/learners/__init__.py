@@ -2,8 +2,10 @@
 
 from importlib import import_module
 
+import numpy as np
+
 from kitsview.core.errors import InputError
-from kitsview.stats.learning.contract import Learner, TargetKind
+from kitsview.stats.learning.contract import Learner, Target, TargetKind
 
 _HERE = "kitsview.stats.learning.learners."
 _CLASSES_OR_NUMBER: tuple[TargetKind, ...] = ("classes", "number")
@@ -41,3 +43,12 @@ def find_learner(name: str, kind: TargetKind) -> Learner:
         f"There is no model '{name}' for this outcome.",
         f"Choose from {', '.join(learner_names(kind))}.",
     )
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from their cache, by using each once."""
+    x = np.sin(np.arange(60.0)).reshape(20, 3)
+    target = Target("classes", np.arange(20) % 2, 2)
+    for name in learner_names("classes"):
+        learner = find_learner(name, "classes")
+        learner.fit(x, target, learner.grid(*x.shape)[0], 0).predict(x)

@@ -12,7 +12,7 @@ from kitsview.stats.learning.learners.outputs import Link, alike, responses
 from kitsview.stats.learning.learners.trees import Grower, Trees, bootstrap, enough_bins
 
 _TUNING_SHARE = 1 / 3
-_MOST_LEAVES = 1000
+_MOST_LEAVES = 700
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def _tree_grid(rows: int, terms: int) -> list[Setting]:
 
 
 def _forest_grid(rows: int, terms: int) -> list[Setting]:
-    fixed = {"trees": 300 if rows < 2500 else 150, "leaf": math.ceil(rows / _MOST_LEAVES)}
+    fixed = {"trees": 300 if rows < 1000 else 150, "leaf": math.ceil(rows / _MOST_LEAVES)}
     tries = sorted({math.isqrt(terms), max(math.ceil(terms / 2), min(terms, 8))})
     return [{"shrinkage": s, "tries": t, **fixed} for s in (100.0, 20.0, 4.0, 0.2) for t in tries]
 

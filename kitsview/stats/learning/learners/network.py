@@ -110,8 +110,8 @@ def _train(
 
 def _grid(rows: int, terms: int) -> list[Setting]:
     """The decay is a ridge on the summed loss, so it counts for less as rows are added."""
-    fixed = {"units": 16 if rows < 500 else 32, "steps": min(max(rows // 3, 150), 1500)}
-    return [{"decay": decay, **fixed} for decay in (30.0, 8.0, 2.0, 0.3)]
+    fixed = {"units": 16 if rows < 200 else 32, "steps": min(max(rows // 3, 150), 1500)}
+    return [{"decay": decay, **fixed} for decay in (30.0, 8.0, 1.5, 0.2)]
 
 
 def _fit(x: np.ndarray, target: Target, setting: Setting, seed: int) -> Network:

@@ -144,4 +144,13 @@ def _trial(
     return np.stack([models[position].predict(new) for position in range(len(settings))])
 
 
-SVM = Learner("Support-vector machine", ("classes", "number"), _grid, _fit, _trial, holds_rows=True)
+# Its own folds cannot tell whose rows are whose, so several rows of a patient make it too sure.
+SVM = Learner(
+    "Support-vector machine",
+    ("classes", "number"),
+    _grid,
+    _fit,
+    _trial,
+    calibrated=False,
+    holds_rows=True,
+)

@@ -167,7 +167,7 @@ class Grower:
 
 def enough_bins(rows: int) -> int:
     """For many trees together, which gain nothing from cuts finer than the data can place."""
-    return 64 if rows < 1000 else MOST_BINS
+    return 64 if rows < 5000 else MOST_BINS
 
 
 def bootstrap(trees: int, rows: int, seed: int) -> np.ndarray:
