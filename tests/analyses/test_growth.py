@@ -87,6 +87,14 @@ def test_a_diameter_is_cubed(name):
     assert patients_of(table, name)["doubling_time"]["a"] == pytest.approx(100 / 3)
 
 
+def test_two_lesions_of_a_patient_are_not_pooled_unasked():
+    table = scans(a=[1, 2, 4], b=[9, 9, 9]).rename(columns={"patient_id": "lesion"})
+    table["patient_id"] = "P1"
+    with pytest.raises(ChoiceNeededError, match="same patient and time"):
+        patients_of(table)
+    assert patients_of(table, patient="lesion")["doubling_time"]["a"] == pytest.approx(100)
+
+
 def test_a_negative_volume_is_refused_by_patient():
     with pytest.raises(InputError, match="“volume” is negative for b"):
         patients_of(scans(a=[1, 2], b=[3, -1]))

@@ -21,8 +21,9 @@ from kitsview.analyses.survival._trajectory import (
     build_trajectory,
     refuse_own_columns,
 )
+from kitsview.analyses.survival._visit_reading import ShownCase, read_visits
 from kitsview.analyses.survival._visit_times import UNITS, length_of, unit_of
-from kitsview.analyses.survival._visits import ShownCase, Visits, read_visits
+from kitsview.analyses.survival._visits import Visits
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.measuring import name_cases
 from kitsview.cohort.tables.naming import free_name
@@ -36,8 +37,10 @@ _OTHER_UNIT = 6
 
 
 class JointParams(FollowUpParams, TrajectoryParams):
-    predictors: Annotated[list[str] | None, ColumnChoice(default="predictors")] = Field(
-        default=None, title="Predictors", description="Other columns that act on the hazard."
+    predictors: Annotated[list[str], ColumnChoice(default="predictors")] = Field(
+        default_factory=list,
+        title="Predictors",
+        description="Other columns that act on the hazard.",
     )
     case: ShownCase = None
     landmark: Annotated[float | None, Live()] = Field(
@@ -77,8 +80,8 @@ class JointData:
 
 
 def read_joint(cohort: Cohort, params: JointParams, context: Context) -> JointData:
-    predictors = params.predictors or []
-    features = [*predictors, *(params.covariates or [])]
+    predictors = params.predictors
+    features = [*predictors, *params.covariates]
     refuse_outcomes(cohort, params, features)
     stated = unit_of(params.time, cohort.column(params.time))
     everyone = read_visits(cohort, params, context, stated)

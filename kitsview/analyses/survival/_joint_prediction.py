@@ -56,7 +56,7 @@ def prediction(
             across,
             Axis("Chance of no event", limits=(-0.02, 1.04)),
             [*chances, rule],
-            "If event-free at the dashed line",
+            "If event-free at the line",
         ),
     ]
     title = f"Dynamic prediction for {visits.title(patient)}"

@@ -13,7 +13,8 @@ from kitsview.analyses.contract import Advanced, ColumnChoice
 from kitsview.analyses.design import build_design
 from kitsview.analyses.rows import Rows
 from kitsview.analyses.survival._sizes import is_volume
-from kitsview.analyses.survival._visits import VisitParams, Visits
+from kitsview.analyses.survival._visit_reading import VisitParams
+from kitsview.analyses.survival._visits import Visits
 from kitsview.analyses.wording import COMMON_COLUMNS, listed
 from kitsview.cohort.measuring import name_cases
 from kitsview.core.columns import Column, Dictionary, count_of, format_number
@@ -37,8 +38,8 @@ SINGULAR_NOTE = (
 
 
 class TrajectoryParams(VisitParams):
-    covariates: Annotated[list[str] | None, ColumnChoice()] = Field(
-        default=None,
+    covariates: Annotated[list[str], ColumnChoice()] = Field(
+        default_factory=list,
         title="Covariates",
         description="Patients’ features that may shift the trajectory and change its slope.",
     )
@@ -188,7 +189,7 @@ def build_trajectory(
     visits: Visits, baseline: Rows, params: TrajectoryParams, event: np.ndarray | None = None
 ) -> Trajectory:
     """`baseline` has a complete row for each patient. `event` is as for `build_design`."""
-    column, covariates = visits.value_column, params.covariates or []
+    column, covariates = visits.value_column, params.covariates
     refuse_own_columns(visits, params, covariates)
     if (visits.moments > 1).sum() < _FEWEST_PATIENTS:
         raise InputError(

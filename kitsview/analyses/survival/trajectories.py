@@ -15,7 +15,7 @@ from kitsview.analyses.survival._trajectory import (
     bounds_note,
     build_trajectory,
 )
-from kitsview.analyses.survival._visits import read_visits
+from kitsview.analyses.survival._visit_reading import read_visits
 from kitsview.analyses.wording import with_unit
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column
@@ -28,7 +28,7 @@ _METHODS = {"reml": "REML", "censored": "Maximum likelihood, censored"}
 
 
 def run(cohort: Cohort, params: TrajectoryParams, context: Context) -> Result:
-    visits, covariates = read_visits(cohort, params, context), params.covariates or []
+    visits, covariates = read_visits(cohort, params, context), params.covariates
     gaps = [
         (f"“{rows.columns[name].label}” is missing", _unusable(rows.table[name]))
         for rows in [visits.baseline(covariates)]

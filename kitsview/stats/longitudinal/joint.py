@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import count, pairwise
 
 import numpy as np
-from scipy.optimize import minimize
 
 from kitsview.core.context import Progress, no_progress
 from kitsview.stats.distributions import Z_95
@@ -178,6 +177,8 @@ class _Climb:
         return (loss, gradient) if np.isfinite(loss + gradient.sum()) else (np.inf, 0 * place)
 
     def settles(self, nodes: int, finer: int) -> bool:
+        from scipy.optimize import minimize
+
         self.nodes = nodes
         found = minimize(self.loss, self.place, jac=True, options={"gtol": 1e-2, "maxiter": 200})
         self.place, self.height = found.x, -found.fun

@@ -13,7 +13,8 @@ from kitsview.core.context import Progress, no_progress
 
 _LOWER = np.tril_indices(2)
 _SINGULAR = 1e-3
-_UNSHRUNK = 1e8
+_UNSHRUNK = 1e10
+_FURTHEST = 1e3
 
 
 @dataclass(frozen=True)
@@ -59,28 +60,31 @@ def fit_mixed(series: Series, slopes: bool = True, progress: Progress = no_progr
     from scipy.optimize import minimize
 
     reml, free = _Reml(series), 3 if slopes else 1
-    total = reml.solve(np.zeros((2, 2))).squares / reml.df
-    spare = np.maximum(np.bincount(series.patient) - 1 - slopes, 0).sum()
-    within = reml.solve(np.diag([_UNSHRUNK, _UNSHRUNK * slopes])).squares / max(spare, 1)
+    # The variance about one line for all, about parallel lines, and about each patient's own.
+    total, parallel, within = (
+        reml.solve(np.diag([own > 0, own > 1]) * _UNSHRUNK).squares
+        / max(np.maximum(np.bincount(series.patient) - own, 0).sum(), 1)
+        for own in (0, 1, 1 + slopes)
+    )
     noisy = within > max(100 * total / _UNSHRUNK, 1e-24 * np.mean(series.value**2))
-    scale = math.sqrt(total / within)
+    scale = np.sqrt(np.array([[total], [parallel]]) / within)
 
     def factor(entries: np.ndarray) -> np.ndarray:
         lower = np.zeros((2, 2))
-        lower[_LOWER] = scale * np.pad(entries, (0, 3 - free))
-        return lower
+        lower[_LOWER] = np.pad(entries.clip(-_FURTHEST, _FURTHEST), (0, 3 - free))
+        return scale * lower
 
     def objective(entries: np.ndarray) -> tuple[float, np.ndarray]:
         progress(0.5)
         lower = factor(entries)
         solved = reml.solve(lower @ lower.T)
-        gradient = 2 * scale * (solved.gradient @ lower)[_LOWER][:free]
+        gradient = (2 * scale * (solved.gradient @ lower))[_LOWER][:free]
         return solved.deviance / series.patients, gradient / series.patients
 
     # The factor's signs are left free, so a singular fit is an ordinary minimum, not a boundary.
     start = np.array([0.7, 0.0, 0.4])[:free]
     found = minimize(objective, start, jac=True, options={"gtol": 1e-8, "maxiter": 500 * noisy})
-    lower = factor(found.x)
+    lower, gain = factor(found.x), series.patients * found.jac @ found.hess_inv @ found.jac
     solved = reml.solve(lower @ lower.T)
     variance = solved.squares / reml.df
     fixed, own = np.linalg.inv(reml.triangle), standard_time(series.time)
@@ -93,7 +97,7 @@ def fit_mixed(series: Series, slopes: bool = True, progress: Progress = no_progr
         effects=solved.effects @ own.T,
         log_likelihood=-solved.deviance / 2,
         singular=is_singular(random / variance, series.time, slopes),
-        converged=bool(noisy and np.abs(found.jac).max() < 1e-4),
+        converged=bool(noisy and gain < 1e-4 and np.abs(found.x).max() < _FURTHEST),
     )
 
 
