@@ -187,7 +187,10 @@ def test_a_test_set_of_one_class_says_so(table):
 
 def test_three_classes_get_each_ones_scores_and_sets_that_keep_their_promise(table):
     given = {"outcome": "grade", "predictors": ["x"], **QUICK}
-    result = kitsview.run("classify", table, **given)
+    result = kitsview.run("classify", table, subgroups=["part"], **given)
+    halves = result.tables["subgroups"].query("metric == 'accuracy'")["estimate"][1:]
+    accuracy = row(result, "performance", model="logistic", metric="accuracy")["estimate"]
+    assert halves.mean() == pytest.approx(accuracy)
     each = result.tables["classes"].query("metric == 'auc'").set_index("class")["estimate"]
     assert each["middle"] < 0.7 < min(each["low"], each["high"])
     mean = row(result, "performance", model="logistic", metric="auc")["estimate"]

@@ -38,6 +38,7 @@ class Scenario:
     """Of the log-odds. None makes the outcome a number, whose top sixth is capped."""
     keep: int | None = None
     rows_each: int = 1
+    classes: int = 2
 
     def draw(self, count, random, rows_each=1):
         x = random.normal(size=(count, self.columns))
@@ -47,8 +48,9 @@ class Scenario:
             cap, y = np.hypot(self.effect, 1), signal + random.normal(size=count)
             target = Target("number", np.minimum(y, cap), exact=y < cap)
         else:
-            y = random.random(count) < expit(self.intercept + signal)
-            target = Target("classes", y.astype(int), 2)
+            odds = self.intercept + signal[:, None] - 2.0 * np.arange(self.classes - 1)
+            y = (random.random((count, 1)) < expit(odds)).sum(axis=1)
+            target = Target("classes", y, self.classes)
         rows = x[patients] + 0.3 * random.normal(size=(len(patients), self.columns))
         return rows, target[patients], patients
 
@@ -65,6 +67,7 @@ SCENARIOS = {
     "tuned": Scenario("elastic-net", 210, 8, 0.9, 2.68),
     "selected": Scenario("logistic", 100, 50, 0.7, 0.0, keep=3),
     "visits": Scenario("logistic", 60, 4, 1.0, -0.5, rows_each=3),
+    "three": Scenario("logistic", 150, 4, 0.8, -0.2, classes=3),
     "capped": Scenario("linear", 150, 8, 1.0, None),
 }
 
@@ -106,7 +109,7 @@ def study(scenario, seed):
     dealt = random.integers(5, size=(3, NEW_PATIENTS))
     truth, rivals_truth = (fit.held_out(*new, dealt) for fit in fits)
     weights, metrics = resamples(patients, seed, DRAWS), metrics_for(target)
-    every = {**metrics, **(AT_POINTS if target.classes else {})}
+    every = {**metrics, **(AT_POINTS if target.classes == 2 else {})}
     found = {key: [*own.interval(held, weights), own.value(truth)] for key, own in every.items()}
 
     key, main = next(iter(metrics.items()))

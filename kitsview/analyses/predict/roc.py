@@ -92,7 +92,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
             "std_error": Column("Standard error", decimals=3),
             "p_adjusted": Column("Holm’s p", decimals=3, floor=0.001),
         },
-        [Figure("roc", f"Finding {what}", [discrimination.roc_panel(marks)])],
+        [Figure("roc", f"ROC for {what}", [discrimination.roc_panel(marks)])],
         [*rows.notes, *_notes(tables["delong"], titles)],
     )
 

@@ -52,7 +52,7 @@ def read_subgroups(
             cut = cuts if column.kind == "number" and values.nunique() > FEW_NUMBERS else None
             found = group_rows(Rows(table[known], {str(name): column}), str(name), cut)
             notes += found.notes
-            families.append([_spread(own, f"{name}", column, known) for own in found.groups])
+            families.append([_spread(own, str(name), column, known) for own in found.groups])
             if column.unit and units.count(column.unit) == 1:  # which then tells the column
                 brief |= {f"{name}: {own.level}": own.name for own in found.groups}
     crossed = [
@@ -85,11 +85,13 @@ def subgroup_section(shown: Shown, held_out: HeldOut, found: Subgroups, level: i
     masks = np.array([group.members for group in found.groups])
     if held_out.target.kind == "classes":
         truth = held_out.target.values
-        parts = {"sensitivity": truth == 1, "specificity": truth == 0}
         right = decisions.called(held_out) == truth
-        for key, own in (parts if held_out.target.classes == 2 else {"accuracy": True}).items():
-            scored.insert(-1, (key, *shown.shares(right, masks & own)))
-    whom = "patients of a class" if held_out.target.kind == "classes" else "patients"
+        if held_out.target.classes == 2:
+            for key, side in (("sensitivity", 1), ("specificity", 0)):
+                scored.insert(-1, (key, *shown.shares(right, masks & (truth == side))))
+        else:  # it leads, since a subgroup seldom has enough of every class for an AUC
+            scored.insert(0, ("accuracy", *shown.shares(right, masks)))
+    whom = "patients of a class" if held_out.target.classes == 2 else "patients"
     return scored_section(shown, found, scored, metrics_for(held_out.target)[scored[0][0]], whom)
 
 
@@ -124,10 +126,13 @@ def scored_section(
             f"{_TOO_SMALL} by {main.title}: {count} of {count_of(len(groups) - 1, 'subgroup')}, "
             f"with under {FEWEST_TO_JUDGE} {whom}. The model may or may not work there."
         )
+    if len(groups) > _MOST_DRAWN:
+        notes.append(f"The figure has the first {_MOST_DRAWN} subgroups, and the table all.")
+    figure = Figure("subgroups", f"Subgroups, with their patients: {shown.title}", [panel])
     names = {group.level: group.name for group in groups}
     return Section(
         {"subgroups": table},
-        [Figure("subgroups", f"Subgroups, with their patients: {shown.title}", [panel])],
+        [] if small.all() else [figure],
         notes,
         {
             "subgroup": Column("Subgroup", kind="category", levels=names),
