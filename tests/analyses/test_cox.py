@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lifelines.datasets import load_stanford_heart_transplants
 
 from kitsview.analyses.registry import run_analysis
 from kitsview.cohort.opening import open_cohort
@@ -183,6 +184,12 @@ def test_unusable_predictors_are_refused(predictors, message):
         run(SMALL.assign(name=list("stuvwxyz"), one=1), predictors)
 
 
+def test_a_copy_of_the_time_is_refused_quickly():
+    time = np.random.default_rng(0).exponential(size=3000)
+    with pytest.raises(InputError, match="follows perfectly from “months"):
+        run(pd.DataFrame({"time": time, "event": 1, "months": time / 30}), ["months"])
+
+
 def test_no_events_is_refused():
     with pytest.raises(InputError, match="no events"):
         run(SMALL.assign(event=0), ["x"])
@@ -203,6 +210,16 @@ def test_start_stop_rows_match_r(shared):
     assert result.summary.startswith("Cox model of 312 patients in 1,945 rows with 140 events.")
     plain = run(visits, ["bili", "age"], entry="day", errors="model")
     assert values(plain, "coefficients", "std_error") == close([0.009220702358, 0.008903202744])
+
+
+def test_the_stanford_transplants_match_r():
+    predictors, heart = ["age", "year", "surgery", "transplant"], load_stanford_heart_transplants()
+    result = run(heart, predictors, entry="start", time="stop")
+    estimates = [0.02716664096, -0.14634634567, -0.63720988997, -0.01025077241]
+    errors = [0.01389189292, 0.07307985924, 0.35821020238, 0.31688234906]
+    assert values(result, "coefficients", "estimate") == close(estimates)
+    assert values(result, "coefficients", "std_error") == close(errors)
+    assert values(result, "proportional_hazards", "statistic")[-1] == close(3.47310229885)
 
 
 def test_two_outcomes_of_a_patient_give_robust_errors(shared):

@@ -164,9 +164,10 @@ def test_restricted_means_follow_up_and_hazards_match_r(lung):
     means = tables["restricted_means"]
     assert means["restricted_mean"].tolist() == pytest.approx([278.76323153, 360.9109542])
     assert means["std_error"].tolist() == pytest.approx([14.35455857, 16.80101817])
+    gap, error = 360.9109542 - 278.76323153, np.hypot(14.35455857, 16.80101817)
     (pair,) = tables["pairs"].itertuples()
     assert (pair.group, pair.reference) == ("2", "1")
-    assert (pair.mean_difference, pair.mean_lower) == pytest.approx((82.14772, 38.83607))
+    assert (pair.mean_difference, pair.mean_lower) == pytest.approx((gap, gap - 1.959964 * error))
     assert tables["groups"]["follow_up"].tolist() == [840, 529]
     year = tables["cumulative_hazard"].query("time <= 365").groupby("group").last()
     assert year["cumulative_hazard"].tolist() == pytest.approx([1.0802552171, 0.6347892845])

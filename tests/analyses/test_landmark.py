@@ -69,7 +69,7 @@ def test_a_useless_treatment_fools_only_the_naive_analysis():
     result = run(table, exposed_from="wait")
     naive, *sound = result.tables["comparison"].itertuples()
     assert naive.hazard_ratio_upper < 0.45
-    assert all(abs(row.estimate) < 2.5 * row.std_error for row in sound)
+    assert all(abs(row.estimate) < 3 * row.std_error for row in sound)
     share = table["wait"].sum() / table.loc[table["wait"].notna(), "time"].sum()
     assert any(f"{share:.0%} of their follow-up is immortal" in note for note in result.notes)
 

@@ -187,6 +187,13 @@ def fit_model(cohort: Cohort, params: Params, context: Context) -> Model:
         firth = Firth(problem, context.report) if fit.separating.any() else None
         several = params.errors == "auto" and follow_up.clusters is not None
         method = "robust" if several or params.errors == "robust" else "wald"
+    if firth and not firth.converged:
+        pull = np.abs(fit.slopes) * problem.matrix.std(axis=0)
+        culprit = periods.design.named(pull == pull.max())
+        raise InputError(
+            f"The order of the events follows perfectly from {culprit}, so no hazard ratio fits.",
+            "Remove any predictor that was worked out from the time or the event.",
+        )
     covariance = fit.covariance(patients if method == "robust" else None)
     parts = follow_up, by_row, periods, strata, problem, fit, firth, shrinkage
     return Model(params, *parts, strength, method, covariance)

@@ -177,7 +177,7 @@ def read_follow_up(
     happened = event_levels(levels, status, params.event_value)
     needed = {name: column for name, column in everyone.columns.items() if name not in optional}
     rows = replace(replace(everyone, columns=needed).complete(), columns=everyone.columns)
-    time, time_column = _times(rows, params), _time_column(rows, params)
+    time, time_column = _tied(_times(rows, params)), _time_column(rows, params)
     meanings = [
         f"{listed(f'“{status.format(level)}”' for level in own)} as {meaning}"
         for meaning, own in [
@@ -231,6 +231,13 @@ def _times(rows: Rows, params: FollowUpParams, name: str = "") -> np.ndarray:
     return times
 
 
+def _tied(times: np.ndarray) -> np.ndarray:
+    """Times that differ only by rounding, as computed ones do, become one."""
+    distinct = np.unique(times)
+    distinct = distinct[np.diff(distinct, prepend=-np.inf) > 1e-12 * distinct]
+    return distinct[np.searchsorted(distinct, times, "right") - 1]
+
+
 def _refuse(rows: Rows, faulty: np.ndarray, fault: str) -> None:
     if faulty.any():
         cases = name_cases([str(case) for case in rows.cases[faulty]])
@@ -254,12 +261,12 @@ def _time_column(rows: Rows, params: FollowUpParams) -> Column:
 
 
 def _with_entry(follow_up: FollowUp, params: FollowUpParams, name: str) -> FollowUp:
-    rows, time = follow_up.rows, follow_up.time
-    entry = _times(rows, params, name)
+    rows = follow_up.rows
+    time, entry = _tied(np.array([follow_up.time, _times(rows, params, name)]))
     names = f"“{rows.columns[name].label}”", f"“{rows.columns[params.time].label}”"
     _refuse(rows, entry > time, " is after ".join(names))
     # Entry at 0 includes time 0 itself, unless another row of the patient covers that instant.
     covered = np.isin(follow_up.patients, follow_up.patients[time == 0]) & (time > 0)
     entry = np.where((entry == 0) & ~covered, -np.inf, entry)
     never = f"there is no time at risk, as {' equals '.join(names)},"
-    return replace(follow_up, entry=entry).without([(never, entry == time)])
+    return replace(follow_up, time=time, entry=entry).without([(never, entry == time)])

@@ -46,20 +46,12 @@ def ratio_table(
     table = HAZARD_RATIO.table(names, estimate[:count], error[:count]).assign(method=method)
     if method in ("ridge", "lasso"):
         table["p"] = np.nan
-    chosen = fit.used if method == "firth" else fit.separating
-    return _with_firth(table, firth, chosen[:count]) if firth else table
-
-
-def _with_firth(table: pd.DataFrame, firth: Firth, chosen: np.ndarray) -> pd.DataFrame:
-    for row in np.flatnonzero(chosen).tolist():
-        lower, upper, p = firth.profile(row)
-        logs = [firth.fit.estimate[row], lower, upper]
-        with np.errstate(over="ignore"):
-            ratios = np.exp(logs)
-        table.loc[row, ["hazard_ratio", "hazard_ratio_lower", "hazard_ratio_upper"]] = ratios
-        table.loc[row, ["estimate", "lower", "upper"]] = logs
-        table.loc[row, ["p", "std_error"]] = [p, firth.fit.std_error[row]]
-        table.loc[row, "method"] = "firth"
+    own = np.flatnonzero((fit.used if method == "firth" else fit.separating)[:count])
+    if firth and firth.converged and own.size:
+        profiles = np.array([firth.profile(column) for column in own])
+        found = firth.fit.estimate[own], firth.fit.std_error[own], profiles
+        rows = HAZARD_RATIO.table([names[column] for column in own], *found).set_axis(own)
+        table.loc[own] = rows.assign(method="firth")
     return table
 
 

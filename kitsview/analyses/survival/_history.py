@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat
 
 from kitsview.analyses.contract import Advanced, ColumnChoice
 from kitsview.analyses.design import Term, build_design
+from kitsview.analyses.modelling.withheld import with_withheld_at_cap, withheld_notes
 from kitsview.analyses.rows import Rows, patient_numbers
 from kitsview.analyses.survival._follow_up import (
     AxisUnit,
@@ -127,12 +128,13 @@ def read_history(cohort: Cohort, params: Params, context: Context) -> History:
     clocks = _clocks(cohort, params, markers, context)
     params = params.model_copy(update={"visit_times": clocks})
     optional = {*markers, *clocks, *onsets} - {params.time, params.event, *predictors}
+    notes = withheld_notes(cohort, [*markers, *predictors])
+    cohort = with_withheld_at_cap(cohort) if notes else cohort
     by_row = read_follow_up(cohort, params, context, optional)
     by_row.require_events()
     times = [_moments(by_row, name, params) for name in clocks]
     follow_up = _by_patient(by_row, times[0] if times else by_row.time)
 
-    notes: list[str] = []
     predictive, compared = [], []
     if onsets:
         label = by_row.rows.columns[onsets[0]].label
@@ -140,7 +142,8 @@ def read_history(cohort: Cohort, params: Params, context: Context) -> History:
         predictive.append(_state("exposed", label, by_row.patients, onset))
         never = len(follow_up.time) - predictive[0].term.values.sum()
         notes.append(
-            f"“{label}” is missing for {count_of(int(never), 'patient')}, taken as never exposed."
+            f"{count_of(int(never), 'patient')} whose “{label}” is missing or too late "
+            "count as never exposed."
         )
     if markers:
         labels = [by_row.rows.columns[name].label for name in clocks]

@@ -175,8 +175,8 @@ def _notes(model: Model, trends: pd.DataFrame) -> Iterator[str]:
         yield (
             f"No finite hazard ratio fits {design.named(fit.separating)}, because the events are "
             "perfectly separated, as when one group has none. Such a term has Firth’s penalised "
-            "estimate, with a profile interval, and the curves are from that fit. The other terms "
-            "keep their ordinary estimates."
+            "estimate, with a profile interval, and the adjusted curves are from that fit. The "
+            "other terms keep their ordinary estimates."
         )
     if model.method == "firth":
         yield "Intervals and p-values are from the profile of Firth’s penalised likelihood."

@@ -32,12 +32,12 @@ from kitsview.core.errors import InputError
 from kitsview.core.figures import Figure
 from kitsview.core.result import Result
 from kitsview.stats.distributions import Z_95, normal_p
+from kitsview.stats.evaluation.comparison import holm
 from kitsview.stats.survival.hazard import LEAST_AT_RISK
 from kitsview.stats.survival.kaplan_meier import (
     Curve,
     Interval,
     LogRank,
-    holm,
     kaplan_meier,
     log_rank,
 )

@@ -110,11 +110,11 @@ def _finding(course: Course, table: pd.DataFrame) -> str:
     naive, right = table.iloc[0], table.iloc[-1]
     if math.isnan(naive["hazard_ratio"] + right["hazard_ratio"]):
         return ""
-    bounds = f"{right['hazard_ratio_lower']:.3g} to {right['hazard_ratio_upper']:.3g}"
+    bounds = f"{right['hazard_ratio_lower']:#.3g} to {right['hazard_ratio_upper']:#.3g}"
     interval = "" if "nan" in bounds else f" ({bounds})"
     return (
-        f" For “{course.term.label}” the naive hazard ratio is {naive['hazard_ratio']:.3g}; "
-        f"counted only from when it was known, it is {right['hazard_ratio']:.3g}{interval}."
+        f" For “{course.term.label}” the naive hazard ratio is {naive['hazard_ratio']:#.3g}; "
+        f"counted only from when it was known, it is {right['hazard_ratio']:#.3g}{interval}."
     )
 
 

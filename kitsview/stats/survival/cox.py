@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from kitsview.core.context import Progress, no_progress
 from kitsview.stats.distributions import ChiSquareTest
-from kitsview.stats.survival.newton import invert, maximise
+from kitsview.stats.fitting import invert
+from kitsview.stats.survival.newton import maximise
 from kitsview.stats.survival.partial_likelihood import CoxData, PartialLikelihood, Ties
 from kitsview.stats.survival.risk_sets import RiskSets
 

@@ -15,38 +15,59 @@ from kitsview.stats.survival.cox import CoxProblem
 from kitsview.stats.survival.partial_likelihood import CoxData, PartialLikelihood
 from kitsview.stats.survival.risk_sets import RiskSets
 
-_MOST_TRIALS = 40
+_MOST_TRIALS = 20
+_MOST_EVALUATIONS = 100
 
 
 class Firth:
     def __init__(self, problem: CoxProblem, progress: Progress = no_progress) -> None:
         self._data, self._progress = problem.data, progress
         start = np.zeros(problem.used.sum())
-        self._point = maximise(lambda point: penalised(self._data, point), start, progress)
-        self._height = penalised(self._data, self._point)[0]
+        self._point, self._height, slope = self._climb(start, np.ones(len(start), bool))
+        self.converged = not np.isnan(slope).any()
+        """False where a column ranks a great many events perfectly, as a copy of the time does."""
         self.fit = problem.at(self._point)
         gain = max(0.0, self._height - penalised(self._data, start)[0])
         self.test = ChiSquareTest(2 * gain, len(start))
 
     def profile(self, column: int) -> tuple[float, float, float]:
-        """A column's 95% bounds, NaN if the profile never falls so far, and its p-value."""
+        """A column's 95% bounds and its p-value; NaN for any that cannot be found."""
         own, scale = self.fit.used[:column].sum(), self.fit.scale[column]
         lower, upper = (self._bound(own, side) / scale for side in (-1, 1))
-        return lower, upper, ChiSquareTest(self._held(own, 0.0, self._point)[0], 1).p
+        fall, slope, _ = self._held(own, 0.0, self._point)
+        return lower, upper, math.nan if math.isnan(slope) else ChiSquareTest(fall, 1).p
 
-    def _held(self, own: int, value: float, start: np.ndarray) -> tuple[float, float, np.ndarray]:
-        """With one coefficient held: twice the fall in height, its slope, and the best point."""
-        point, free = start.copy(), np.arange(len(start)) != own
-        point[own] = value
+    def _climb(self, start: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+        """The best point, its height, and its slopes, which are NaN if it was not reached."""
+        point, left = start.copy(), _MOST_EVALUATIONS
+        last: tuple[np.ndarray, np.ndarray] | None = None
 
-        def objective(others: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-            point[free] = others
+        def objective(values: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+            nonlocal left, last
+            if (left := left - 1) < 0:
+                return -math.inf, values, values
+            point[free] = values
             height, score, information = penalised(self._data, point)
-            return height, score[free], information[np.ix_(free, free)]
+            score, information = score[free], information[np.ix_(free, free)]
+            # The penalty has a curvature of its own, which the last step reveals along its line.
+            if last and np.isfinite(height):
+                step, change = values - last[0], last[1] - score
+                pull = information @ step
+                if min(step @ change, step @ pull) > 0:
+                    information = information + np.outer(change, change) / (step @ change)
+                    information -= np.outer(pull, pull) / (step @ pull)
+            last = (values, score) if np.isfinite(height) else last
+            return height, score, information
 
         if free.any():
             point[free] = maximise(objective, start[free], self._progress)
         height, score, _ = penalised(self._data, point)
+        return point, height, score if left >= 0 and np.isfinite(height) else score * np.nan
+
+    def _held(self, own: int, value: float, start: np.ndarray) -> tuple[float, float, np.ndarray]:
+        """With one coefficient held: twice the fall in height, its slope, and the best point."""
+        free = np.arange(len(start)) != own
+        point, height, score = self._climb(np.where(free, start, value), free)
         return 2 * max(0.0, self._height - height), -2 * score[own], point
 
     def _bound(self, own: int, side: int) -> float:
@@ -56,6 +77,8 @@ class Firth:
         for _ in range(_MOST_TRIALS):
             fall, slope, found = self._held(own, self._point[own] + side * reach, point)
             root = math.sqrt(fall)
+            if math.isnan(slope) and math.isfinite(fall):
+                break
             if abs(root - Z_95) < 1e-6:
                 return float(found[own])
             near, far, point = (reach, far, found) if root < Z_95 else (near, reach, point)

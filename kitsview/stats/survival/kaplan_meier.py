@@ -133,11 +133,3 @@ def log_rank(
     excess = (events.sum(axis=1) - expected) @ vectors[:, free]
     statistic = float(excess**2 @ (1 / values[free])) if free.any() else math.nan
     return LogRank(statistic, int(free.sum()), expected)
-
-
-def holm(p: np.ndarray) -> np.ndarray:
-    """P-values adjusted for their number. One that is NaN stays so, and does not count."""
-    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
-    adjusted = p.copy()
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
-    return adjusted

@@ -4,13 +4,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kitsview.core.context import Progress, no_progress
+from kitsview.stats.fitting import invert
 from kitsview.stats.survival.partial_likelihood import CoxData
 
 _CONVERGED = 1e-9
 """The gain that is left to make: as a share of the log likelihood, where that has a maximum."""
 _MOST_TRIALS = 150
-_LEAST_INFORMATION = 1e-12
 _FLAT_VARIANCE = 1e8
+_FIRM_RIDGE = 1e-6
 
 
 def maximise(
@@ -43,14 +44,14 @@ def maximise(
         magnitude = np.maximum(-value, 1)
         better = value >= height - _CONVERGED - 1e-13 * magnitude
         information[~better], score[~better] = identity, 0
-        if lasso is None:
+        latest = np.ones(size.shape)  # a penalty on every column leaves no variance to watch
+        if lasso is not None:
+            full = _lasso_minima(information, score, trial, sizes) - trial
+        elif (squares > _FIRM_RIDGE).all():
+            full = np.linalg.solve(information, score[..., None])[..., 0]
+        else:
             covariance = invert(information)
             full, latest = (covariance @ score[..., None])[..., 0], covariance.diagonal(0, 1, 2)
-        else:
-            full, latest = (
-                _lasso_minima(information, score, trial, sizes) - trial,
-                np.ones(size.shape),
-            )
         gain = (full * score - sizes * (np.abs(trial + full) - size)).sum(axis=1)
         # A step for a rare level can leap to where the likelihood is too flat to find the way back.
         full /= (np.abs(full) / (reach + size)).max(axis=1, initial=1.0, keepdims=True)
@@ -74,12 +75,6 @@ def maximise(
             )
     found[lines] = point
     return found, finite
-
-
-def invert(information: np.ndarray) -> np.ndarray:
-    """A direction with no information gets a vast variance, and leaves the others alone."""
-    values, vectors = np.linalg.eigh(information)
-    return (vectors / np.maximum(np.abs(values), _LEAST_INFORMATION)[..., None, :]) @ vectors.mT
 
 
 def _lasso_minima(

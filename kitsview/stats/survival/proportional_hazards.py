@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from kitsview.stats.distributions import ChiSquareTest
+from kitsview.stats.fitting import invert
 from kitsview.stats.splines import spline_basis, spline_knots
 from kitsview.stats.survival.cox import CoxFit
 from kitsview.stats.survival.kaplan_meier import Curve
-from kitsview.stats.survival.newton import invert
 
 
 def elapsed(fit: CoxFit, overall: Curve) -> np.ndarray:
