@@ -11,6 +11,8 @@ from functools import cache
 
 import numpy as np
 
+from kitsview.stats.explanation.sum_kernels import changed_sums
+from kitsview.stats.explanation.tree_kernels import WORD, add_shapley, add_steps, add_swaps
 from kitsview.stats.learning.learners.trees import Trees
 
 Predict = Callable[[np.ndarray], np.ndarray]
@@ -18,6 +20,7 @@ Score = Callable[[np.ndarray], np.ndarray]
 """One number from the outputs on the last axis, and a straight function of them."""
 
 _OUTPUT_COST = 20
+_CACHED_CELLS = 50_000
 
 
 def along_last(function: Predict, values: np.ndarray) -> np.ndarray:
@@ -85,7 +88,7 @@ class Sums(Form):
         self.straight, width = straight, weights.shape[1]
         work = (10 * distances + len(used) / 8) * width
         super().__init__(used, lambda x: head(self._total(x)), work, outputs)
-        self.step_cost = (8 + 10 * distances) * width + _OUTPUT_COST * outputs
+        self.step_cost = (3 + 6 * distances) * width + _OUTPUT_COST * outputs
 
     def _total(self, x: np.ndarray) -> np.ndarray:
         products = x @ self._weights
@@ -93,46 +96,48 @@ class Sums(Form):
             return products
         return (x**2).sum(axis=-1, keepdims=True) - 2 * products + (self._weights**2).sum(axis=0)
 
-    def _running(self, old: np.ndarray, new: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The change in the sums after no term, one term, two terms and so on."""
-        shift = (new - old)[..., None]
-        changes = np.zeros((*shift.shape[:-2], shift.shape[-2] + 1, weights.shape[-1]))
-        slopes = (new + old)[..., None] - 2 * weights if self._distances else weights
-        np.multiply(shift, slopes, out=changes[..., 1:, :])
-        return np.cumsum(changes, axis=-2, out=changes)
-
-    def _by_group(
-        self, own: np.ndarray, donors: np.ndarray, picks: np.ndarray, groups: np.ndarray, count: int
+    def _changed(
+        self,
+        old: np.ndarray,
+        new: np.ndarray,
+        moved: np.ndarray,
+        slots: np.ndarray,
+        count: int,
+        running: bool = False,
     ) -> np.ndarray:
-        order = np.argsort(groups)[np.count_nonzero(groups < 0) :]
-        running = self._running(own[:, None, order], donors[:, order][picks], self._weights[order])
-        ends = np.searchsorted(groups[order], np.arange(count + 1))
-        return np.diff(running[..., ends, :], axis=-2)
+        """Leading axes × slots × outputs, as the `moved` terms of each slot take `new` values."""
+        *leading, terms = shape = np.broadcast_shapes(old[..., moved].shape, new.shape)
+        size, width = math.prod(leading), self._weights.shape[1]
+        start = np.broadcast_to(self._total(old), (*leading, width)).reshape(size, width)
+        old, new, slots = (
+            _plain(np.broadcast_to(own, shape).reshape(size, terms))
+            for own in (old[..., moved], new, slots)
+        )
+        kind = _plain(self._weights[moved]), self._distances, running
+        step, outputs = max(_CACHED_CELLS // (count * width), 1), []
+        for own in (slice(first, first + step) for first in range(0, size, step)):
+            sums = np.empty((len(old[own]), count, width))
+            changed_sums(old[own], new[own], slots[own], *kind, _plain(start[own]), sums)
+            outputs.append(along_last(self._head, sums))
+        return np.concatenate(outputs).reshape(*leading, count, -1)
 
     def swap(
         self, own: np.ndarray, donors: np.ndarray, picks: np.ndarray, groups: np.ndarray, count: int
     ) -> np.ndarray:
-        changes = self._by_group(own, donors, picks, groups, count)
-        return along_last(self._head, changes + self._total(own)[:, None, None])
+        moved = np.flatnonzero(groups >= 0)
+        return self._changed(own[:, None], donors[:, moved][picks], moved, groups[moved], count)
 
     def walk(
         self, own: np.ndarray, starts: np.ndarray, turns: np.ndarray, count: int
     ) -> np.ndarray:
-        order, paths = np.argsort(turns), np.arange(len(starts))[:, None]
-        totals = self._running(starts[paths, order], own[:, order], self._weights[order])
-        if not len(self.used) == len(np.unique(turns[0])) == count:  # unless a step is a term
-            turned = np.zeros((len(starts), count + 1), dtype=int)
-            np.add.at(turned, (paths, turns), 1)
-            totals = totals[:, paths, turned.cumsum(axis=1)]
-        totals += self._total(starts)[:, None]
-        return along_last(self._head, totals)
+        every = np.arange(own.shape[1])
+        return self._changed(starts, own[:, None], every, turns, count + 1, running=True)
 
     def shapley(
         self, own: np.ndarray, background: np.ndarray, players: np.ndarray, count: int, score: Score
     ) -> np.ndarray:
-        picks = np.zeros((len(own), 1), dtype=int)
-        changes = -self._by_group(own, background.mean(axis=0)[None], picks, players, count)[:, 0]
-        return score(along_last(self._head, changes)) - score(self._head(0 * changes[0, :1]))
+        mean, every = background.mean(axis=0)[None], np.arange(own.shape[1])
+        return score(self._changed(mean, own, every, players, count)) - score(self.predict(mean))
 
 
 class TreeSums(Form):
@@ -155,8 +160,6 @@ class TreeSums(Form):
     def swap(
         self, own: np.ndarray, donors: np.ndarray, picks: np.ndarray, groups: np.ndarray, count: int
     ) -> np.ndarray:
-        from kitsview.stats.explanation.tree_kernels import add_swaps
-
         changes = np.zeros((*picks.shape, count, self._trees.values.shape[1]))
         own, donors, picks, groups = map(_plain, (own, donors, picks, groups))
         add_swaps(own, donors, picks, groups, *self._arrays, changes)
@@ -165,8 +168,6 @@ class TreeSums(Form):
     def walk(
         self, own: np.ndarray, starts: np.ndarray, turns: np.ndarray, count: int
     ) -> np.ndarray:
-        from kitsview.stats.explanation.tree_kernels import add_steps
-
         changes = np.zeros((len(own), len(starts), count + 1, self._trees.values.shape[1]))
         add_steps(_plain(own), _plain(starts), _plain(turns), *self._arrays, changes)
         return along_last(self._head, np.cumsum(changes, axis=2, out=changes))
@@ -174,8 +175,6 @@ class TreeSums(Form):
     def shapley(
         self, own: np.ndarray, background: np.ndarray, players: np.ndarray, count: int, score: Score
     ) -> np.ndarray:
-        from kitsview.stats.explanation.tree_kernels import WORD, add_shapley
-
         roots, nodes, values = self._arrays
         scores = _plain(score(self._head(values * len(roots))))
         pushes = np.zeros((len(own), count))
