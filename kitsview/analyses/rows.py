@@ -13,6 +13,7 @@ from kitsview.analyses.wording import listed
 from kitsview.cohort.case_columns import LARGEST_LESION
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.cohort.measuring import name_cases
+from kitsview.cohort.tables.naming import names_the_patient
 from kitsview.core.columns import Column, Dictionary, Kind, count_of, level_text
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
@@ -128,19 +129,17 @@ def _measurement_notes(cohort: Cohort, columns: Dictionary) -> list[str]:
 
 
 def repeated_ids(cohort: Cohort) -> pd.Series | None:
-    """In a table of visits, whose rows go by number, the column that names the patient."""
-    for name in cohort.record.columns.drop(cohort.id_column) if cohort.numbered else ():
-        if (
-            cohort.column(name).role == "id"
-            and (ids := cohort.record[name].dropna()).duplicated().any()
-        ):
+    """In a table of visits or of lesions, the column that names the patient."""
+    for name in cohort.record.columns.drop(cohort.id_column):
+        is_id = (cohort.numbered and cohort.column(name).role == "id") or names_the_patient(name)
+        if is_id and (ids := cohort.record[name].dropna()).duplicated().any():
             return ids
     return None
 
 
-def patient_ids(cohort: Cohort, cases: np.ndarray) -> np.ndarray:
+def patient_ids(cohort: Cohort, cases: np.ndarray, column: str = "") -> np.ndarray:
     """The patient of each of these rows. A row that names none is a patient of its own."""
-    if (ids := repeated_ids(cohort)) is None:
+    if (ids := cohort.record[column].dropna() if column else repeated_ids(cohort)) is None:
         return cases
     by_case = dict(zip(cohort.record.loc[ids.index, cohort.id_column], ids, strict=True))
     names = [level_text(by_case[case]) if case in by_case else f"row {case}" for case in cases]

@@ -126,7 +126,7 @@ def _shell(
         decision_time=task.decision_time,
         pipelines=pipelines,
         baseline=pipelines.final,
-        register=register(cohort, task.cases[seen], x, folds),
+        register=register(cohort, task.cases[seen], x, folds, task.patient_column),
         reference=_reference(x, seed),
         patients=len(np.unique(task.patients[seen])),
         trained_on=cohort.release or cohort.name,

@@ -7,7 +7,7 @@ from typing import get_args
 
 from kitsview.analyses.modelling.task import Outcome
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.tables.naming import words_of
+from kitsview.cohort.tables.naming import is_code_name, words_of
 from kitsview.cohort.tables.special_values import NOTE_SUFFIX
 from kitsview.core.columns import Column, Stage
 from kitsview.core.errors import InputError
@@ -55,14 +55,17 @@ class Guard:
     decision_time: Stage | None
     declared: Collection[str]
     """Columns that the user says are known in time."""
+    patient: str | None
 
     def objection(self, name: str, column: Column) -> InputError | None:
         """From the dictionary alone. A derived column answers for what it was derived from."""
         label = f"“{column.label}”"
         if name in (self.outcome.name, self.outcome.name + NOTE_SUFFIX, self.outcome.event):
             return InputError(f"{label} is the outcome itself.", f"{_REMOVE}.")
-        if column.role == "id" or name == self.cohort.id_column:
+        if column.role == "id" or name in (self.cohort.id_column, self.patient):
             return InputError(f"{label} identifies patients.", f"{_REMOVE}.")
+        if column.role is None and is_code_name(name) and name not in self.declared:
+            return InputError(f"{label} is named like an id.", DECLARE)
         if column.role in ("time", "event") and (column.known or name not in self.declared):
             remedy = f"{_REMOVE}." if column.known else DECLARE
             return InputError(f"{label} records follow-up, so it cannot predict.", remedy)

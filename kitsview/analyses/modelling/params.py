@@ -63,6 +63,13 @@ class TaskParams(BaseParams):
         description="Columns known only later are no predictors. By default, before surgery for "
         "a pathology result, and at planning for what follows surgery.",
     )
+    patient: Annotated[str | None, ColumnChoice(("number", "category", "text")), Advanced()] = (
+        Field(
+            default=None,
+            title="Patient",
+            description="The column that says whose each row is, if its name does not show that.",
+        )
+    )
     known_in_time: Annotated[list[str] | None, FeatureChoice(), Advanced()] = Field(
         default=None,
         title="Known in time",

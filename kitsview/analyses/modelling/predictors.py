@@ -57,10 +57,11 @@ def read_predictors(
 ) -> Predictors:
     """Guarded by the dictionary. No value of the outcome is read."""
     given = params.predictors or []
-    named = [name for name in given if "*" not in name or name in cohort.record]
+    spelt = [*given, *(params.imaging or ())]
+    named = [name for name in spelt if "*" not in name or name in cohort.record]
     cohort.rows(named, context)
     declared = _matches(cohort, params.known_in_time, context)
-    guard = Guard(cohort, outcome, when, declared)
+    guard = Guard(cohort, outcome, when, declared, params.patient)
     table = cohort.known_table()
     for name in named:
         if error := guard.objection(name, column := cohort.column(name)):
@@ -189,5 +190,5 @@ def _entry(rows: Rows, name: str) -> Column:
 
 
 def _barred_note(barred: dict[str, Column], when: Stage | None) -> str:
-    reason = f"or not yet known {when}" if when else "or follow-up"
-    return f"Not used, being outcomes {reason}: {some_of([*barred.values()])}."
+    reason = f"not yet known {when}" if when else "follow-up"
+    return f"Not used, being ids, outcomes or {reason}: {some_of([*barred.values()])}."

@@ -20,11 +20,13 @@ from kitsview.analyses.modelling.outcomes import (
 )
 from kitsview.analyses.modelling.params import ClassOutcome, NumberOutcome, TaskParams
 from kitsview.analyses.modelling.predictors import read_predictors, screened
+from kitsview.analyses.modelling.recognition import telling_values
 from kitsview.analyses.modelling.task import Input, Outcome, Task
 from kitsview.analyses.modelling.withheld import with_withheld_at_cap, withheld_notes
-from kitsview.analyses.rows import Rows, chosen_rows, patient_numbers
+from kitsview.analyses.rows import Rows, chosen_rows, patient_ids, repeated_ids
 from kitsview.analyses.wording import listed
 from kitsview.cohort.cohort import Cohort, kind_of
+from kitsview.cohort.tables.naming import require_column
 from kitsview.core.columns import count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
@@ -107,7 +109,8 @@ def _task(
     usable = left.table.index.to_numpy()
     places, target = places[usable], target[usable]
     cases, test = cohort.record[cohort.id_column].to_numpy(object)[places], test[places]
-    patients = patient_numbers(cohort, cases)
+    whose = _patient_column(cohort, params.patient)
+    patients = _with_copies(pd.factorize(patient_ids(cohort, cases, whose))[0], found.x[places])
     _require_enough(target[~test], patients[~test], outcome)
     if params.test_set:
         _require_a_test_set(test, patients, cohort.column(params.test_set).label)
@@ -124,11 +127,28 @@ def _task(
         notes.append(note)
     if (count := patients.max() + 1) < len(patients):
         notes.append(
-            f"The {len(patients):,} rows are of {count_of(count, 'patient')}, and each patient’s "
-            "rows stay in one fold."
+            f"The {len(patients):,} rows are of {count_of(count, 'patient')}, by their ids or as "
+            "exact copies, and each patient’s rows stay in one fold."
         )
     locked = test if params.test_set else None
-    return Task(cases, patients, x, inputs, target, outcome, when, locked, tuple(notes), cohort)
+    return Task(
+        cases, patients, x, inputs, target, outcome, when, locked, tuple(notes), cohort, whose
+    )
+
+
+def _patient_column(cohort: Cohort, given: str | None) -> str:
+    if given:
+        require_column(given, cohort.record.columns, cohort.name)
+    return given or ("" if (ids := repeated_ids(cohort)) is None else str(ids.name))
+
+
+def _with_copies(patients: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Rows that agree in detailed values are one patient's, as in an oversampled table."""
+    if (keys := telling_values(x)) is None:
+        return patients
+    is_full = np.isnan(x).mean(axis=1) < 0.5
+    first = pd.Series(patients).groupby(np.where(is_full, keys, patients)).transform("min")
+    return pd.factorize(first.groupby(patients).transform("min"))[0]
 
 
 def _require_enough(target: Target, patients: np.ndarray, outcome: Outcome) -> None:

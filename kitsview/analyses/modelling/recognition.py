@@ -17,6 +17,8 @@ from kitsview.cohort.kept_columns import row_fingerprints
 from kitsview.stats.learning.validation import NEW
 
 _TELLING_BITS = 36
+_COARSE = 4
+"""Columns of so few steps, such as grades, go together too much to be added up."""
 _SHORT_NUMBER = 5
 """With up to so many digits, an id starts again in every table."""
 _CLUES = ("id", "file", "table", "row", "values", "number")
@@ -34,53 +36,68 @@ class Register:
     """Rising."""
     folds: np.ndarray
     """Repeats × digests."""
+    patient_column: str = ""
 
     @property
     def is_weak(self) -> bool:
         """It knows its patients only in the same table, or under the same numbers."""
         return not {"id", "row", "values"} & set(self.clues)
 
+    def patients_of(self, cohort: Cohort) -> np.ndarray:
+        whose = self.patient_column if self.patient_column in cohort.record else ""
+        return patient_ids(cohort, cohort.record[cohort.id_column].to_numpy(object), whose)
+
     def folds_of(self, cohort: Cohort, x: np.ndarray, by_id: bool = True) -> np.ndarray:
         """Repeats × the cohort's rows: where each was held out, or NEW."""
         wanted = [clue for clue in self.clues if by_id or clue not in ("id", "file")]
         folds = np.full((len(self.folds), len(x)), NEW)
-        for clue, keys in _clues(cohort, np.arange(len(x)), x, wanted).items():
+        cases, patients = cohort.record[cohort.id_column].to_numpy(object), self.patients_of(cohort)
+        for clue, keys in _clues(cohort, cases, patients, _values(x), wanted).items():
             digests = _digests(clue, keys, self.salt)
             places = np.searchsorted(self.digests, digests).clip(max=len(self.digests) - 1)
             found, is_open = self.digests[places] == digests, folds[0] == NEW
+            if clue == "values":
+                found &= np.isnan(x).mean(axis=1) < 0.5
             lucky = self.luck * min(is_open.sum(), self.rows) if clue == "number" else 0
             if (found := found & is_open).sum() > lucky + 4 * np.sqrt(lucky):
                 folds[:, found] = self.folds[:, places[found]]
         # One row that is known gives away the rest of that patient's.
-        patients = patient_ids(cohort, cohort.record[cohort.id_column].to_numpy(object))
         known = pd.DataFrame(np.where(folds == NEW, np.nan, folds).T).groupby(patients)
         return np.where(folds == NEW, known.transform("first").fillna(NEW).T, folds).astype(int)
 
 
-def register(cohort: Cohort, cases: np.ndarray, x: np.ndarray, folds: np.ndarray) -> Register:
-    ids = pd.Series(np.arange(len(cohort)), cohort.record[cohort.id_column].to_numpy())
-    places = ids[~ids.index.duplicated()].loc[cases].to_numpy()
+def register(
+    cohort: Cohort, cases: np.ndarray, x: np.ndarray, folds: np.ndarray, patient_column: str
+) -> Register:
     values, wanted = _values(x), {"id", "file", "number"}
-    if _bits(x) >= _TELLING_BITS and len(set(values)) == len(values):
+    if _bits(x) >= _TELLING_BITS:
         wanted.add("values")
     elif not (cohort.release or cohort.cases):
         numbers = cohort.record.select_dtypes("number").to_numpy(float, na_value=np.nan)
         wanted |= {"table", "row"} if _bits(numbers) >= _TELLING_BITS else {"table"}
-    clues = _clues(cohort, places, x, wanted)
+    clues = _clues(cohort, cases, patient_ids(cohort, cases, patient_column), values, wanted)
     shares = np.unique([own[0] for own in values], return_counts=True)[1] / len(x)
     # Drawn from the data, so that a run replays exactly, yet differs for each training set.
     salt = hashlib.sha256("".join(values).encode()).hexdigest()[:32]
     every = [_digests(clue, keys, salt) for clue, keys in clues.items()]
     digests, first = np.unique(every, return_index=True)
-    luck = float(shares @ shares)
-    return Register(salt, tuple(clues), len(x), luck, digests, folds[:, first % len(x)])
+    luck, folds = float(shares @ shares), folds[:, first % len(x)]
+    return Register(salt, tuple(clues), len(x), luck, digests, folds, patient_column)
+
+
+def telling_values(x: np.ndarray) -> list[str] | None:
+    """A digest of each row, if they are too detailed to recur in a stranger."""
+    return _values(x) if _bits(x) >= _TELLING_BITS else None
 
 
 def _clues(
-    cohort: Cohort, places: np.ndarray, x: np.ndarray, wanted: Collection[str]
+    cohort: Cohort,
+    cases: np.ndarray,
+    whose: np.ndarray,
+    values: Sequence[str],
+    wanted: Collection[str],
 ) -> dict[str, Sequence[str]]:
-    cases = cohort.record[cohort.id_column].to_numpy(object)[places]
-    patients, values = [str(own) for own in patient_ids(cohort, cases)], _values(x)
+    patients = [str(own) for own in whose]
     numbers = [f"{own} {row[0]}" for own, row in zip(patients, values, strict=True)]
     clues: dict[str, Sequence[str]] = {"number": numbers, "values": values}
     if any(map(_is_telling, patients)):
@@ -107,8 +124,8 @@ def _bits(x: np.ndarray) -> float:
     for column in x.T:
         if bits < _TELLING_BITS and len(known := column[np.isfinite(column)]):
             digits = next((n for n in range(7) if (known.round(n) == known).all()), 7)
-            spread = np.ptp(np.quantile(known, [0.25, 0.75]))
-            bits += min(np.log2(1 + 2 * spread * 10.0**digits), 20)
+            steps = np.ptp(np.quantile(known, [0.25, 0.75])) * 10.0**digits
+            bits += min(np.log2(2 * steps), 20) if steps > _COARSE else 0
     return bits
 
 

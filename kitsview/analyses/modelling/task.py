@@ -78,3 +78,5 @@ class Task:
     notes: tuple[str, ...] = ()
     cohort: Cohort | None = field(default=None, repr=False)
     """The one that it was read from, less any locked test rows."""
+    patient_column: str = ""
+    """That which names each row's patient, where patients have several rows."""

@@ -12,7 +12,6 @@ from kitsview.analyses.modelling.known_outcome import known_outcome
 from kitsview.analyses.modelling.locked_rows import named_test_rows, without_test_rows
 from kitsview.analyses.modelling.model import Model
 from kitsview.analyses.predict._predicted import Predicted
-from kitsview.analyses.rows import patient_numbers
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import count_of
 from kitsview.core.context import Context
@@ -74,7 +73,7 @@ def apply_to(cohort: Cohort, model: Model, params: "Params", context: Context) -
             "under another number would pass as new."
         )
 
-    patients = patient_numbers(cohort, cases)
+    patients = pd.factorize(model.register.patients_of(cohort))[0]
     new, seen = (len(np.unique(patients[wanted & own])) for own in (is_new, ~is_new))
     evaluation, summary = None, ""
     if new and (

@@ -13,6 +13,9 @@ _ID_NAMES = (
     *("usubjid", "subjid", "pid", "mrn", "identifier"),
     *_OWNERS[:4],
 )
+_PATIENT_ID = re.compile(
+    r"(patient|subject|participant|pt|pat)[\W_]*(id|number|no|nr|code)|u?subjid|mrn", re.IGNORECASE
+)
 _ID_WORDS = {"id", "uid", "mrn", "accession"}
 
 
@@ -27,6 +30,11 @@ def id_rank(name: str) -> int | None:
     if (key := "".join(words)) in _ID_NAMES:
         return _ID_NAMES.index(key)
     return len(_ID_NAMES) if words[-1:] == ["id"] and words[0] in _OWNERS[:6] else None
+
+
+def names_the_patient(name: str) -> bool:
+    """`patient_id` and `mrn` do. `case_id` and `study_id` may name a scan or a trial."""
+    return bool(_PATIENT_ID.fullmatch(name))
 
 
 def is_code_name(name: str) -> bool:

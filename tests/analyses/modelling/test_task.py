@@ -166,11 +166,29 @@ def test_kits_egfr_is_capped_at_90_whether_stated_or_withheld(shared):
     assert any("withholds “Last eGFR before surgery” in 96" in note for note in found.notes)
 
 
-def test_a_patients_rows_stay_in_one_fold():
-    visits = pd.concat([patients(40)] * 3, ignore_index=True)
-    held_out = fitted(visits)[0].held_out
-    assert held_out.patients.max() == 39
-    assert np.array_equal(held_out.folds[:, :40], held_out.folds[:, 80:])
+@pytest.mark.parametrize("known_by", ["id", "patient_id", "owner", "values"])
+def test_a_patients_rows_stay_in_one_fold(known_by):
+    table = patients(40)
+    if known_by == "values":
+        table[["a", "b", "c"]] = np.random.default_rng(0).random((40, 3))
+    visits = pd.concat([table] * 3, ignore_index=True).rename(columns={"id": known_by})
+    if known_by != "id":
+        visits.insert(0, "case_id", [f"scan{row}" for row in range(120)])
+    given = {"patient": "owner"} if known_by == "owner" else {}
+    first = fitted(visits.drop(columns="values", errors="ignore"), **given)[0]
+    assert first.held_out.patients.max() == 39
+    assert np.array_equal(first.held_out.folds[:, :40], first.held_out.folds[:, 80:])
+    later_scans = visits[:5].assign(case_id=[f"later{row}" for row in range(5)])
+    assert (
+        not kitsview.run("apply-model", later_scans, model=first.model)
+        .tables["patients"]["new"]
+        .any()
+    )
+
+
+def test_the_imaging_block_is_guarded_too(demo):
+    with pytest.raises(InputError, match="known only at pathology"):
+        task(demo, outcome="malignant", imaging=["pathologic_size"])
 
 
 def test_a_locked_test_set_is_unread_until_it_is_named(tmp_path):
