@@ -42,3 +42,26 @@ def test_several_classes_get_a_curve_but_no_sample_size():
 def test_too_few_for_a_curve_are_refused():
     with pytest.raises(InputError, match="too few"):
         kitsview.run("learning-curve", patients(12).assign(outcome=[0, 1] * 6))
+
+
+def test_survival_gets_a_curve_and_a_sample_size(demo):
+    result = kitsview.run("learning-curve", demo, learner="cox", steps=2, folds=3, repeats=1)
+    curve = result.tables["curve"].query("metric == 'concordance'")
+    assert curve["estimate"].iloc[-1] > 0.62
+    assert curve["apparent"].iloc[0] > curve["estimate"].iloc[0]
+    assert result.tables["sample_size"]["criterion"].tolist() == ["shrinkage", "optimism"]
+
+
+def test_the_sample_size_for_survival_matches_pmsampsize():
+    needed = sample_size.for_survival(25, 0.065 * 2.07, 0.051)
+    assert needed == {"shrinkage": 4286, "optimism": 866}
+
+
+def test_a_concordance_implies_the_r_squared_of_a_fitted_cox_model():
+    random = np.random.default_rng(0)
+    x = random.normal(size=5000)
+    wait, lost = random.exponential(np.exp(-0.7 * x)), random.exponential(1, 5000)
+    table = pd.DataFrame({"x": x, "time": np.minimum(wait, lost), "event": wait < lost})
+    fit = kitsview.run("cox", table, time="time", event="event", predictors=["x"]).tables["model"]
+    implied = sample_size.r_squared_of_concordance(fit["concordance"][0], table["event"].mean())
+    assert implied == pytest.approx(1 - np.exp(-fit["statistic"][0] / 5000), rel=0.15)

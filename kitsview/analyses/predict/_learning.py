@@ -11,6 +11,9 @@ from kitsview.analyses.modelling.params import ClassOutcome, NumberOutcome
 from kitsview.analyses.modelling.reading import read_task
 from kitsview.analyses.modelling.recipes import recipe_for
 from kitsview.analyses.modelling.reports.performance import BOUNDS, with_bounds
+from kitsview.analyses.modelling.task import Task
+from kitsview.analyses.parameters import resolve
+from kitsview.analyses.survival._survival_task import SurvivalOutcome, read_survival_task
 from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.core.columns import Column, count_of
@@ -23,15 +26,21 @@ from kitsview.stats.evaluation.metrics import metrics_for
 from kitsview.stats.evaluation.resampling import resample, resamples
 from kitsview.stats.learning.contract import Target
 from kitsview.stats.learning.curves import learning_steps
+from kitsview.stats.learning.learners import learner_names
 from kitsview.stats.learning.preparation import prepare
 from kitsview.stats.learning.scoring import youden_cut
 from kitsview.stats.learning.validation import repeated_folds
+from kitsview.stats.survival.held_out_scores import survival_metrics
 
 if TYPE_CHECKING:
     from kitsview.analyses.predict.learning_curve import Params
 
-_SCORES = {"classes": ("auc", "brier"), "number": ("r_squared", "rmse")}
-_CHANCE = {"auc": 0.5, "r_squared": 0.0}
+_SCORES = {
+    "classes": ("auc", "brier"),
+    "number": ("r_squared", "rmse"),
+    "survival": ("concordance", "integrated_brier"),
+}
+_CHANCE = {"auc": 0.5, "concordance": 0.5, "r_squared": 0.0}
 
 
 @dataclass(frozen=True)
@@ -42,18 +51,34 @@ class Curve:
     terms: int
     """Before any selection."""
     score: float
-    """The AUC or R² at the largest size."""
+    """The AUC, R² or concordance at the largest size."""
 
 
-def trace_curve(cohort: Cohort, params: "Params", context: Context) -> Curve:
+def _read_task(cohort: Cohort, params: "Params", context: Context) -> Task:
     values = cohort.rows([params.outcome], context)[params.outcome]
     is_number = kind_of(values, cohort.column(params.outcome)) == "number"
+    if params.event or params.learner in learner_names("survival"):
+        # The cohort's usual outcome is no time, so it stands for the usual follow-up.
+        is_usual = params.outcome == cohort.defaults.get("outcome") and not is_number
+        time = None if is_usual else params.outcome
+        given = {"time": time, "event": params.event, "event_value": params.event_value}
+        follow_up = resolve(SurvivalOutcome, cohort, given)
+        assert isinstance(follow_up, SurvivalOutcome)
+        return read_survival_task(cohort, params, context, follow_up)
     chosen: ClassOutcome | NumberOutcome = NumberOutcome(outcome=params.outcome)
     if params.positive is not None or not is_number or values.nunique() <= FEW_NUMBERS:
         chosen = ClassOutcome(outcome=params.outcome, positive=params.positive)
-    task = read_task(cohort, params, context, chosen)
-    target, patients = task.target, task.patients
-    recipe = recipe_for(task, params.learner, "both", params, youden_cut)
+    return read_task(cohort, params, context, chosen)
+
+
+def trace_curve(cohort: Cohort, params: "Params", context: Context) -> Curve:
+    task = _read_task(cohort, params, context)
+    target, patients, learner = task.target, task.patients, params.learner
+    metrics = metrics_for(target)
+    if target.kind == "survival":
+        learner = "penalised-cox" if learner == "elastic-net" else learner
+        metrics = survival_metrics(task.outcome.times.index(task.outcome.horizon))
+    recipe = recipe_for(task, learner, "both", params, youden_cut)
     folds = repeated_folds(target, patients, params.folds, params.repeats, params.seed)
     steps = learning_steps(
         task.x, target, patients, folds, recipe, params.steps, params.seed, context
@@ -66,7 +91,7 @@ def trace_curve(cohort: Cohort, params: "Params", context: Context) -> Curve:
 
     weights, rows, labels, draws = resamples(patients, params.seed), [], {}, {}
     for key in _SCORES[target.kind]:
-        metric = metrics_for(target)[key]
+        metric = metrics[key]
         labels[key] = Column(metric.title, task.outcome.column.unit * metric.in_units).title
         draws[key] = [resample(metric.statistic, step.held_out, weights) for step in steps]
         for step, own in zip(steps, draws[key], strict=True):
@@ -76,7 +101,7 @@ def trace_curve(cohort: Cohort, params: "Params", context: Context) -> Curve:
     table = pd.DataFrame(rows, columns=["metric", "patients", *BOUNDS, "apparent"])
 
     main = _SCORES[target.kind][0]
-    metric, sizes = metrics_for(target)[main], table["patients"].to_numpy()[: len(steps)]
+    metric, sizes = metrics[main], table["patients"].to_numpy()[: len(steps)]
     half = int(np.abs(sizes[:-1] - sizes[-1] / 2).argmin())
     support = metric.support(steps[-1].held_out)
     gain = difference(draws[main][-1], draws[main][half], metric.scale, support)[:3]

@@ -11,6 +11,7 @@ from kitsview.core.errors import InputError
 from kitsview.core.figures import Axis, Bars, Figure, Panel, Rule
 from kitsview.core.result import Result
 from kitsview.stats.learning import sample_size
+from kitsview.stats.learning.folds import strata_of
 
 _WEAKEST_AUC, _WEAKEST_R_SQUARED = 0.6, 0.1
 """Nobody plans a study for less, and towards chance the number needed has no bound."""
@@ -28,11 +29,13 @@ def with_sample_size(curve: Curve, expected: float | None, width: float) -> Resu
     if curve.target.classes > 2:
         note = "A sample size is worked out for two classes only. Name a “Positive class”."
         return replace(result, notes=[*result.notes, note])
-    if expected is not None and curve.target.classes and expected <= 0.5:
-        raise InputError(f"An AUC of {expected:g} is no better than chance.", "Expect over 0.5.")
+    ranks = curve.target.kind != "number"
+    if expected is not None and ranks and expected <= 0.5:
+        score = "An AUC" if curve.target.classes else "A concordance"
+        raise InputError(f"{score} of {expected:g} is no better than chance.", "Expect over 0.5.")
     source = "as you expect"
     if expected is None:
-        weakest = _WEAKEST_AUC if curve.target.classes else _WEAKEST_R_SQUARED
+        weakest = _WEAKEST_AUC if ranks else _WEAKEST_R_SQUARED
         expected = min(curve.score, 0.99) if curve.score > weakest else weakest
         source = "as held out here" if curve.score > weakest else "which is more than was seen"
 
@@ -42,6 +45,11 @@ def with_sample_size(curve: Curve, expected: float | None, width: float) -> Resu
         r_squared = sample_size.r_squared_of_auc(expected, share)
         needed = sample_size.for_classes(curve.terms, share, r_squared)
         premise = f"{share:.1%} positive and an AUC of {expected:.2f}"
+    elif ranks:
+        share = float(strata_of(curve.target).mean())
+        r_squared = sample_size.r_squared_of_concordance(expected, share)
+        needed = sample_size.for_survival(curve.terms, share, r_squared)
+        premise = f"an event in {share:.1%} and a concordance of {expected:.2f}"
     else:
         needed = sample_size.for_numbers(curve.terms, expected, values.mean(), values.std(ddof=1))
         premise = f"an R² of {expected:.2f}"

@@ -4,7 +4,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnChoice, Live
+from kitsview.analyses.contract import (
+    Advanced,
+    Analysis,
+    BaseParams,
+    ColumnChoice,
+    LevelChoice,
+    Live,
+)
 from kitsview.analyses.modelling.params import Folds, Positive, RecipeParams, Repeats
 from kitsview.analyses.modelling.reports.options import Family
 from kitsview.cohort.cohort import Cohort
@@ -17,21 +24,29 @@ if TYPE_CHECKING:
 
 class _Outcome(BaseParams):
     outcome: Annotated[str, ColumnChoice(default="outcome")] = Field(
-        title="Outcome", description="A column of classes, or of numbers."
+        title="Outcome", description="A column of classes or of numbers, or the time to “Event”."
     )
     positive: Positive = None
+    event: Annotated[str | None, ColumnChoice()] = Field(
+        default=None,
+        title="Event",
+        description="For survival: the column that says whether the event happened.",
+    )
+    event_value: Annotated[str | None, LevelChoice(of="event"), Advanced()] = Field(
+        default=None, title="Event value", description="The value that marks an event, if unclear."
+    )
 
 
 class Params(RecipeParams, _Outcome):
-    learner: Literal["logistic", "linear", Family] = Field(
-        default="elastic-net", title="Model", description="It is tuned anew at every size."
+    learner: Literal["logistic", "linear", Family, "cox", "penalised-cox", "survival-forest"] = (
+        Field(default="elastic-net", title="Model", description="It is tuned anew at every size.")
     )
     expected: Annotated[float | None, Live(0.05, 0.99)] = Field(
         default=None,
         ge=0.01,
         le=0.99,
         title="Expected score",
-        description="The AUC, or R² for a number, that the sample size is planned for. By "
+        description="The AUC, R² or concordance that the sample size is planned for. By "
         "default the held-out one.",
     )
     width: Annotated[float, Live(0.02, 0.4), Advanced()] = Field(

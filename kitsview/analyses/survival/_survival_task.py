@@ -66,8 +66,7 @@ def _with_times(task: Task, horizon: float | None) -> Task:
         notes = (
             *notes,
             f"The horizon is {outcome.when(horizon)}, beyond which "
-            f"{np.mean(time > horizon):.0%} of the training rows were still followed. "
-            "“Horizon” sets another.",
+            f"{np.mean(time > horizon):.0%} of the training rows were still followed.",
         )
     _require_support(horizon, last, events, outcome)
     end = max(end, horizon)

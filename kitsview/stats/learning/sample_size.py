@@ -9,7 +9,7 @@ import numpy as np
 
 SHRINKAGE = 0.9
 OPTIMISM = 0.05
-"""Of R², or for classes of Nagelkerke's."""
+"""Of R², or for classes and survival of Nagelkerke's."""
 SHARE_MARGIN = 0.05
 RELATIVE_MARGIN = 0.1
 _FOR_THE_SD = 234
@@ -35,14 +35,28 @@ def r_squared_of_auc(auc: float, share: float) -> float:
 
 def for_classes(terms: int, share: float, r_squared: float) -> dict[str, int]:
     """`r_squared` is Cox and Snell's."""
+    overall = math.ceil((_Z / SHARE_MARGIN) ** 2 * share * (1 - share))
+    return {**_against_overfitting(terms, r_squared, most_r_squared(share)), "share": overall}
 
+
+def r_squared_of_concordance(concordance: float, share: float) -> float:
+    """Cox and Snell's, where that share have an event, by way of Royston's D (Jinks, 2015)."""
+    royston = 5.5 * (concordance - 0.5) + 10.26 * (concordance - 0.5) ** 3
+    return float(1 - (1 + royston**2 * math.pi / 8) ** -share)
+
+
+def for_survival(terms: int, share: float, r_squared: float) -> dict[str, int]:
+    """`share` of the patients have an event during follow-up."""
+    return _against_overfitting(terms, r_squared, 1 - math.exp(2 * share * (math.log(share) - 1)))
+
+
+def _against_overfitting(terms: int, r_squared: float, most: float) -> dict[str, int]:
     def patients(shrinkage: float) -> int:
         return math.ceil(terms / ((shrinkage - 1) * math.log1p(-r_squared / shrinkage)))
 
     return {
         "shrinkage": patients(SHRINKAGE),
-        "optimism": patients(r_squared / (r_squared + OPTIMISM * most_r_squared(share))),
-        "share": math.ceil((_Z / SHARE_MARGIN) ** 2 * share * (1 - share)),
+        "optimism": patients(r_squared / (r_squared + OPTIMISM * most)),
     }
 
 
