@@ -120,6 +120,12 @@ def test_another_patient_is_drawn_without_a_new_fit(demo):
         kitsview.restate(first, demo, case="nobody")
 
 
+def test_an_open_case_outside_the_subset_gives_way_to_the_first(demo):
+    result = kitsview.run("growth", demo.subset(np.arange(120) > 9, "later"), case="case_00003")
+    assert result.figures[0].title.endswith("case_00010")
+    assert any("case_00003 was left out" in note for note in result.notes)
+
+
 def test_the_drawn_profile_passes_the_limit_at_the_bounds(lesions, shared):
     cohort = kitsview.open_cohort(shared / "data/tumorgrowth/flat_patient_data.csv")
     patient, expected = next(iter(FROM_R.items()))

@@ -48,7 +48,6 @@ class JointParams(FollowUpParams, TrajectoryParams):
         title="Predict from",
         description="The time, as on the axes, up to which the drawn patient’s visits are used. "
         "By default, the last visit.",
-        ge=0,
     )
     knots: Annotated[int | None, Advanced()] = Field(
         default=None,
@@ -65,8 +64,6 @@ class JointData:
     time: np.ndarray
     event: np.ndarray
     design: Design
-    everyone: np.ndarray
-    """The ids of all patients, those left out included."""
     spared: np.ndarray
     """The patients of a group that had no events. Its hazard is 0, so they are never at risk."""
 
@@ -104,7 +101,7 @@ def read_joint(cohort: Cohort, params: JointParams, context: Context) -> JointDa
     design = build_design(baseline, predictors, event)
     design, spared = _without_eventless_groups(design, event)
     trajectory = build_trajectory(visits.noting(*design.notes), baseline, params, event)
-    return JointData(trajectory, time, event, design, everyone.names, spared)
+    return JointData(trajectory, time, event, design, spared)
 
 
 def _without_eventless_groups(design: Design, event: np.ndarray) -> tuple[Design, np.ndarray]:

@@ -21,7 +21,7 @@ def prediction(
     model, end = data.trajectory, data.time.max()
     visits = model.visits
     own = visits.patient == patient
-    landmark = min(visits.time[own].max(initial=0) if landmark is None else landmark, end)
+    landmark = min(visits.time[own].max(initial=0) if landmark is None else max(landmark, 0), end)
     horizons = landmark + np.array(TimeAxis(visits.time_column).customary_times(end - landmark))
     times = np.union1d(np.linspace(landmark, end, _TIMES), horizons)
     ahead = forecast(fit, model.series, survival, patient, times)

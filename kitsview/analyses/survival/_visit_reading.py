@@ -122,6 +122,7 @@ def read_visits(
         dated,
         Rows(source.table.iloc[order].set_axis(pd.Index(patient[order])), source.columns),
         id_field,
+        _owners(cohort, ids, names),
     )
     if len(pairs) == 1:
         visits = _checked_for_series(visits, params)
@@ -142,6 +143,14 @@ def _patients(cohort: Cohort, params: VisitParams, context: Context) -> tuple[pd
         return cohort.record[name], "case"
     values = cohort.rows([name], context)[name].astype(object)
     return values.map(level_text, na_action="ignore"), "patient"
+
+
+def _owners(cohort: Cohort, ids: pd.Series, names: np.ndarray) -> dict[str, str]:
+    """The open case may lie outside a subset, or be one scan of a patient."""
+    owners = dict.fromkeys((cohort.original or cohort).cases, "")
+    if not cohort.numbered:
+        owners.update(zip(cohort.record[cohort.id_column], ids, strict=True))
+    return owners | {name: name for name in names}
 
 
 def _checked_for_series(visits: Visits, params: VisitParams) -> Visits:

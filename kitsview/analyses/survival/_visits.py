@@ -1,6 +1,6 @@
 """Patients’ visits, and the patients behind them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,6 +31,8 @@ class Visits:
     """The cohort's rows, by patient and then by time, under the patient's place in `names`."""
     id_field: str
     """What tables call a patient's id: `case` where it is one, and so can be opened."""
+    owners: Mapping[str, str]
+    """The patient whom each id stands for, even one who has since been left out."""
 
     @property
     def patient(self) -> np.ndarray:
@@ -121,11 +123,13 @@ class Visits:
         frame = pd.DataFrame(values, pd.RangeIndex(len(self.names))).set_axis(pd.Index(self.names))
         return Rows(frame, {name: self.source.columns[name] for name in values}, tuple(notes))
 
-    def shown(self, case: str | None, everyone: np.ndarray) -> tuple[int, list[str]]:
+    def shown(self, case: str | None) -> tuple[int, list[str]]:
         """The patient to draw, and a note if that is not the one who was asked for."""
-        if case is None or case in self.names:
-            return 0 if case is None else self.names.tolist().index(case), []
-        if case not in everyone:
+        if case is None:
+            return 0, []
+        if case not in self.owners:
             remedy = f"Name one by its id, such as {self.names[0]}."
             raise InputError(f"There is no patient “{case}” in these rows.", remedy)
+        if len(places := np.flatnonzero(self.names == self.owners[case])):
+            return int(places[0]), []
         return 0, [f"Patient {case} was left out, so {self.names[0]} is drawn."]

@@ -57,12 +57,10 @@ class _Fitted:
     result: Result
     visits: Visits
     fits: GrowthFits
-    everyone: np.ndarray
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
-    read = read_visits(cohort, params, context)
-    visits = _usable(read, params)
+    visits = _usable(read_visits(cohort, params, context), params)
     log = params.scale == "log"
     fits = fit_growth(visits.patient, visits.time, visits.value, log, context.report)
     days = length_of(params.per, "days") if visits.source_unit else 1
@@ -81,7 +79,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         figures=cohort_figures(visits, fits, patients["trend"].to_numpy()),
         notes=[*visits.rows.notes, *_notes(visits, fits, log)],
     )
-    return _with_patient(_Fitted(result, visits, fits, read.names), params)
+    return _with_patient(_Fitted(result, visits, fits), params)
 
 
 def restate(earlier: Result, cohort: Cohort, params: Params, context: Context) -> Result:
@@ -89,7 +87,7 @@ def restate(earlier: Result, cohort: Cohort, params: Params, context: Context) -
 
 
 def _with_patient(fitted: _Fitted, params: Params) -> Result:
-    patient, notes = fitted.visits.shown(params.case, fitted.everyone)
+    patient, notes = fitted.visits.shown(params.case)
     return replace(
         fitted.result,
         figures=[*patient_figures(fitted.visits, fitted.fits, patient), *fitted.result.figures],

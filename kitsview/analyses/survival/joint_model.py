@@ -84,7 +84,7 @@ def _with_patient(fitted: _Fitted, params: JointParams) -> Result:
     result = replace(fitted.result, artefacts={"joint": fitted})
     if fitted.fit is None:
         return result
-    patient, notes = fitted.data.trajectory.visits.shown(params.case, fitted.data.everyone)
+    patient, notes = fitted.data.trajectory.visits.shown(params.case)
     if fitted.data.spared[patient]:
         name = fitted.data.trajectory.visits.names[patient]
         note = f"Patient {name} is in a group with no events, for which nothing can be predicted."
