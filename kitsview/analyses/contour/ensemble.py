@@ -222,11 +222,9 @@ def _marks(spread: "Spread", named: bool, cuts: np.ndarray | None) -> list[Mark]
         expected = len(known) * width * np.exp(-(z**2) / 2) / (spread.delta_sd * (2 * np.pi) ** 0.5)
         x, y = spread.delta_centre + z * spread.delta_sd, np.minimum(expected, 2 * top)
         marks.append(Line(x, y, name="Delta method" * named, series=1))
-    if np.isfinite(spread.drawn):
+    if np.isfinite(spread.drawn):  # taller than the bars, which leaves the legend room
         at = [spread.drawn] * 2
-        marks.append(
-            Line(at, [0, 1.05 * top], style="dashed", name="As drawn" * named, series=None)
-        )
+        marks.append(Line(at, [0, 1.3 * top], style="dashed", name="As drawn" * named, series=None))
     crossed = [] if cuts is None else cuts[(edges[0] <= cuts) & (cuts <= edges[-1])]
     return [*marks, *(Rule(x=float(cut), name="Cut-off", series=2) for cut in crossed)]
 

@@ -27,6 +27,8 @@ _POINTS, _SEEDED_POINTS = 41, 11
 _MOST_NOTES = 3
 _CHANGE = "volume_change_percent"
 _OVERLAPS = ("dice", "jaccard", "surface_dice")
+_AGREEMENT = Axis("Agreement", limits=(0, 1.25), ticks={n / 5: f"{n / 5:g}" for n in range(6)})
+"""With room above for the legend."""
 _DISTANCES = ("hausdorff_mm", "hd95_mm", "hd95_pooled_mm", "assd_mm")
 
 
@@ -75,10 +77,10 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
             (
                 "overlap",
                 "Overlap and size",
-                curves.panel(_OVERLAPS, "Agreement")
-                + curves.panel([_CHANGE], columns[_CHANGE].title, Rule(y=0, series=None)),
+                curves.panel(_OVERLAPS, _AGREEMENT)
+                + curves.panel([_CHANGE], Axis(columns[_CHANGE].title), Rule(y=0, series=None)),
             ),
-            ("distance", "Distances", curves.panel(_DISTANCES, "Distance (mm)")),
+            ("distance", "Distances", curves.panel(_DISTANCES, Axis("Distance (mm)"))),
         )
         if panels
     ]
@@ -131,7 +133,7 @@ class _Curves:
     def __init__(self, draws: pd.DataFrame, columns: Dictionary, metrics: Sequence[str]) -> None:
         self._by_size, self._columns, self._metrics = draws.groupby("size"), columns, metrics
 
-    def panel(self, names: Sequence[str], label: str, *more: Mark) -> list[Panel]:
+    def panel(self, names: Sequence[str], y_axis: Axis, *more: Mark) -> list[Panel]:
         """One, or none if none of its metrics was asked for."""
         marks: list[Mark] = []
         for series, name in enumerate(names):
@@ -143,7 +145,7 @@ class _Curves:
                 title = self._columns[name].label * (len(names) > 1)
                 marks.append(Line(x, curve["mean"].to_numpy(), name=title, series=series))
         x_axis = Axis(self._columns["size"].title)
-        return [Panel(x_axis, Axis(label), [*more, *marks])] if marks else []
+        return [Panel(x_axis, y_axis, [*more, *marks])] if marks else []
 
 
 def _summary(subject: Subject, means: pd.DataFrame, columns: Dictionary) -> str:
