@@ -27,7 +27,7 @@ PBC = {"marker": "bili", "predictors": "age", "landmarks": [365, 730], "window":
 
 def test_a_table_of_visits_matches_r(visits):
     tables = run(visits, **PBC).tables
-    comparison = tables["comparison"]
+    comparison = tables["marker_ratios"]
     assert comparison["analysis"].tolist() == ["naive", "landmark", "landmark", "time-varying"]
     estimates = [0.08908026637, 0.20678645183, 0.1692595494, 0.17871429279]
     assert comparison["estimate"].tolist() == pytest.approx(estimates)
@@ -53,7 +53,7 @@ def test_nothing_measured_after_a_landmark_reaches_it(visits):
 
 def test_the_order_of_rows_does_not_matter(visits):
     before, after = (run(t, **PBC).tables for t in (visits, visits.sample(frac=1, random_state=0)))
-    for name in ("comparison", "coefficients"):
+    for name in ("marker_ratios", "coefficients"):
         pd.testing.assert_frame_equal(before[name], after[name])
 
 
@@ -67,7 +67,7 @@ def useless_treatment(count=3000):
 def test_a_useless_treatment_fools_only_the_naive_analysis():
     table = useless_treatment()
     result = run(table, exposed_from="wait")
-    naive, *sound = result.tables["comparison"].itertuples()
+    naive, *sound = result.tables["exposed_ratios"].itertuples()
     assert naive.hazard_ratio_upper < 0.45
     assert all(abs(row.estimate) < 3 * row.std_error for row in sound)
     share = table["wait"].sum() / table.loc[table["wait"].notna(), "time"].sum()
@@ -92,7 +92,7 @@ def test_dates_and_other_units_mean_the_same():
 
 def test_in_kits_being_measured_only_seems_to_protect(shared):
     result = kitsview.run("landmark", kitsview.open_cohort(shared / "data/kits19"))
-    measured = result.tables["comparison"].query("term == 'measured'").set_index("analysis")
+    measured = result.tables["measured_ratios"].set_index("analysis")
     assert (
         measured.loc["naive", "hazard_ratio_upper"]
         < 1

@@ -233,9 +233,11 @@ def _times(rows: Rows, params: FollowUpParams, name: str = "") -> np.ndarray:
 
 def _tied(times: np.ndarray) -> np.ndarray:
     """Times that differ only by rounding, as computed ones do, become one."""
-    distinct = np.unique(times)
+    times, known = times.copy(), np.isfinite(times)
+    distinct = np.unique(times[known])
     distinct = distinct[np.diff(distinct, prepend=-np.inf) > 1e-12 * distinct]
-    return distinct[np.searchsorted(distinct, times, "right") - 1]
+    times[known] = distinct[np.searchsorted(distinct, times[known], "right") - 1]
+    return times
 
 
 def _refuse(rows: Rows, faulty: np.ndarray, fault: str) -> None:

@@ -46,8 +46,8 @@ def ratio_table(
     table = HAZARD_RATIO.table(names, estimate[:count], error[:count]).assign(method=method)
     if method in ("ridge", "lasso"):
         table["p"] = np.nan
-    own = np.flatnonzero((fit.used if method == "firth" else fit.separating)[:count])
-    if firth and firth.converged and own.size:
+    own = np.flatnonzero((fit.used if method == "firth" else fit.separating)[:count]).tolist()
+    if firth and firth.converged and own:
         profiles = np.array([firth.profile(column) for column in own])
         found = firth.fit.estimate[own], firth.fit.std_error[own], profiles
         rows = HAZARD_RATIO.table([names[column] for column in own], *found).set_axis(own)

@@ -80,6 +80,11 @@ class Course:
     is_state: bool
     """It is 0 for everybody at first, and 1 from an onset."""
 
+    @property
+    def name(self) -> str:
+        """For its table and figures."""
+        return self.term.name if self.is_state else "marker"
+
     def at(self, moment: float, patients: int) -> np.ndarray:
         """Each patient's latest value by then; NaN with none."""
         known = np.flatnonzero(self.time <= moment)

@@ -58,7 +58,8 @@ def compare(
         ],
         ignore_index=True,
     )
-    fields = ["term", "analysis", "landmark", "patients", "events", *table.columns, "method"]
+    fields = ["analysis", "landmark", "hazard_ratio", "hazard_ratio_lower", "hazard_ratio_upper"]
+    fields += ["p", "patients", "events", *table.columns, "method"]
     return table.reindex(columns=list(dict.fromkeys(fields)))
 
 
@@ -69,9 +70,8 @@ def comparison_forest(history: History, course: Course, table: pd.DataFrame) -> 
         for analysis, at in zip(table["analysis"], table["landmark"], strict=True)
     ]
     panels = forest(table.assign(term=names), {name: name for name in names}).panels
-    name = "state" if course.is_state else "marker"
     title = f"Hazard ratio by analysis: {course.term.label}"
-    return Figure(f"{name}_ratios", title, panels)
+    return Figure(f"{course.name}_ratios", title, panels)
 
 
 def curve_pair(history: History, course: Course, landmark: float) -> list[Figure]:
@@ -97,5 +97,4 @@ def curve_pair(history: History, course: Course, landmark: float) -> list[Figure
         curves, counts = survival_panels(arms, follow_up.axis, title, (start, follow_up.time.max()))
         pairs.append((replace(curves, legend=course.column.title), counts))
     panels = [panel for row in zip(*pairs, strict=True) for panel in row]
-    name = "state" if course.is_state else "marker"
-    return [Figure(f"{name}_curves", f"Naive and landmark: {course.term.label}", panels, 2)]
+    return [Figure(f"{course.name}_curves", f"Naive and landmark: {course.term.label}", panels, 2)]

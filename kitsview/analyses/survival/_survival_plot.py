@@ -56,18 +56,21 @@ def survival_panels(
 ) -> list[Panel]:
     """The curves, and beneath them the risk table. `span` starts them later, or widens the axis."""
     start, x = span[0], axis.axis(max(span[1], *(arm.curve.time[-1] for arm in arms)))
+    curves = Panel(x, Axis("Survival", limits=(0, 1.02)), _marks(arms, axis, start), title=title)
+    return [curves, risk_table(x, axis, [(arm.name, arm.curve) for arm in arms], start)]
+
+
+def risk_table(
+    x: Axis, axis: TimeAxis, curves: Sequence[tuple[str, Curve]], start: float = 0.0
+) -> Panel:
+    """The numbers at risk under the ticks of `x`, in a row for each named curve."""
     ticks = [tick for tick in x.ticks if tick >= start / axis.length]
     # Rounded as the ticks are, so that a patient whose time is on one still counts there.
     times = [float(f"{tick * axis.length:.10g}") for tick in ticks]
     counts = [
-        Texts(
-            ticks, [-row] * len(ticks), [f"{n:,}" for n in arm.curve.at_risk_at(times)], series=row
-        )
-        for row, arm in enumerate(arms)
+        Texts(ticks, [-row] * len(ticks), [f"{n:,}" for n in curve.at_risk_at(times)], series=row)
+        for row, (_, curve) in enumerate(curves)
     ]
-    names = {float(-row): arm.name for row, arm in enumerate(arms)}
+    names = {float(-row): name for row, (name, _) in enumerate(curves)}
     rows = Axis(limits=(0.5 - len(names), 0.5), ticks=names)
-    return [
-        Panel(x, Axis("Survival", limits=(0, 1.02)), _marks(arms, axis, start), title=title),
-        Panel(x, rows, counts, title="Number at risk", text_rows=len(names)),
-    ]
+    return Panel(x, rows, counts, title="Number at risk", text_rows=len(names))

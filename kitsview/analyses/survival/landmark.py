@@ -53,6 +53,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     comparisons = [(c, compare(history, c, landmarks, context)) for c in history.compared]
 
     tables = {
+        **{f"{course.name}_ratios": table for course, table in comparisons},
         "landmarks": outlook,
         "coefficients": coefficients.reset_index(drop=True),
         "predictions": pd.DataFrame(
@@ -69,8 +70,6 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
             *curve_pair(history, course, landmarks[0]),
             comparison_forest(history, course, table),
         ]
-    if comparisons:
-        tables = {"comparison": pd.concat([t for _, t in comparisons], ignore_index=True)} | tables
     shown = (firth.fit, firth.fit.covariance()) if firth else (fit, covariance)
     figures += [
         *dynamic.prediction_figure(stack, predicted, outlook),

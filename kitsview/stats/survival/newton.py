@@ -31,7 +31,7 @@ def maximise(
     found, finite = np.empty(shape), np.zeros(shape, bool)
     # These shrink to the lines that are still climbing.
     lines, point, step = np.arange(len(counts)), np.zeros(shape) + start, np.zeros(shape)
-    squares, sizes = np.zeros(shape) + ridge, np.zeros(shape) + (0 if lasso is None else lasso)
+    squares, sizes = np.full(shape, ridge, float), np.full(shape, 0.0 if lasso is None else lasso)
     height, variance = np.full(len(counts), -np.inf), np.full(shape, np.inf)
     was_level, reach, identity = np.zeros(len(counts), bool), 5 / data.ranges, np.eye(shape[1])
     for count in range(_MOST_TRIALS):
