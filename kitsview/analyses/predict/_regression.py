@@ -16,9 +16,11 @@ from kitsview.analyses.modelling.outcomes import outcome_values, target_of
 from kitsview.analyses.modelling.params import TaskParams
 from kitsview.analyses.modelling.predictors import Predictors, read_predictors, screened
 from kitsview.analyses.modelling.task import Outcome
+from kitsview.analyses.modelling.withheld import with_withheld_at_cap, withheld_cap, withheld_notes
 from kitsview.analyses.rows import Rows, chosen_rows, patient_numbers
 from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.layouts.kits_record import NOT_RELEASED
 from kitsview.cohort.tables.special_values import NOTE_SUFFIX, note_columns
 from kitsview.core.columns import Column, Dictionary, Stage, count_of
 from kitsview.core.context import Context
@@ -133,7 +135,7 @@ class Regression:
         if fit.collinear.any():
             yield f"Dropped as collinear with earlier terms: {self.design.named(fit.collinear)}."
         if self.clusters is not None:
-            few = self.clusters.max() + 1 < _FEW_CLUSTERS
+            few = int(self.clusters.max()) + 1 < _FEW_CLUSTERS
             yield (
                 "Standard errors and tests are cluster-robust, as a patient’s rows are alike."
                 + few * f" With under {_FEW_CLUSTERS} patients, they may still be too hopeful."
@@ -152,6 +154,7 @@ def read_regression(
     first_rows: bool = False,
 ) -> Regression:
     """With `first_rows`, of each patient's first complete row."""
+    cohort = with_withheld_at_cap(cohort)
     own = outcome_rows(cohort, outcome.name, context)
     values = outcome_values(own.table[outcome.name], outcome)
     known = np.flatnonzero(~np.isnan(values))
@@ -200,16 +203,24 @@ def read_regression(
             f"{count_of(patients.max() + 1, 'patient')} with complete rows.",
             "Name fewer predictors. Classify and regress can shrink many.",
         )
-    notes = [*rows.notes, *design.notes, *_bound_notes(cohort, rows, places, predictors)]
+    notes = [
+        *rows.notes,
+        *withheld_notes(cohort, columns),
+        *design.notes,
+        *_bound_notes(cohort, rows, places, predictors),
+    ]
     return Regression(rows, places, values[places], design, patients, tuple(notes), (*suspects,))
 
 
 def bounds(cohort: Cohort, name: str) -> np.ndarray:
     """For each row of the record: 1 for a value such as “>=90”, −1 for “<15”, and otherwise 0."""
-    if name not in note_columns(cohort.record.filter([name, name + NOTE_SUFFIX])):
+    pair = cohort.record.filter([name, name + NOTE_SUFFIX])
+    if name not in note_columns(pair) and not withheld_cap(cohort, name):
         return np.zeros(len(cohort), dtype=int)
-    signs = cohort.record[name + NOTE_SUFFIX].astype(str).str[:1]
-    return signs.isin([">", "≥"]).to_numpy(int) - signs.isin(["<", "≤"]).to_numpy(int)
+    remarks = cohort.record[name + NOTE_SUFFIX]
+    signs = remarks.astype(str).str[:1]
+    above = signs.isin([">", "≥"]) | remarks.isin([NOT_RELEASED])
+    return above.to_numpy(int) - signs.isin(["<", "≤"]).to_numpy(int)
 
 
 def _bound_notes(
@@ -217,10 +228,9 @@ def _bound_notes(
 ) -> Iterator[str]:
     for name in predictors:
         if len(bounded := places[bounds(cohort, name)[places] != 0]):
-            example = cohort.record[name + NOTE_SUFFIX].iloc[bounded[0]]
             yield (
-                f"In {count_of(len(bounded), 'row')}, “{rows.columns[name].label}” is a bound such "
-                f"as “{example}”, and enters as that number, which distorts its slope."
+                f"In {count_of(len(bounded), 'row')}, “{rows.columns[name].label}” is only "
+                "a bound. It enters as that number, which distorts its slope."
             )
 
 

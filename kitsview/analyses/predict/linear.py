@@ -22,6 +22,7 @@ from kitsview.analyses.predict._regression import (
 from kitsview.analyses.predict._residuals import Residuals
 from kitsview.analyses.wording import with_unit
 from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.layouts.kits_record import NOT_RELEASED
 from kitsview.cohort.tables.special_values import NOTE_SUFFIX
 from kitsview.core.columns import Column, count_of, format_p
 from kitsview.core.context import Context
@@ -34,7 +35,6 @@ from kitsview.stats.fitting import Fit, wald_test
 from kitsview.stats.least_squares import FTest, fit_least_squares
 
 _METHODS = {"least-squares": "Least squares", "tobit": "Tobit"}
-_WITHHELD = "value_not_released"
 
 
 class _Outcome(BaseParams):
@@ -228,7 +228,7 @@ def _bound_words(values: np.ndarray, sides: np.ndarray, column: Column) -> Itera
 
 
 def _hidden_bounds(cohort: Cohort, data: Regression, name: str) -> str:
-    """Sentences on bounds that no model can allow for: within a formula, or withheld."""
+    """Sentences on bounds within the outcome's formula, which no model can allow for."""
     derived = cohort.additions.derived if cohort.additions else ()
     sources = [own for each in derived if each.name == name for own in each.inputs]
     text = ""
@@ -237,11 +237,11 @@ def _hidden_bounds(cohort: Cohort, data: Regression, name: str) -> str:
             f" In {count_of(count, 'row')} it was calculated from a bound, such as “>=90”, as if "
             "that were exact; a tobit model of the recorded column avoids that."
         )
-    remarks = cohort.record.filter([own + NOTE_SUFFIX for own in (name, *sources)])
-    if count := remarks.isin([_WITHHELD]).any(axis=1).sum():
+    remarks = cohort.record.filter([own + NOTE_SUFFIX for own in sources])
+    if count := remarks.isin([NOT_RELEASED]).any(axis=1).sum():
         text += (
-            f" The release withholds the value of {count_of(count, 'patient')}, mostly for being "
-            "90 or more, so the fit lacks the highest and its slopes are too flat."
+            f" It cannot be calculated for {count_of(count, 'patient')} whose value the release "
+            "withholds, mostly for being 90 or more, so the fit lacks the best kidneys."
         )
     return text
 

@@ -87,7 +87,9 @@ def test_an_unknown_kind_of_predictor_is_explained_too():
     mixer, expected = Mixer(fitted), by_definition(lambda z: last(fitted.predict(z)), x[0], x[:20])
     np.testing.assert_allclose(shapley(mixer, x[:1], x[:20], last).pushes[0], expected, atol=1e-10)
     turns = np.array([[2, 1, 4, 3]])
-    np.testing.assert_allclose(mixer.walk(x[:1], x[1:2], turns)[0, 0, [0, -1]], fitted.predict(x[1::-1]))
+    np.testing.assert_allclose(
+        mixer.walk(x[:1], x[1:2], turns)[0, 0, [0, -1]], fitted.predict(x[1::-1])
+    )
     swapped = mixer.swap(x[:1], x, np.array([[5]]), np.zeros(5, int), 1)
     np.testing.assert_allclose(swapped[0, 0], fitted.predict(x[5:6]))
 
