@@ -97,6 +97,13 @@ def test_a_value_that_is_fixed_for_each_patient_is_refused(table):
         run("trajectories", table, values="futime")
 
 
+def test_lines_without_any_noise_are_refused(table):
+    slopes = pd.factorize(table["id"])[0] % 3
+    for marker in (table["day"], slopes * table["day"]):
+        with pytest.raises(InputError, match="did not converge"):
+            slope(table.assign(marker=marker))
+
+
 def test_order_dates_weeks_and_a_column_for_each_visit_give_one_result(table):
     expected = pytest.approx(slope(table), rel=1e-6)
     assert slope(table.sample(frac=1, random_state=0)) == expected

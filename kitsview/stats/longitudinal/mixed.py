@@ -67,7 +67,7 @@ def fit_mixed(series: Series, slopes: bool = True, progress: Progress = no_progr
         for own in (0, 1, 1 + slopes)
     )
     noisy = within > max(100 * total / _UNSHRUNK, 1e-24 * np.mean(series.value**2))
-    scale = np.sqrt(np.array([[total], [parallel]]) / within)
+    scale = np.sqrt(np.array([[total], [parallel]]) / within) if noisy else np.ones((2, 1))
 
     def factor(entries: np.ndarray) -> np.ndarray:
         lower = np.zeros((2, 2))
