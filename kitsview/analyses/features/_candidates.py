@@ -1,7 +1,7 @@
 """An outcome, and the features that may be selected for it without giving it away."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, get_args
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -16,13 +16,13 @@ from kitsview.analyses.feature_matrix import (
     feature_matrix,
 )
 from kitsview.analyses.features._terms import with_indicators
+from kitsview.analyses.modelling.guards import is_later
 from kitsview.analyses.rows import Rows
 from kitsview.cohort.cohort import Cohort
-from kitsview.core.columns import Column, Stage
+from kitsview.core.columns import Column
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 
-_STAGES = get_args(Stage)
 _LEAST_ROWS = 10
 _LEAST_IN_A_CLASS = 4
 
@@ -64,7 +64,9 @@ def find_candidates(cohort: Cohort, params: CandidateParams, context: Context) -
     barred: dict[str, Column] = {}
 
     def admit(name: str, column: Column, *, named: bool = False) -> bool:
-        too_late = _is_later(column, outcome) or (not named and _is_result(column, outcome))
+        too_late = is_later(column.known, outcome.known) or (
+            not named and _is_result(column, outcome)
+        )
         if name == params.outcome or (too_late and not params.allow_later):
             barred[name] = column
         return name not in barred
@@ -91,15 +93,9 @@ def find_candidates(cohort: Cohort, params: CandidateParams, context: Context) -
     return _without_copies(Candidates(matrix, sources, y, binary, outcome, notes))
 
 
-def _is_later(column: Column, outcome: Column) -> bool:
-    if column.known is None or outcome.known is None:
-        return False
-    return _STAGES.index(column.known) > _STAGES.index(outcome.known)
-
-
 def _is_result(column: Column, outcome: Column) -> bool:
     """Another outcome that is not known earlier, as grade is not before malignancy."""
-    return column.role in ("outcome", "time", "event") and not _is_later(outcome, column)
+    return column.role in ("outcome", "time", "event") and not is_later(outcome.known, column.known)
 
 
 def _barred_note(barred: dict[str, Column]) -> str:

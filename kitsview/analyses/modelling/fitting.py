@@ -13,6 +13,7 @@ from kitsview.analyses.modelling.recipes import block_columns, recipe_for
 from kitsview.analyses.modelling.recognition import register
 from kitsview.analyses.modelling.saving import refuse_replacing_another_file, save_model
 from kitsview.analyses.modelling.task import Task
+from kitsview.analyses.wording import listed
 from kitsview.core.context import Context
 from kitsview.stats.explanation.novelty import fit_novelty
 from kitsview.stats.learning.folds import strata_of
@@ -23,6 +24,7 @@ from kitsview.stats.learning.validation import Pipelines, best_of, cross_validat
 
 BASELINE, BEST = "baseline", "best"
 _REFERENCE_ROWS = 48
+_MOST_NAMED = 12
 _BLOCK_TITLES: dict[Blocks, str] = {
     "both": "both blocks",
     "clinical": "clinical",
@@ -97,10 +99,9 @@ def fit_models(
                 model = replace(model, name=f"{model.name}:{block}", title=title)
             fitted.append(_scored(model, tasks[block], folds, block))
     fitted.append(_scored(models[jobs[-1]], tasks[blocks[0]], folds, "both"))
-    if params.save_model:
-        saved = save_model(fitted[0].model, params.save_model)
-        fitted[0] = replace(fitted[0], notes=tuple(saved))
-    return fitted
+    notes = [_selection_note(fitted[0].model)] if params.keep and names else []
+    notes += save_model(fitted[0].model, params.save_model) if params.save_model else []
+    return [replace(fitted[0], notes=tuple(notes)), *fitted[1:]]
 
 
 def _narrowed(task: Task, columns: np.ndarray) -> Task:
@@ -150,6 +151,21 @@ def _best(models: Sequence[Model]) -> Model:
     final = next(own.title for own in models if own.pipelines.final is pipelines.final)
     best = replace(models[0], name=BEST, title="Best in each fold", learner=final)
     return replace(best, pipelines=pipelines, holds_rows=holds_rows)
+
+
+def _selection_note(model: Model) -> str:
+    final, *by_fold = (
+        {int(source) for part in own.parts for source in part.preparation.sources}
+        for own in model.pipelines
+    )
+    counts = {source: sum(source in own for own in by_fold) for source in sorted(final)}
+    steadiest = sorted(counts, key=counts.__getitem__, reverse=True)[:_MOST_NAMED]
+    kept = [f"“{model.inputs[own].column.label}” ({counts[own]})" for own in steadiest]
+    rest = [f"{len(final) - len(kept):,} more"] * (len(final) > len(kept))
+    return (
+        f"Selected on all training rows, with how many of the {len(by_fold)} folds agreed: "
+        f"{listed([*kept, *rest])}."
+    )
 
 
 def _scored(model: Model, task: Task, folds: np.ndarray, block: Blocks) -> Fitted:

@@ -6,10 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, PlainSerializer, PlainValidator
 
 from kitsview.analyses.contract import ModelChoice
-from kitsview.analyses.modelling.fitting import fit_models
 from kitsview.analyses.modelling.model import Model
-from kitsview.analyses.modelling.params import ClassParams
-from kitsview.analyses.modelling.reading import read_task
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.context import Context
 from kitsview.core.errors import ChoiceNeededError, InputError
@@ -62,6 +59,10 @@ def chosen_model(cohort: Cohort, params: Any, context: Context) -> Model:
     if "outcome" not in cohort.defaults:
         cause = f"{cohort.name} has no usual outcome, so fit a model with classify or regress."
         raise ChoiceNeededError(cause, "model")
+    from kitsview.analyses.modelling.fitting import fit_models
+    from kitsview.analyses.modelling.params import ClassParams
+    from kitsview.analyses.modelling.reading import read_task
+
     usual = ClassParams(outcome=cohort.defaults["outcome"])
     return fit_models(read_task(cohort, usual, context), [_DEFAULT_LEARNER], usual, context)[
         0

@@ -116,10 +116,9 @@ def _task(
         _require_a_test_set(test, patients, cohort.column(params.test_set).label)
     found = screened(found, places[~test], target[~test])
     x, inputs = found.x[places], found.inputs
-    stated = (
-        f"Predictors{f', known {when}' if when else ''}: {some_of([own.column for own in inputs])}."
-    )
-    notes = [*notes, *left.notes, stated, *found.notes, *_handling_notes(x[~test], inputs)]
+    notes = [*notes, *left.notes, *found.notes, *_handling_notes(x[~test], inputs)]
+    if when and (undated := [own.column for own in inputs if not own.column.known]):
+        notes.append(f"Taken as known {when}, since no dictionary says: {some_of(undated)}.")
     notes += withheld_notes(cohort, [outcome.name, *(own.name for own in inputs)])
     if params.harmonise_by:
         batch, codes, note = _batch(cohort, params.harmonise_by, outcome, inputs, context)

@@ -61,6 +61,8 @@ def apply_to(cohort: Cohort, model: Model, params: "Params", context: Context) -
         remedy = "Convert it to the model’s unit or, if it is in that unit, give --same-units."
         raise InputError(encoded.other_scales[0], remedy)
     notes = [_origin(model, cohort), *notes, *encoded.notes, *encoded.other_scales]
+    if params.model is None:
+        notes.insert(0, "No model was given, so the usual one was fitted to this cohort.")
     if not wanted.all():
         notes.append(f"With every predictor missing, {count_of((~wanted).sum(), 'row')} got none.")
     if params.partition:
@@ -106,10 +108,9 @@ def apply_to(cohort: Cohort, model: Model, params: "Params", context: Context) -
 
 
 def _origin(model: Model, cohort: Cohort) -> str:
-    when = f", to predict {model.decision_time}" if model.decision_time else ""
     text = f"The model was trained on {count_of(model.patients, 'patient')} of {model.trained_on}"
     warning = " Those were synthetic, so it says nothing about real patients."
-    return f"{text}{when}.{warning * (model.synthetic and not cohort.synthetic)}"
+    return f"{text}.{warning * (model.synthetic and not cohort.synthetic)}"
 
 
 def _baseline(model: Model) -> Model:

@@ -234,6 +234,10 @@ def test_a_training_patient_gets_the_held_out_prediction_and_a_new_one_the_final
     np.testing.assert_allclose(model.predict(x[[7, 7]], folds[:, 7]), each[:, [7, 7]].mean(axis=0))
 
 
+def test_a_note_says_what_was_selected_and_how_steadily():
+    assert fitted(patients(), keep=1)[0].notes[0].endswith("6 folds agreed: “size” (6).")
+
+
 def test_blocks_are_compared_in_the_same_folds():
     blocks = ["both", "clinical", "imaging", "late-fusion", "imaging-missing"]
     found = {own.model.name: own for own in fitted(patients(), imaging=["size"], blocks=blocks)}
