@@ -84,3 +84,12 @@ def test_an_svm_is_not_misled_by_several_rows_of_a_patient():
     chances = tuned("svm", rows, Target("classes", y[patients], 2), patients).predict(x[70:])
     line = linear_model.LogisticRegression().fit(special.logit(chances[:, 1:]), y[70:])
     assert 0.7 < line.coef_[0, 0] < 1.6
+
+
+def test_an_svms_scores_keep_one_scale_on_noise_so_that_they_can_be_recalibrated():
+    target, spreads = Target("classes", (np.arange(170) < 15).astype(int), 2), []
+    for seed in range(12):
+        x = np.random.default_rng(seed).normal(size=(400, 10))
+        model = learner_for("svm", target).fit(x[:170], target, {"gamma": 1, "cost": 5}, 0)
+        spreads.append(special.logit(model.predict(x[170:])[:, 1]).std())
+    assert max(spreads) < 5 * min(spreads)

@@ -22,7 +22,9 @@ _TUBE = 0.1
 _FOLDS = 4
 _ENOUGH_HELD_OUT = 60
 """Of the rarest class."""
-_LEAST_SLOPE = 1e-3
+_LEAST_SLOPE = 0.3
+"""For an SD of the margin. Chance must not turn the ranking over, nor flatten one fold's scores
+so far that recalibrating on them would blow up another's."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def _platt(margins: np.ndarray, y: np.ndarray, link: Link) -> tuple[np.ndarray, 
     beta[0] = start = starting_scores(soft, link)
     design = np.column_stack([np.ones(len(y)), (margins - centre) / spread])
     beta = ridge_logistic(design, soft, 0.01, beta)
-    if y.shape[1] == 1 and beta[1, 0] < _LEAST_SLOPE:  # chance must not turn the ranking over
+    if y.shape[1] == 1 and beta[1, 0] < _LEAST_SLOPE:
         beta[0], beta[1] = start, _LEAST_SLOPE
     return beta[0] - centre @ beta[1:] / spread, beta[1:] / spread
 
