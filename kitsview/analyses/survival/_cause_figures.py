@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from kitsview.analyses.groups import Grouping
+from kitsview.analyses.groups import Group, Grouping
 from kitsview.analyses.survival._causes import Causes
+from kitsview.analyses.survival._survival_plot import risk_table
 from kitsview.core.columns import format_p
-from kitsview.core.figures import Axis, Band, Figure, Line, Mark, Panel, Points, Texts
+from kitsview.core.figures import Axis, Band, Figure, Line, Mark, Panel, Points
 from kitsview.stats.distributions import ChiSquareTest
 from kitsview.stats.survival.incidence import Incidence, aalen_johansen
+from kitsview.stats.survival.kaplan_meier import kaplan_meier
 
 
 def incidence_figures(
@@ -35,9 +37,8 @@ def incidence_figures(
             for series, own in enumerate(overall.values())
         ]
         marks.append(Line([0, 0], [0, 0], style="dashed", name="1 − Kaplan–Meier", series=None))
-    first = next(iter(overall.values()))
     top = max(_top(own) for own in overall.values())
-    panels = _panels(causes, marks, top, {"All patients": first}, "")
+    panels = _panels(causes, marks, top, [Group("all", "All patients", everyone)], "")
     figures = [Figure("incidence", "Cumulative incidence of each cause", panels)]
     if len(overall) > 1:
         figures.append(_stacked(causes, overall))
@@ -58,9 +59,9 @@ def _by_group(
         for series, (group, curve) in enumerate(zip(grouping.groups, curves, strict=True))
         for mark in _marks(causes, cause, group.members, curve, group.name, series)
     ]
-    named = {group.name: curve for group, curve in zip(grouping.groups, curves, strict=True)}
     verdict = "" if math.isnan(test.p) else f"Gray’s test {format_p(test.p)}"
-    panels = _panels(causes, marks, max(_top(own, naive=False) for own in curves), named, verdict)
+    top = max(_top(own, naive=False) for own in curves)
+    panels = _panels(causes, marks, top, grouping.groups, verdict)
     return Figure("", f"{causes.names[cause]} by “{grouping.label}”", panels)
 
 
@@ -89,27 +90,14 @@ def _top(curve: Incidence, naive: bool = True) -> float:
 
 
 def _panels(
-    causes: Causes, marks: list[Mark], top: float, at_risk: Mapping[str, Incidence], title: str
+    causes: Causes, marks: list[Mark], top: float, groups: Sequence[Group], title: str
 ) -> list[Panel]:
-    axis = causes.follow_up.axis
-    x = axis.axis(causes.follow_up.time.max())
-    ticks = list(x.ticks)
-    times = [float(f"{tick * axis.length:.10g}") for tick in ticks]
-    counts = [
-        Texts(
-            ticks,
-            [-row] * len(ticks),
-            [f"{count:,}" for count in curve.at_risk_at(times)],
-            series=row if len(at_risk) > 1 else None,
-        )
-        for row, curve in enumerate(at_risk.values())
-    ]
-    names = {float(-row): name for row, name in enumerate(at_risk)}
-    rows = Axis(limits=(0.5 - len(names), 0.5), ticks=names)
-    marks = sorted(marks, key=lambda mark: not isinstance(mark, Band))
+    time, event, axis = causes.follow_up.time, causes.follow_up.event, causes.follow_up.axis
+    x, marks = axis.axis(time.max()), sorted(marks, key=lambda mark: not isinstance(mark, Band))
+    free = [(own.name, kaplan_meier(time[own.members], event[own.members])) for own in groups]
     return [
         Panel(x, Axis("Cumulative incidence", limits=(0, top)), marks, title=title),
-        Panel(x, rows, counts, title="Number at risk", text_rows=len(names)),
+        risk_table(x, axis, free),
     ]
 
 

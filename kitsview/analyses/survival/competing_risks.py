@@ -65,9 +65,12 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     models = regressions(causes, predictors, context) if predictors and competes else Regressions()
     incidence = _table(curves, grouping, times)
     notes = [*follow_up.notes, *grouping.notes, *models.notes]
+    notes.append("Incidence is Aalen and Johansen’s, with pointwise log-log intervals.")
     notes.append(
-        "Incidence is Aalen and Johansen’s, with pointwise log-log intervals. One minus "
-        "Kaplan–Meier treats the other causes as censoring, and so overstates it."
+        "One minus Kaplan–Meier treats the other causes as censoring, and so overstates it."
+        if competes
+        else "With no cause of death or other competing event on record, no regression is fitted "
+        "here; cox fits one. If you know the causes, add them as a column and choose it as “Cause”."
     )
     if incidence["incidence_lower"].isna().any():
         notes.append("Incidence is blank beyond a group’s follow-up. At 0 or 1 it has no interval.")

@@ -62,6 +62,8 @@ class SurvivalEvaluation:
             remedy = f"“Show model” takes one of: {', '.join(self.models)}."
             raise InputError(f"No model “{name}” was fitted.", remedy)
         position, moved = self._position(options.at)
+        if options.at and position != self._position(None)[0]:
+            moved.append("If this time was chosen by looking at the scores, they are optimistic.")
         scores, tables = self._scored(position, context)
         sections = []
         with one_blas_thread():

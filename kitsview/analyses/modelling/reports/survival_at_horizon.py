@@ -49,12 +49,12 @@ def calibration_section(shown: Shown, position: int) -> Section:
     tests = groups.nam_dagostino(fitted), groups.greenwood(fitted)
     fields = ["patients", "events", "predicted", "observed", "lower", "upper"]
     table = pd.DataFrame({field: getattr(groups, field) for field in fields})
-    title = f"{shown.title}: calibration at {shown.outcome.when(times[position])}"
+    title = f"Calibration at {shown.outcome.when(times[position])}: {shown.title}"
     note = (
         "Nam and D’Agostino’s test of calibration rejects too often under censoring, so prefer its "
         "Greenwood form. With few events, both are rough."
     )
-    verdict = f"Greenwood–Nam–D’Agostino {format_p(tests[1].p)}"
+    verdict = f"Greenwood’s test: {format_p(tests[1].p)}"
     if math.isnan(tests[1].p):
         note, verdict = (
             f"Calibration is tested only in groups of {LEAST_EVENTS} events or more.",

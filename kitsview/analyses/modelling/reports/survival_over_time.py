@@ -53,7 +53,7 @@ def risk_group_section(shown: Shown, position: int, axis: TimeAxis) -> Section:
         upper=1 - low,
     )
     verdict = "" if math.isnan(test.p) else f"Log-rank {format_p(test.p)}"
-    title = f"{shown.title}: held-out risk groups{shown.first_repeat}"
+    title = f"Held-out risk groups: {shown.title}{shown.first_repeat}"
     cuts = " and ".join(f"{cut:.1%}" for cut in np.median(held_out.cuts, axis=(0, 1)))
     note = f"Risk groups part at {cuts} by {outcome.when(outcome.horizon or at)}"
     if held_out.cross_validated:
@@ -121,7 +121,7 @@ def over_time_section(
     table = pd.DataFrame(np.hstack([auc, squares]).T, columns=BOUNDS)
     table.insert(0, "metric", np.repeat(["auc", "brier"], len(positions)))
     table.insert(1, "time", np.tile(times[positions], 2))
-    title = f"{shown.title}, for events by each time, with 95% bands"
+    title = f"AUC and Brier score over time, with 95% bands: {shown.title}"
     return Section({"over_time": table}, [Figure("over-time", title, panels, 2)])
 
 
