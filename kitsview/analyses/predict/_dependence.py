@@ -51,7 +51,7 @@ def curves(explained: Explained, place: int, anchor: float | None) -> Section:
             list(np.repeat(explained.cases[rows], len(grid))),
             shade=novelty.ravel(),
             shade_title="Novelty (percentile)",
-            shade_limits=(0, 100),
+            shade_limits=(50, 100),
         ),
         Line(grid, mean, series=2, name=f"Mean of {len(each):,}"),
     ]

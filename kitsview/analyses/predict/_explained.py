@@ -16,7 +16,7 @@ SHOWN = 12
 """The most inputs in one figure."""
 RAISES, LOWERS = 1, 0
 """Series."""
-_LONGEST_NAME = 40
+_LONGEST_NAME = 34
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,10 @@ class Explained:
     def column(self, place: int) -> Column:
         return self.model.inputs[place].column
 
-    def name(self, place: int) -> str:
-        """Short enough for a tick."""
-        return shortened(self.column(place).label)
+    def name(self, place: int, ending: str = "") -> str:
+        """Short enough for a tick, so that no plot cuts into a value at its end."""
+        ending = _shortened(ending, _LONGEST_NAME * 2 // 3)
+        return _shortened(self.column(place).label, _LONGEST_NAME - len(ending)) + ending
 
     def input_axis(self, place: int) -> Axis:
         column = self.column(place)
@@ -80,9 +81,9 @@ class Explained:
         return order[np.linspace(0, len(order) - 1, min(count, len(order))).round().astype(int)]
 
 
-def shortened(text: str) -> str:
-    half = _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+def _shortened(text: str, length: int) -> str:
+    end = length // 3
+    return text if len(text) <= length else f"{text[: length - end - 1]}…{text[-end:]}"
 
 
 def rows_axis(names: list[str]) -> Axis:

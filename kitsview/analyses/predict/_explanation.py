@@ -165,7 +165,8 @@ def explain_model(cohort: Cohort, model: Model, params: "Params", context: Conte
     strongest = [explained.column(p) for p in explained.ranking[:3] if explained.strengths[p] > 0]
     size = count_of(len(np.unique(patients[rows])), "patient")
     leaning = f"leans most on {some_of(strongest)}" if strongest else "uses none of its inputs"
-    summary = f"In {size}, the model of “{model.outcome.column.label}” ({model.title}) {leaning}."
+    topic = "survival" if model.outcome.kind == "survival" else f"“{model.outcome.column.label}”"
+    summary = f"In {size}, the model of {topic} ({model.title}) {leaning}."
     summary += _importance.finding(explained, shuffling) if strongest else ""
     notes += _method_notes(explained)
     importance = _importance.importance(explained, shuffling)

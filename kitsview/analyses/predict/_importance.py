@@ -198,8 +198,7 @@ def _shuffled(explained: Explained, shuffling: Shuffling, axis: str) -> Figure:
         bounds = np.array([with_group[place] for place in top if place in with_group])
         marks.append(_intervals(rows[led] - 0.17, bounds, 1, "With its correlated group"))
     names = [
-        explained.name(p) + f" (+{(groups == groups[p]).sum() - 1})" * (p in with_group)
-        for p in top
+        explained.name(p, f" (+{(groups == groups[p]).sum() - 1})" * (p in with_group)) for p in top
     ]
     panel = Panel(Axis(f"{axis}, with 95% interval"), rows_axis(names), marks)
     return Figure("permutation", "Permutation importance", [panel])

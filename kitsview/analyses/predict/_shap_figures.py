@@ -26,14 +26,14 @@ def summary(explained: Explained) -> Section:
         levels = list(explained.column(place).levels.values())
         if levels:
             shade[:] = np.where(codes >= 0, 100 * codes / max(len(levels) - 1, 1), np.nan)
-        names.append(explained.name(place) + (f" (high: {levels[-1]})" if levels else ""))
+        names.append(explained.name(place, f" ({levels[-1]})" if levels else ""))
     heights = [_swarm(own, np.ptp(pushes)) - row for row, own in enumerate(pushes.T)]
     points = Points(
         pushes.T.ravel(),
         np.ravel(heights),
         list(explained.cases) * len(top),
         shade=percentiles.T.ravel(),
-        shade_title="Input, low to high (percentile)",
+        shade_title="Input’s percentile, or the level in brackets",
         shade_limits=(0, 100),
     )
     panel = Panel(
@@ -114,7 +114,10 @@ def one_patient(explained: Explained, case: str, x: np.ndarray, shares: Attribut
     values = [in_words(explained.column(place), x[place]) for place in order]
     inputs = [explained.model.inputs[place].name for place in order]
     table = pd.DataFrame({"input": inputs, "value": values, "shap": pushes[order]})
-    names = [f"{explained.name(place)}: {own}" for place, own in zip(order, values, strict=True)]
+    names = []
+    for place, value in zip(order, values, strict=True):
+        unit = explained.column(place).unit
+        names.append(explained.name(place, f": {value.removesuffix(f' {unit}' * (len(unit) > 6))}"))
     steps = pushes[order]
     if len(order) > SHOWN:
         names[SHOWN - 1 :] = [f"{len(order) - SHOWN + 1:,} other inputs"]
