@@ -83,7 +83,7 @@ def fit_mixed(series: Series, slopes: bool = True, progress: Progress = no_progr
 
     # The factor's signs are left free, so a singular fit is an ordinary minimum, not a boundary.
     start = np.array([0.7, 0.0, 0.4])[:free]
-    found = minimize(objective, start, jac=True, options={"gtol": 1e-8, "maxiter": 500 * noisy})
+    found = minimize(objective, start, jac=True, options={"gtol": 1e-6, "maxiter": 500 * noisy})
     lower, gain = factor(found.x), series.patients * found.jac @ found.hess_inv @ found.jac
     solved = reml.solve(lower @ lower.T)
     variance = solved.squares / reml.df
