@@ -104,10 +104,12 @@ def add_baseline(result: Result, model: Model) -> None:
     )
     table = pd.DataFrame({"stratum": np.array(names)[sets.stratum], "time": sets.time})
     table["cumulative_hazard"] = pd.Series(steps).groupby(sets.stratum).cumsum()
-    result.tables["baseline"], end = table, model.follow_up.time.max()
+    result.tables["baseline"] = table
+    ends = pd.Series(model.follow_up.time).groupby(model.strata.numbers).max().to_numpy()
+    ends = ends[sets.stratum]
     marks = [
         Line(
-            axis.drawn(np.concatenate([[0], own["time"], [end]])),
+            axis.drawn(np.concatenate([[0], own["time"], [ends[own.index[0]]]])),
             np.pad(np.append(0, own["cumulative_hazard"]), (0, 1), "edge"),
             steps=True,
             name=str(name) if len(names) > 1 else "",
@@ -117,17 +119,18 @@ def add_baseline(result: Result, model: Model) -> None:
             islice(table.groupby("stratum", sort=False), _MOST_CURVES)
         )
     ]
-    title = "With every term at its mean"
-    panel = Panel(axis.axis(end), Axis("Cumulative hazard"), marks, title)
+    title, columns = "With every term at its mean", model.follow_up.rows.columns
+    legend = ", ".join(columns[name].label for name in model.params.strata or ())
+    panel = Panel(axis.axis(ends.max()), Axis("Cumulative hazard"), marks, title, legend=legend)
     result.figures.append(Figure("baseline", "Baseline hazard", [panel]))
 
 
 def schoenfeld_figures(model: Model, overall: Curve) -> list[Figure]:
-    """Each effect over time. Of many, those that seem to change most."""
+    """Each effect that is taken as constant, over time. Of many, those that seem to change most."""
     fit, design, axis = model.fit, model.design, model.follow_up.axis
     estimate = np.nan_to_num(fit.estimate)
     effects: dict[str, list[int]] = {}
-    for place in np.flatnonzero(~np.isnan(fit.estimate)).tolist():
+    for place in np.flatnonzero(~np.isnan(fit.estimate) & (model.periods.period < 0)).tolist():
         term = design.terms[place]
         curved = f"{model.follow_up.rows.columns[term.predictor].label} (curve)"
         effects.setdefault(curved if term.knots else term.label, []).append(place)

@@ -70,4 +70,9 @@ def forest(table: pd.DataFrame, labels: dict[str, str]) -> Figure:
             panel.margin.items(), ratios, table["method"], strict=True
         )
     }
-    return replace(figure, panels=[replace(panel, margin=margin)])
+    x = (
+        replace(panel.x, label=HAZARD_RATIO.label)
+        if table[bounds].isna().all(axis=None)
+        else panel.x
+    )
+    return replace(figure, panels=[replace(panel, x=x, margin=margin)])
