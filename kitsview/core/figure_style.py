@@ -20,6 +20,7 @@ DIVERGING = ("#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b")
 POINT_SCALE = ("#2f7fe0", "#a25fc0", "#f08a24")
 """Blue to orange, at a lightness that shows on both a dark and a white background."""
 
+_NARROW_DECADES = 0.3
 _SHADE_STEPS = 32
 _UNKNOWN_SHADE = "#909090"
 CROWDED_POINTS = 2000
@@ -67,8 +68,17 @@ def point_colors(mark: Points) -> list[str]:
     return [palette[step] for step in np.nan_to_num(steps, nan=-1).astype(int).tolist()]
 
 
+def round_step(at_least: float) -> float:
+    """The smallest of 1, 2 or 5 times a power of ten that is this large."""
+    power = 10 ** np.floor(np.log10(max(at_least, 1e-12)))
+    return float(next(n * power for n in (1, 2, 5, 10) if n * power >= at_least))
+
+
 def log_ticks(low: float, high: float) -> list[float]:
     """Round numbers between two logarithms."""
+    if 0 < high - low < _NARROW_DECADES:
+        step = round_step((10**high - 10**low) / 5)
+        return (step * np.arange(np.ceil(10**low / step), 10**high / step)).round(12).tolist()
     decades = np.arange(np.floor(max(low, -300)), np.ceil(min(high, 300)) + 1)
     span = high - low
     steps = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9) if span < 0.6 else (1, 1.5, 2, 3, 5, 7)

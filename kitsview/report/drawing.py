@@ -41,9 +41,10 @@ def draw_figure(figure: Figure, path: Path) -> None:
         grid = page.add_gridspec(len(rows), columns, height_ratios=heights)
         heading, apart = legend_apart(figure)
         entries: dict[str, Any] = {}
+        drawn: list[Any] = []
         for place, panel in enumerate(panels):
-            above = page.axes[-1] if panel.text_rows and place else None
-            axes = page.add_subplot(grid[place], sharex=above)
+            above = drawn[place - columns] if panel.text_rows and place >= columns else None
+            drawn.append(axes := page.add_subplot(grid[place], sharex=above))
             entries |= (own := _draw_panel(axes, panel, columns))
             if own and not apart:
                 right, top = figure_style.emptiest_corner(panel)

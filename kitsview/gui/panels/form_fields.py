@@ -72,11 +72,14 @@ def make_field(
     options = _options(parameter, cohort, value)
     if options is not None and parameter.count != 1:
         return _checklist(
-            options, value or [], optional=parameter.default is None and not parameter.required
+            options,
+            value or [],
+            parameter.default is None and not parameter.required,
+            _is_automatic(parameter),
         )
     if options is not None:
         optional = parameter.default is None and not parameter.required
-        unset = AUTOMATIC if "by default" in parameter.help.lower() else "None"
+        unset = AUTOMATIC if _is_automatic(parameter) else "None"
         blank = [(unset if optional else "Choose…", None)] if optional or value is None else []
         box = combo()
         fill_combo(box, [*blank, *options], value)
@@ -91,6 +94,11 @@ def make_field(
     return (
         _path_field(parameter, value) if parameter.value_type is Path else _typed(parameter, value)
     )
+
+
+def _is_automatic(parameter: Parameter) -> bool:
+    """Whether leaving it empty means the usual choice, rather than none."""
+    return "by default" in parameter.help.lower()
 
 
 def _options(parameter: Parameter, cohort: Cohort, value: Any) -> Options | None:
@@ -132,7 +140,7 @@ def _level_field(cohort: Cohort, value: Any, source: Field) -> Field:
     return Field(box, box.currentData, [box.activated])
 
 
-def _checklist(options: Options, chosen: Sequence[str], optional: bool) -> Field:
+def _checklist(options: Options, chosen: Sequence[str], optional: bool, automatic: bool) -> Field:
     search = QLineEdit(placeholderText="Find", clearButtonEnabled=True)
     listing = having(QListWidget(), uniformItemSizes=True)
     listing.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -172,7 +180,7 @@ def _checklist(options: Options, chosen: Sequence[str], optional: bool) -> Field
 
     def show_hint() -> None:
         is_empty = all(item.checkState() != Qt.CheckState.Checked for item in items.values())
-        hint.setVisible(optional and is_empty)
+        hint.setVisible(optional and automatic and is_empty)
 
     show_hint()
     listing.itemChanged.connect(show_hint)

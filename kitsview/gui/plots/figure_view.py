@@ -63,8 +63,8 @@ class FigureView(pg.GraphicsLayoutWidget):
             self.addItem(plot, *divmod(place, figure.columns))
             same_column = self.plots[place % figure.columns :: figure.columns]
             plot.left.setWidth(max(each.left.wanted_width for each in same_column))
-            if plot.panel.text_rows and place:
-                plot.setXLink(self.plots[place - 1])
+            if plot.panel.text_rows and place >= figure.columns:
+                plot.setXLink(self.plots[place - figure.columns])
         self.ci.layout.activate()
         self.resizeEvent(None)  # the last figure's largest height may have shrunk the layout
         self._place_dragged_rule()

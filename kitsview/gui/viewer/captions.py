@@ -4,7 +4,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter
 
 from kitsview.core.columns import format_number
-from kitsview.gui.viewer.chart import round_step
+from kitsview.core.figure_style import round_step
 from kitsview.imaging.value_map import ValueMap
 
 Align = Qt.AlignmentFlag

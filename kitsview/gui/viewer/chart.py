@@ -8,14 +8,9 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QPainter
 
 from kitsview.core.columns import format_number
+from kitsview.core.figure_style import round_step
 
 _Align = Qt.AlignmentFlag
-
-
-def round_step(at_least: float) -> float:
-    """The smallest of 1, 2 or 5 times a power of ten that is this large."""
-    power = 10 ** np.floor(np.log10(max(at_least, 1e-12)))
-    return float(next(n * power for n in (1, 2, 5, 10) if n * power >= at_least))
 
 
 @dataclass(frozen=True)
