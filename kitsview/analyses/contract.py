@@ -108,6 +108,10 @@ class Analysis:
     """Of a table with several rows for a patient, it is given only the first of each."""
     knows_patients: bool = False
     """It allows for several rows of one patient, which `rows.patient_numbers` tells it."""
+    lengthy: bool = False
+    """It takes minutes, or downloads something, so its form waits for Run."""
+    requires: Callable[[], None] = field(default=lambda: None)
+    """Raises an InputError that says what to install, if an optional package is missing."""
     restate: Callable[[Result, Cohort, Any, Context], Result] | None = None
     """A new Result from an earlier one's artefacts, when only `Live` fields have changed."""
     preset: Callable[[Cohort], Mapping[str, Any]] = field(default=lambda demo: {})

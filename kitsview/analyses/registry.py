@@ -49,6 +49,7 @@ def run_analysis(
     from kitsview.cohort.partitions import record_use
 
     analysis = find(name)
+    analysis.requires()
     if not len(cohort):
         raise InputError("No patients are selected.", "Loosen or clear the filter.")
     if analysis.reads_images and not cohort.cases:
@@ -62,7 +63,8 @@ def run_analysis(
     params = resolve(analysis.params, cohort, given)
     context.report(0.0, analysis.title)
     result = _signed(analysis.run(cohort, params, context), name, cohort, params)
-    if analysis.uses_test_sets and not analysis.reads_images:
+    learns = analysis.test_rows == "held back"
+    if analysis.uses_test_sets and (learns or not analysis.reads_images):
         uses = record_use(cohort, name, result.params, analysis.test_rows)
         result.notes += uses
         result.provenance |= {"test_set_uses": uses} if uses else {}

@@ -4,9 +4,12 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from kitsview.core.errors import CancelledError
+
+if TYPE_CHECKING:
+    from kitsview.core.figures import Figure
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -28,6 +31,9 @@ class Context(Protocol):
     ) -> list[Outcome]:
         """Apply a function to the items side by side, in order, with progress and Cancel."""
 
+    def show(self, figure: "Figure") -> None:
+        """Offer a figure of the work so far, in place of the last. Only the window draws it."""
+
 
 def core_count() -> int:
     """The cores that this process may use, which a cluster's scheduler can limit."""
@@ -38,8 +44,12 @@ def core_count() -> int:
 class LocalContext:
     """A Context on this machine's threads."""
 
-    def __init__(self, on_progress: Callable[[float, str], None] | None = None) -> None:
-        self._on_progress = on_progress
+    def __init__(
+        self,
+        on_progress: Callable[[float, str], None] | None = None,
+        on_figure: Callable[["Figure"], None] | None = None,
+    ) -> None:
+        self._on_progress, self._on_figure = on_progress, on_figure
         self._cancelled = threading.Event()
         self._message = ""
 
@@ -56,6 +66,10 @@ class LocalContext:
             self._on_progress(fraction, self._message)
         if self.cancelled:
             raise CancelledError
+
+    def show(self, figure: "Figure") -> None:
+        if self._on_figure:
+            self._on_figure(figure)
 
     def map(
         self, function: Callable[[Item], Outcome], items: Sequence[Item], message: str = ""
@@ -85,6 +99,9 @@ class Stretch:
         done = self._start + fraction * (self._end - self._start)
         self._whole.report(done, self._message or message)
 
+    def show(self, figure: "Figure") -> None:
+        self._whole.show(figure)
+
     def map(
         self, function: Callable[[Item], Outcome], items: Sequence[Item], message: str = ""
     ) -> list[Outcome]:
@@ -99,6 +116,9 @@ class Within:
 
     def report(self, fraction: float, message: str = "") -> None:
         self._progress(fraction)
+
+    def show(self, figure: "Figure") -> None:
+        """One item's figure does not stand for the job."""
 
     def map(
         self, function: Callable[[Item], Outcome], items: Sequence[Item], message: str = ""

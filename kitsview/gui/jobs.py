@@ -4,12 +4,15 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import CancelledError
+
+if TYPE_CHECKING:
+    from kitsview.core.figures import Figure
 
 _GIVE_WAY_SECONDS = 0.04
 
@@ -23,13 +26,15 @@ class Job:
     done: Callable[[Any], None] | None
     failed: Callable[[Exception], None] | None
     cancelled: Callable[[], None] | None
+    on_figure: Callable[["Figure"], None] | None = None
+    """Called on the job's own thread."""
     fraction: float = 0.0
     message: str = ""
     context: LocalContext = field(init=False)
     thread: threading.Thread | None = None
 
     def __post_init__(self) -> None:
-        self.context = LocalContext(self._note_progress)
+        self.context = LocalContext(self._note_progress, self.on_figure)
 
     def _note_progress(self, fraction: float, message: str) -> None:
         self.fraction, self.message = fraction, message
@@ -42,6 +47,7 @@ class Jobs(QObject):
     failed = Signal(Exception)
     """For the failures of jobs that have no handler of their own."""
     _ended = Signal(object, object)
+    _drew = Signal(object, object, object)
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -50,6 +56,7 @@ class Jobs(QObject):
         self._closed = False
         self._quiet_until = 0.0
         self._ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        self._drew.connect(self._deliver_figure, Qt.ConnectionType.QueuedConnection)
 
     @property
     def idle(self) -> bool:
@@ -69,18 +76,26 @@ class Jobs(QObject):
         *,
         failed: Callable[[Exception], None] | None = None,
         cancelled: Callable[[], None] | None = None,
+        interim: Callable[["Figure"], None] | None = None,
         interrupt: bool = True,
     ) -> None:
         """Replace what waits in the lane, and cancel what runs there.
 
         A slider passes `interrupt=False`, so that results keep arriving while it moves.
         `cancelled` is called when the user cancels, not when a newer request takes over.
+        `interim` gets each figure that the work shows while it runs.
         """
         if self._closed:
             return
         if interrupt:
             self.drop(lane)
-        self._waiting[lane] = Job(lane, title, work, done, failed, cancelled)
+
+        def pass_on(figure: "Figure") -> None:
+            if not self._closed:
+                self._drew.emit(job, interim, figure)
+
+        job = Job(lane, title, work, done, failed, cancelled, pass_on if interim else None)
+        self._waiting[lane] = job
         self._advance(lane)
 
     def give_way(self) -> None:
@@ -141,6 +156,10 @@ class Jobs(QObject):
             outcome = error
         if not self._closed:
             self._ended.emit(job, [outcome])  # in a list, or Qt would convert a dict or tuple
+
+    def _deliver_figure(self, job: Job, take: Callable[["Figure"], None], figure: "Figure") -> None:
+        if not job.context.cancelled:
+            take(figure)
 
     def _deliver(self, job: Job, wrapped: list[Any]) -> None:
         outcome = wrapped.pop()

@@ -14,6 +14,7 @@ from kitsview.analyses import registry
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import InputError
+from kitsview.core.figures import Figure
 from kitsview.core.result import Result
 
 _POLL_SECONDS = 0.02
@@ -71,9 +72,12 @@ class Worker:
             context.report(*progress)
             if self._pipe.poll(_POLL_SECONDS):
                 message = self._pipe.recv()
-                if not isinstance(message, tuple):
+                if isinstance(message, Figure):
+                    context.show(message)
+                elif isinstance(message, tuple):
+                    progress = message
+                else:
                     return message
-                progress = message
 
     def _kill(self) -> None:
         process, self._process = self._process, None
@@ -89,7 +93,7 @@ def _serve(pipe: Connection) -> None:
     with suppress(EOFError, OSError):  # the window has gone
         while True:
             name, cohort, given = pipe.recv()
-            context = LocalContext(lambda *progress: pipe.send(progress))
+            context = LocalContext(lambda *progress: pipe.send(progress), pipe.send)
             try:
                 pipe.send(registry.run_analysis(name, cohort, given, context))
             except InputError as error:

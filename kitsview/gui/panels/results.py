@@ -15,7 +15,7 @@ from kitsview.analyses import registry
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.editing import reloaded
 from kitsview.core.context import Context
-from kitsview.core.errors import ChoiceNeededError
+from kitsview.core.errors import ChoiceNeededError, InputError
 from kitsview.core.result import Result
 from kitsview.gui.file_choosers import TABLE_OUTPUTS, choose_output
 from kitsview.gui.widgets import Notice, button, column, holding, label, row, scrolling
@@ -24,6 +24,8 @@ from kitsview.report.export import write_result
 from kitsview.study.worker import Worker
 
 if TYPE_CHECKING:
+    from kitsview.core.figures import Figure
+    from kitsview.gui.panels.interim import InterimView
     from kitsview.gui.panels.form import Form
     from kitsview.gui.panels.result_view import ResultView
 
@@ -42,6 +44,7 @@ class ResultsPanel(QWidget):
         self.form: Form | None = None
         self.result: Result | None = None
         self.view: ResultView | None = None
+        self.interim: InterimView | None = None
         self.notice = Notice()
         self._title = label(role="heading", wrap=True)
         self._form_area = scrolling(QWidget())
@@ -78,17 +81,31 @@ class ResultsPanel(QWidget):
         self._start_afresh()
 
     def open_analysis(self, name: str) -> None:
-        """Show its form, and run it: the defaults already give an answer or say what they need."""
+        """Show its form, and run it: the defaults already give an answer or say what they need.
+
+        A lengthy one waits for Run.
+        """
+        if self._is_occupied():
+            return
         if self.form:  # only Run may save, never a menu
             self.form.forget_saving()
         self._remember_values()
         self._offer_result_to(name)
         self._name, self.form = name, None
         self._rebuild_form()
-        self.run()
+        if (analysis := registry.find(name)).lengthy:
+            self._workspace.jobs.drop("analysis")
+            self.notice.clear()
+            self._show(None, f"{analysis.summary.rstrip('.')}.\nIt can take minutes: press Run.")
+            try:
+                analysis.requires()
+            except InputError as error:
+                self._show_error(error)
+        else:
+            self.run()
 
     def run(self) -> None:
-        if not self.form:
+        if not self.form or self._is_occupied():
             return
         from kitsview.analyses.contract import ModelChoice
 
@@ -107,7 +124,8 @@ class ResultsPanel(QWidget):
             lambda context: self._worker.run(name, select(), given, context),
             self._take,
             failed=self._show_error,
-            cancelled=lambda: self._show(None, "Cancelled."),
+            cancelled=self._show_cancelled,
+            interim=self._show_interim,
         )
 
     def export(self, path: Path) -> None:
@@ -201,9 +219,34 @@ class ResultsPanel(QWidget):
     def _run_or_cancel(self) -> None:
         if self._running:
             self._workspace.jobs.drop("analysis")
-            self._show(None, "Cancelled.")
+            self._show_cancelled()
         else:
             self.run()
+
+    def _is_occupied(self) -> bool:
+        """Only Cancel ends a lengthy run, since a stray key or menu would waste it."""
+        if self._running and (analysis := registry.find(self._name)).lengthy:
+            self.notice.tell(f"“{analysis.title}” is still running. Wait for it, or press Cancel.")
+            return True
+        return False
+
+    def _show_interim(self, figure: "Figure") -> None:
+        if self.interim:
+            self.interim.show_figure(figure)
+        else:
+            from kitsview.gui.panels.interim import InterimView
+
+            self.interim = InterimView(figure)
+            self._placeholder.hide()
+            self._main.addWidget(self.interim, 1)
+
+    def _show_cancelled(self) -> None:
+        """The last interim figure stays, to say how far the run came."""
+        figure = self.interim.figure if self.interim else None
+        self._show(None, "Cancelled.")
+        if figure:
+            self._show_interim(figure)
+            self.notice.tell("Cancelled.")
 
     def _compare_rows(self) -> None:
         same = not self.result or np.array_equal(self._rows, np.sort(self._workspace.rows))
@@ -252,6 +295,10 @@ class ResultsPanel(QWidget):
         old, self.result, self.view = self.view, result, None
         if old:
             old.discard()
+        if self.interim:
+            self.interim.hide()
+            self.interim.deleteLater()
+            self.interim = None
         self._compare_rows()
         self._export.setEnabled(result is not None)
         self.pin_button.setEnabled(result is not None and len(self._pinned_results) < _MOST_PINNED)
@@ -275,6 +322,7 @@ class ResultsPanel(QWidget):
             self.notice.show_error(error)
 
     def _take(self, result: Result) -> None:
+        self.notice.clear()
         self._show(result)
         self._workspace.take_artefacts(result)
         if self.form:
