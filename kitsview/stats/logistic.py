@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,6 +26,11 @@ class _Likelihood:
     positive: np.ndarray
     firth: bool = False
 
+    @cached_property
+    def _basis(self) -> np.ndarray:
+        """Orthonormal, which keeps the penalty precise and changes it only by a constant."""
+        return np.linalg.qr(self.matrix)[0]
+
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         log_odds = self.matrix @ point
         log_yes, log_no = -np.logaddexp(0, -log_odds), -np.logaddexp(0, log_odds)
@@ -32,9 +38,9 @@ class _Likelihood:
         value = float(np.where(self.positive, log_yes, log_no).sum())
         residuals, weights = np.where(self.positive, no, -yes), yes * no
         if self.firth:
-            basis, triangle = np.linalg.qr(self.matrix * np.sqrt(weights)[:, None])
-            leverage = (basis**2).sum(axis=1)
-            value += np.log(np.abs(np.diag(triangle))).sum()
+            spreads, axes = np.linalg.eigh((self._basis.T * weights) @ self._basis)
+            leverage = weights * ((self._basis @ axes) ** 2 @ (1 / spreads))
+            value += np.log(spreads).sum() / 2
             residuals += leverage * (0.5 - yes)
             weights *= 1 + leverage
         return value, residuals @ self.matrix, (self.matrix.T * weights) @ self.matrix

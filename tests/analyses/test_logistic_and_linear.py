@@ -157,6 +157,19 @@ def test_bounds_in_a_users_file_are_read_on_both_sides(table, tmp_path):
     assert "at most 8" in result.summary
 
 
+def test_a_group_that_is_all_at_the_cap_gets_no_slope(table):
+    rows = table.assign(rare=(table.y > 13) & (table.index % 3 == 0))
+    result = kitsview.run("linear", rows, outcome="y", predictors=["x", "rare"], cap=13)
+    assert result.tables["coefficients"]["estimate"].isna().tolist() == [False, False, True]
+    assert any(note.startswith("Not estimated: “rare") for note in result.notes)
+
+
+def test_a_predictor_that_is_constant_once_its_gaps_are_gone_is_refused(table):
+    rows = table.assign(flag=np.where(table.x > 0, 1, np.nan))
+    with pytest.raises(InputError, match="no variation in “flag"):
+        kitsview.run("logistic", rows, outcome="ill", predictors=["flag"])
+
+
 def test_a_spline_finds_a_bend_and_its_curve_follows_it(table):
     bent = table.assign(y=table.y - 2 * table.x + 3 * np.abs(table.x))
     result = kitsview.run("linear", bent, outcome="y", predictors=["arm"], splines=["x"])

@@ -25,6 +25,7 @@ from kitsview.cohort.tables.special_values import NOTE_SUFFIX, note_columns
 from kitsview.core.columns import Column, Dictionary, Stage, count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.stats.collinearity import is_constant
 from kitsview.stats.correlation import ranks
 from kitsview.stats.distributions import ChiSquareTest
 from kitsview.stats.fitting import Fit
@@ -197,6 +198,9 @@ def read_regression(
             cause = f"“{columns[name].label}” does not hold numbers, so it has no curve."
             raise InputError(cause, "Remove it from the curved predictors.")
     design = build_design(rows, predictors, splines=splines, knots=params.knots)
+    if (constant := is_constant(design.matrix)).all():
+        cause = f"There is no variation in {design.named(constant)} in the complete rows."
+        raise InputError(cause, "Choose other predictors, or loosen the filter.")
     if len(design.terms) + 2 > patients.max() + 1:
         raise InputError(
             f"There are {count_of(len(design.terms), 'term')} to estimate from only "
