@@ -1,5 +1,6 @@
 """Draws what the latest result has to show of the open case."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
@@ -7,8 +8,9 @@ from PySide6.QtCore import QObject
 from kitsview.core.context import Context
 from kitsview.core.result import Result
 from kitsview.gui.commands import Command
-from kitsview.gui.viewer.scene import Scene
+from kitsview.gui.viewer.scene import Scene, label_color
 from kitsview.gui.workspace import Workspace
+from kitsview.imaging.editing.proposals import Proposal, made
 from kitsview.imaging.value_map import Overlays, ValueMap
 
 if TYPE_CHECKING:
@@ -39,6 +41,7 @@ class ResultOverlays(QObject):
         super().__init__(workspace)
         self._workspace, self._scene = workspace, scene
         self._overlays: Overlays = {}
+        self._given: tuple[object, object] = None, None
         self._drawn: ValueMap | None = None
         workspace.result_arrived.connect(self._take)
         workspace.case_loaded.connect(self._draw)
@@ -50,7 +53,7 @@ class ResultOverlays(QObject):
         self._scene.show_map(None)
 
     def _forget(self) -> None:
-        self._overlays = {}
+        self._overlays, self._given = {}, (None, None)
         self._withdraw()
 
     def _withdraw(self) -> None:
@@ -60,9 +63,12 @@ class ResultOverlays(QObject):
         self._drawn = None
 
     def _take(self, result: Result) -> None:
-        if (overlays := result.artefacts.get("overlays", {})) is self._overlays:
+        masks, own = result.artefacts.get("masks"), result.artefacts.get("overlays")
+        if masks is self._given[0] and own is self._given[1]:
             return
-        self._overlays = overlays
+        self._given = masks, own
+        layers = {case: partial(_layer_of, mask) for case, mask in (masks or {}).items()}
+        self._overlays = overlays = {**layers, **(own or {})}
         if len(overlays) == 1 and self._workspace.requested_id not in overlays:
             self._workspace.open_case(next(iter(overlays)))
         self._draw()
@@ -84,3 +90,13 @@ class ResultOverlays(QObject):
         self._scene.show_map(value_map)
         if value_map.focus is not None:
             self._scene.jump_to(value_map.focus)
+
+
+def _layer_of(proposal: Proposal) -> ValueMap:
+    """Filled, under the outlines of the case's own mask."""
+    mask = made(proposal)
+    parts = {
+        mask.labels[value].title: (mask.region(value), label_color(mask.labels, value))
+        for value in mask.regions or mask.labels.labels or (1,)
+    }
+    return ValueMap.of_regions("The result’s mask", parts)

@@ -39,6 +39,8 @@ class Workspace(QObject):
     case_measured = Signal()
     model_changed = Signal()
     result_arrived = Signal(object)
+    mask_wanted = Signal(object)
+    """The user asks to edit a result's mask of the open case."""
     problem = Signal(Exception)
     news = Signal(str)
 

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kitsview.gui.commands import Command
+from kitsview.gui.editing.adoption import Adoption
 from kitsview.gui.editing.editor import Editor
 from kitsview.gui.editing.operations import OPERATIONS
 from kitsview.gui.editing.panel import EditPanel
@@ -77,3 +78,11 @@ def _commands(window: "MainWindow", panel: EditPanel, tools: dict[Tool, str]) ->
     yield command("Contour", "Save the mask as…", saver.save_as, ("Ctrl+Shift+S",))
     yield command("Contour", "Replace the source mask…", saver.ask_to_replace)
     yield command("Contour", "Revert to the source mask", editor.revert)
+    adoption = Adoption(editor, show_panel)
+    yield Command(
+        "Contour",
+        "Edit the result’s mask",
+        adoption.take_latest,
+        enabled=adoption.is_offered,
+        hint="Take the latest result’s mask of this case into the editor",
+    )

@@ -11,7 +11,7 @@ from kitsview.core.columns import describe
 from kitsview.core.result import Result
 from kitsview.gui.panels.table_view import TableView
 from kitsview.gui.plots.figure_panel import FigurePanel
-from kitsview.gui.widgets import column, having, holding, label, row, scrolling
+from kitsview.gui.widgets import button, column, having, holding, label, row, scrolling
 from kitsview.gui.workspace import Workspace
 
 _TABS_THAT_FIT = 4
@@ -59,6 +59,9 @@ class ResultView(QWidget):
             self._body.addWidget(part)
         self.heading = row(self.summary)
         self.heading.setStretch(0, 1)
+        if "masks" in result.artefacts:
+            hint = "Take its mask of the open case into the editor. No file changes."
+            self.heading.addWidget(button("Edit this mask", self._ask_to_edit, hint))
         layout = column(self.heading, self._body)
         layout.setStretch(1, 1)
         self.setLayout(layout)
@@ -80,6 +83,9 @@ class ResultView(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._share_width()
+
+    def _ask_to_edit(self) -> None:
+        self._workspace.mask_wanted.emit(self.result)
 
     def _fill(self, result: Result) -> None:
         self.summary.setText(result.summary)
