@@ -16,6 +16,7 @@ SEQUENTIAL = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
 """Viridis, whose lightness rises evenly."""
 DIVERGING = ("#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b")
 """ColorBrewer's blue to red, which stays readable with colour blindness."""
+GREYS = ("#000000", "#ffffff")
 
 POINT_SCALE = ("#2f7fe0", "#a25fc0", "#f08a24")
 """Blue to orange, at a lightness that shows on both a dark and a white background."""
@@ -49,7 +50,8 @@ class ColorScale:
 
 def color_scale(mark: Mark) -> ColorScale | None:
     if isinstance(mark, HeatMap):
-        return ColorScale(mark.title, mark.limits, DIVERGING if mark.diverging else SEQUENTIAL)
+        anchors = GREYS if mark.grey else DIVERGING if mark.diverging else SEQUENTIAL
+        return ColorScale(mark.title, mark.limits, anchors)
     if isinstance(mark, Points) and mark.shade is not None:
         return ColorScale(mark.shade_title, mark.shade_limits, POINT_SCALE)
     return None

@@ -74,6 +74,8 @@ class HeatMap(Mark):
     """Left, right, bottom and top, where the cells are not at whole numbers."""
     members: Sequence[Sequence[Sequence[str]]] = ()
     """By row and column, the patients in each cell, whom a click selects."""
+    grey: bool = False
+    """From black to white, for a scan."""
 
     @property
     def edges(self) -> tuple[float, float, float, float]:
