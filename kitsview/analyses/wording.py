@@ -22,6 +22,7 @@ _SPELLINGS = {
     "youden": "Youden’s index",
     "staple": "STAPLE",
     "auc": "AUC",
+    "shap": "SHAP values",
     "delong": "DeLong",
     "delong_tests": "DeLong’s tests",
     "hosmer_lemeshow": "Hosmer–Lemeshow",

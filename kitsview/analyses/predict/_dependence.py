@@ -57,7 +57,7 @@ def curves(explained: Explained, place: int, anchor: float | None) -> Section:
     ]
     title = f"The curves of {len(rows)} patients"
     if anchor is not None:
-        marks.append(Rule(x=anchor, series=None, sets="anchor" * (column.kind == "number")))
+        marks.append(Rule(x=anchor, series=None))
         title += f", against {in_words(column, anchor)}"
     panel = Panel(explained.input_axis(place), Axis(label), marks, title)
     values = grid if column.kind == "number" else [list(column.levels)[int(code)] for code in grid]

@@ -33,7 +33,7 @@ def summary(explained: Explained) -> Section:
         np.ravel(heights),
         list(explained.cases) * len(top),
         shade=percentiles.T.ravel(),
-        shade_title="Input’s percentile, or the level in brackets",
+        shade_title="Input’s percentile (a named level is 100)",
         shade_limits=(0, 100),
     )
     panel = Panel(
