@@ -12,7 +12,7 @@ from kitsview.analyses.modelling.params import Blocks, PredictionParams
 from kitsview.analyses.modelling.recipes import block_columns, recipe_for
 from kitsview.analyses.modelling.recognition import register
 from kitsview.analyses.modelling.saving import refuse_replacing_another_file, save_model
-from kitsview.analyses.modelling.task import Task
+from kitsview.analyses.modelling.task import Method, Task
 from kitsview.analyses.wording import listed
 from kitsview.core.context import Context
 from kitsview.stats.explanation.novelty import fit_novelty
@@ -80,6 +80,8 @@ def fit_models(
         block: _shell(tasks[block], seen, folds, fits[-1], params.seed)
         for block in dict.fromkeys(trained_as.values())
     }
+    calibration = getattr(params, "calibration", None)
+    method = Method((), "both", params.keep, params.select_by, calibration, params.seed)
     models = {
         job: replace(
             shells[job[1]],
@@ -87,6 +89,7 @@ def fit_models(
             title=recipes[job].learner.title,
             pipelines=pipelines,
             holds_rows=recipes[job].learner.holds_rows,
+            method=replace(method, learners=(job[0],), block=job[1]),
         )
         for job, pipelines in zip(jobs, fits, strict=True)
     }
@@ -150,7 +153,8 @@ def _best(models: Sequence[Model]) -> Model:
     holds_rows = any(id(own) in private for own in pipelines)
     final = next(own.title for own in models if own.pipelines.final is pipelines.final)
     best = replace(models[0], name=BEST, title="Best in each fold", learner=final)
-    return replace(best, pipelines=pipelines, holds_rows=holds_rows)
+    method = best.method and replace(best.method, learners=tuple(own.name for own in models))
+    return replace(best, pipelines=pipelines, holds_rows=holds_rows, method=method)
 
 
 def _selection_note(model: Model) -> str:

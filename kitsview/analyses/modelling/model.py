@@ -8,7 +8,7 @@ import numpy as np
 
 from kitsview.analyses.modelling.encoding import encode_cohort
 from kitsview.analyses.modelling.recognition import Register
-from kitsview.analyses.modelling.task import Input, Outcome
+from kitsview.analyses.modelling.task import Input, Method, Outcome
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Stage
 from kitsview.core.context import Context
@@ -51,6 +51,7 @@ class Model:
     counts: tuple[int, ...] = ()
     """Training patients in each class, or censored and with an event."""
     novelty: Novelty | None = field(default=None, repr=False)
+    method: Method | None = None
     source: str = ""
     """The file that it was read from, if any."""
 

@@ -24,7 +24,7 @@ _LEARNERS = "stats.learning.learners."
 _HOMES = {
     "analyses.modelling.model": ("Model",),
     "analyses.modelling.recognition": ("Register",),
-    "analyses.modelling.task": ("Input", "Outcome"),
+    "analyses.modelling.task": ("Input", "Method", "Outcome"),
     "core.columns": ("Column",),
     "stats.combat": ("Combat",),
     "stats.explanation.novelty": ("Novelty",),

@@ -1,12 +1,14 @@
 """What is to be fitted in each training fold, from the parameters and the feature blocks."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from kitsview.analyses.modelling.params import RecipeParams
-from kitsview.analyses.modelling.task import Task
+from kitsview.analyses.modelling.task import Input, Method, Task
 from kitsview.core.errors import InputError
+from kitsview.stats.learning.contract import TargetKind
 from kitsview.stats.learning.learners import find_learner
 from kitsview.stats.learning.pipeline import Cuts, Recipe
 from kitsview.stats.learning.preparation import Layout
@@ -28,11 +30,22 @@ def block_columns(task: Task, block: str) -> np.ndarray:
 
 
 def recipe_for(task: Task, name: str, block: str, params: RecipeParams, cuts: Cuts) -> Recipe:
-    learner = find_learner(name, task.target.kind)
-    blocks = np.array([own.block for own in task.inputs])
+    return recipe_of(task.inputs, task.target.kind, name, block, params, cuts)
+
+
+def recipe_of(
+    inputs: Sequence[Input],
+    kind: TargetKind,
+    name: str,
+    block: str,
+    params: RecipeParams | Method,
+    cuts: Cuts,
+) -> Recipe:
+    learner = find_learner(name, kind)
+    blocks = np.array([own.block for own in inputs])
     if name == "baseline":  # it reads no predictor, so one is enough to prepare
         return Recipe(learner, (Layout(np.array([0]), np.array([], int)),), cuts=cuts)
-    is_number = np.array([own.column.kind == "number" for own in task.inputs])
+    is_number = np.array([own.column.kind == "number" for own in inputs])
     parts = [blocks != "batch"]
     if block == "late-fusion":
         parts = [blocks == "clinical", blocks == "imaging"]

@@ -1,6 +1,7 @@
 """What is to be predicted, from what, and in whom."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -59,6 +60,19 @@ class Outcome:
         if self.horizon is not None:
             return 1 - predictions[..., self.times.index(self.horizon)]
         return predictions[..., -1]
+
+
+@dataclass(frozen=True)
+class Method:
+    """The choices behind a model, with which it can be fitted again."""
+
+    learners: tuple[str, ...]
+    """Of several, each fold takes the one that does best inside it."""
+    block: str = "both"
+    keep: int | None = None
+    select_by: Literal["univariate", "mrmr"] = "univariate"
+    calibration: Literal["platt", "isotonic"] | None = None
+    seed: int = 0
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,94 @@
+"""A model's method in its own folds, with other rows, predictors or targets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from kitsview.analyses.modelling.recipes import recipe_of
+from kitsview.analyses.modelling.task import Input, Method
+from kitsview.core.context import Context
+from kitsview.core.errors import InputError
+from kitsview.stats.learning.contract import Target
+from kitsview.stats.learning.folds import strata_of
+from kitsview.stats.learning.held_out import HeldOut
+from kitsview.stats.learning.learners import learner_names
+from kitsview.stats.learning.pipeline import Recipe
+from kitsview.stats.learning.scoring import youden_cut
+from kitsview.stats.learning.validation import Pipelines, best_of, cross_validate, repeated_folds
+
+LEAST_IN_A_CLASS = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Any field can be changed with `dataclasses.replace`. Nothing is fitted until it is asked."""
+
+    x: np.ndarray
+    inputs: tuple[Input, ...]
+    target: Target
+    patients: np.ndarray
+    folds: np.ndarray
+    """Repeats × rows. Fewer repeats are quicker."""
+    method: Method
+
+    def only(self, rows: np.ndarray) -> "Trial":
+        folds = np.stack([np.unique(own, return_inverse=True)[1] for own in self.folds[:, rows]])
+        patients = pd.factorize(self.patients[rows])[0]
+        return replace(
+            self, x=self.x[rows], target=self.target[rows], patients=patients, folds=folds
+        )
+
+    def with_inputs(self, inputs: Sequence[Input], x: np.ndarray) -> "Trial":
+        """In place of its own. One of the block "batch" comes last, and is harmonised by."""
+        fused = {"clinical", "imaging"} <= {own.block for own in inputs}
+        method = self.method if fused else replace(self.method, block="both")
+        return replace(self, inputs=tuple(inputs), x=x, method=method)
+
+    def with_learner(self, name: str) -> "Trial":
+        return replace(self, method=replace(self.method, learners=(name,)))
+
+    def with_target(self, target: Target) -> "Trial":
+        """In folds that are dealt for it, and by a penalised model if its learners do not suit."""
+        count, seed = int(self.folds.max()) + 1, self.method.seed
+        folds = repeated_folds(target, self.patients, max(count, 2), len(self.folds), seed)
+        trial = replace(self, target=target, folds=folds)
+        if set(self.method.learners) <= set(learner_names(target.kind)):
+            return trial
+        return trial.with_learner("penalised-cox" if target.kind == "survival" else "elastic-net")
+
+    def recipes(self) -> list[Recipe]:
+        method, kind = self.method, self.target.kind
+        is_survival = kind == "survival"
+        cuts = _median_risk if is_survival else youden_cut
+        recipes = [
+            recipe_of(self.inputs, kind, name, method.block, method, cuts)
+            for name in method.learners
+        ]
+        return [replace(own, only_to_tune=is_survival and len(recipes) < 2) for own in recipes]
+
+    def fit(self, context: Context) -> Pipelines:
+        self.require_enough()
+        jobs = [(self.x, recipe) for recipe in self.recipes()]
+        seed = self.method.seed
+        return best_of(cross_validate(jobs, self.target, self.patients, self.folds, seed, context))
+
+    def held_out(self, context: Context) -> HeldOut:
+        """Unaltered, on the training set, these are the model's own held-out predictions."""
+        return self.fit(context).held_out(self.x, self.target, self.patients, self.folds)
+
+    def require_enough(self) -> None:
+        target, strata = self.target, strata_of(self.target)
+        needed = {"classes": range(target.classes), "survival": [1], "number": []}[target.kind]
+        counts = [len(np.unique(self.patients[strata == own])) for own in needed]
+        if min(counts, default=len(target)) < LEAST_IN_A_CLASS or not self.folds.max(axis=1).all():
+            raise InputError(
+                f"Fitting again takes {LEAST_IN_A_CLASS} patients in each class, or with an event.",
+                "Loosen the filter.",
+            )
+
+
+def _median_risk(predictions: np.ndarray, target: Target) -> np.ndarray:
+    """By the last time, where the model's own risk groups are cut at its horizon."""
+    return np.median(1 - predictions[:, -1:], axis=0)
