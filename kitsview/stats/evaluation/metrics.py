@@ -95,6 +95,12 @@ def _classes_support(held_out: HeldOut) -> int:
     return len(sizes) * min(sizes)
 
 
+def _squares_support(held_out: HeldOut) -> float:
+    """Squared normal errors have kurtosis 15, so their spread is known only as well as that of a
+    seventh as many normal values."""
+    return patient_count(held_out) / 7
+
+
 TWO_CLASSES: Mapping[str, Metric] = {
     "auc": Metric("AUC", ranking.auc, "share", _pairs_support, "higher", chance=0.5),
     "brier": Metric("Brier score", brier, "positive", rarest_class, "lower"),
@@ -124,7 +130,7 @@ MORE_CLASSES: Mapping[str, Metric] = {
     ),
 }
 NUMBERS: Mapping[str, Metric] = {
-    "rmse": Metric("RMSE", rmse, "positive", patient_count, "lower", in_units=True),
+    "rmse": Metric("RMSE", rmse, "positive", _squares_support, "lower", in_units=True),
     "mae": Metric("MAE", mae, "positive", patient_count, "lower", in_units=True),
     "r_squared": Metric("R²", r_squared, "at most one", patient_count, "higher", compared=False),
     "bias": Metric("Bias", bias, "any", patient_count, in_units=True),

@@ -77,8 +77,8 @@ class Scores:
 
     def difference(self, model: str, reference: str, metric: str) -> list[float]:
         """The model's less the reference's: estimate, lower, upper and p."""
-        pair = self._draws[model, metric], self._draws[reference, metric]
-        return difference(*pair, *self._rules[metric])
+        first, second = self._draws[model, metric], self._draws[reference, metric]
+        return difference(first, second, *self._rules[metric])
 
     def performance(self) -> pd.DataFrame:
         rows = [[*key, *self.interval(*key)] for key in self._draws]

@@ -41,7 +41,8 @@ def read_subgroups(
 ) -> Subgroups:
     table = cohort.rows(names, context)
     table = table[~table.index.duplicated()].reindex(cases).reset_index(drop=True)
-    families, notes, brief = [], [], {}
+    families, notes = [], []
+    brief: dict[str, str] = {}
     units = [cohort.column(name).unit for name in names]
     for name, values in table.items():
         column = replace(cohort.column(str(name)), kind=kind_of(values, cohort.column(str(name))))
