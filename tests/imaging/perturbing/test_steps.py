@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from medpy.metric import binary
 from scipy import ndimage
-from surface_distance import compute_surface_distances
+from surface_distance import compute_dice_coefficient, compute_surface_distances
 
 from kitsview.core.errors import InputError
 from kitsview.imaging.perturbation import Perturbation
@@ -23,6 +22,13 @@ from tests.masks import (
 )
 
 SMALL = blobs(shape=(9, 14, 8))
+
+
+def border_distances(first, second, spacing=None):
+    """Of both directions together."""
+    borders = [array & ~ndimage.binary_erosion(array) for array in (first, second)]
+    there, back = (ndimage.distance_transform_edt(~border, spacing) for border in borders)
+    return np.r_[there[borders[1]], back[borders[0]]]
 
 
 def perturbed(array, affine=None, plane=None, **fields):
@@ -92,9 +98,9 @@ def test_scores_on_a_slice_are_those_of_2d_peers(axis):
     on = Slice(axis, first.shape[axis] // 2)
     found = on.agreement(*(region_of(own, diagonal(spacing)) for own in (first, second)))
     flat = first.take(on.index, axis), second.take(on.index, axis), np.delete(spacing, axis)
-    assert found.dice == pytest.approx(binary.dc(*flat[:2]))
-    assert found.hausdorff_mm == pytest.approx(binary.hd(*flat))
-    assert found.hd95_pooled_mm == pytest.approx(binary.hd95(*flat))
+    assert found.dice == pytest.approx(compute_dice_coefficient(*flat[:2]))
+    assert found.hausdorff_mm == pytest.approx(border_distances(*flat).max())
+    assert found.hd95_pooled_mm == pytest.approx(np.percentile(border_distances(*flat), 95))
     peer = compute_surface_distances(*flat)
     distances = np.r_[peer["distances_gt_to_pred"], peer["distances_pred_to_gt"]]
     lengths = np.r_[peer["surfel_areas_gt"], peer["surfel_areas_pred"]]
@@ -114,7 +120,7 @@ def test_scaling_and_rotation_give_the_analytic_shape(spacing):
     grown = perturbed(shape, affine, scale=1).sum() / shape.sum()
     assert grown - 1 == pytest.approx(1.01**3 - 1, rel=0.15)
     turned = perturbed(shape, affine, scale=-10, rotate=(0, 0, 30))
-    assert binary.dc(turned, ellipsoid(0.9 * radii, spacing, 30)) > 0.975
+    assert compute_dice_coefficient(turned, ellipsoid(0.9 * radii, spacing, 30)) > 0.975
 
 
 def test_each_lesion_is_scaled_where_it_lies():
@@ -128,7 +134,7 @@ def test_smoothing_takes_off_a_spur_and_keeps_the_volume():
     spurred[31, 31, 31:55] = True
     smoothed = perturbed(spurred, smooth=2)
     assert smoothed.sum() == pytest.approx(spurred.sum(), abs=2)
-    assert binary.hd(smoothed, ball) <= 1
+    assert border_distances(smoothed, ball).max() <= 1
 
 
 def test_end_slices_follow_the_patient_not_the_array():
