@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from kitsview.cohort import saved
+from kitsview.cohort.editing import feature_set
 from kitsview.cohort.marks import MarkBook, mark_case
 from kitsview.cohort.opening import open_cohort
 from kitsview.cohort.saved import Mark
@@ -29,6 +30,13 @@ def test_the_first_saved_format_still_opens(table):
     assert cohort.table["decades"].tolist() == [5, 6, 7, 8]
     assert cohort.column("age").unit == "years"
     assert open_cohort(table, "kept").table["id"].tolist() == ["a", "c", "d"]
+
+
+def test_the_second_saved_format_still_opens(table):
+    path = saved.saved_path(str(table.resolve()))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(Path(__file__).parent / "samples" / "additions-2.json", path)
+    assert feature_set(open_cohort(table), "stable") == ("age",)
 
 
 def test_marks_become_columns_and_comments_stay_out_of_provenance(table):
