@@ -11,7 +11,7 @@ from kitsview.imaging.region import Region
 from kitsview.imaging.value_map import ValueMap
 from kitsview.imaging.volume import Volume
 
-_FALSE_POSITIVE, _MISSED = "#ff5cd6", "#3fd0ff"
+_FALSE_POSITIVE, _MISSED = "#ff5cd6", "#39ff6a"
 _REACH_PERCENTILE = 99
 
 

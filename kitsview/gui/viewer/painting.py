@@ -11,8 +11,9 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen, QTransform
 from shiboken6 import wrapInstance
 
 from kitsview.core.figure_style import shades
-from kitsview.gui.viewer.planes import PLANES, Slicing, outline, slicing_of
+from kitsview.gui.viewer.planes import PLANES, Slicing, slicing_of
 from kitsview.gui.viewer.scene import CHANGED_COLOR, Look, Scene, label_color
+from kitsview.imaging.outlines import outline
 from kitsview.imaging.region import Region
 from kitsview.imaging.value_map import ValueMap
 from kitsview.imaging.volume import Volume
@@ -62,9 +63,13 @@ class SlicePainter:
         else:
             columns, rows = (self.slicing.grid.shape[axis] for axis in self.slicing.in_plane)
             painter.fillRect(QRectF(0, 0, columns, rows), QColor(_NO_IMAGE_COLOR))
-        if scene.value_map:
-            self._paint_map(painter, scene.value_map, slice_index)
+        drawn = scene.value_map
+        is_thin = drawn and bool(drawn.classes or drawn.surface)  # an outline would cover it
+        if drawn and not is_thin:
+            self._paint_map(painter, drawn, slice_index)
         self._paint_overlays(painter, scene, look, slice_index)
+        if drawn and is_thin:
+            self._paint_map(painter, drawn, slice_index)
         painter.restore()
 
     def _pixel_transform(self, slice_index: int) -> QTransform:
@@ -88,7 +93,7 @@ class SlicePainter:
             steps = np.nan_to_num(1.5 + 254 * value_map.fractions(values))
             image = _image(steps.astype(np.uint8), QImage.Format.Format_Indexed8)
             image.setColorTable(
-                _map_table(tuple(value_map.anchors), 150 if value_map.classes else 215)
+                _map_table(tuple(value_map.anchors), 180 if value_map.classes else 215)
             )
             painter.drawImage(QPointF(*low[slicing.in_plane]), image)
 

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from kitsview.gui.viewer import captions
 from kitsview.gui.viewer.captions import Align
 from kitsview.gui.viewer.painting import SlicePainter, screen_pen
-from kitsview.gui.viewer.planes import Plane, Slicing, slicing_of
+from kitsview.gui.viewer.planes import AXIAL, Plane, Slicing, slicing_of
 from kitsview.gui.viewer.scene import Display, Scene
 from kitsview.gui.viewer.tool import Tool
 from kitsview.imaging.grid import box_corners
@@ -29,6 +29,7 @@ _CONTEXT_MM = 60
 """Anatomy shown around the mask when a case opens."""
 _ZOOM_LIMITS = (0.1, 400.0)
 _CROSSHAIR_GAP = 9
+_LEGEND_WIDTH = 500
 _ARROWS = {
     Qt.Key.Key_Left: (-1, 0),
     Qt.Key.Key_Right: (1, 0),
@@ -317,5 +318,6 @@ class PlaneView(QWidget):
         )
         captions.caption(painter, area, Align.AlignRight | Align.AlignTop, count)
         captions.scale_bar(painter, area, self.pixels_per_mm)
-        if self.scene.value_map:
+        # Side by side, the planes are small, and one legend does for all.
+        if self.scene.value_map and (self.plane is AXIAL or self.width() > _LEGEND_WIDTH):
             captions.color_bar(painter, area, self.scene.value_map)
