@@ -1,5 +1,6 @@
 """The size and shape of each label of a mask, and of each connected part of it."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from kitsview.imaging import cubes
 from kitsview.imaging.diameter import max_diameters
+from kitsview.imaging.grid import Grid
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.parts import Parts
 from kitsview.imaging.sides import find_midline, right_shares, side_name
@@ -21,8 +23,7 @@ def measure_mask(mask: Mask) -> tuple[list[Row], list[Row]]:
     grid = mask.grid
     parts_by_label = {label: Parts.connected(region) for label, region in mask.regions.items()}
     midline = find_midline(mask, parts_by_label)
-    tables = (cubes.mesh_areas, cubes.face_areas, cubes.mesh_volume_excess)
-    by_code = np.column_stack([table(grid) for table in tables])
+    by_code = _by_code(grid)
     label_rows, lesion_rows = [], []
     for label, parts in parts_by_label.items():
         names = {"label": label, "region": mask.labels[label].name}
@@ -36,10 +37,10 @@ def measure_mask(mask: Mask) -> tuple[list[Row], list[Row]]:
         for rank, (part, row) in enumerate(zip(ranked, _rows(fields, ranked), strict=True), 1):
             lesion_rows.append({**names, "rank": rank, "side": side_name(shares[part]), **row})
 
-        whole = Parts.whole(parts.region)
-        total = surfaces.sum(axis=0, keepdims=True)
-        fields = _shape_fields(whole, total, diameters[ranked[:1]], np.array([parts.count]))
-        volumes = fields["volume_cm3"] * parts.voxels / whole.voxels
+        if parts.count > 1:
+            whole, total = Parts.whole(parts.region), surfaces.sum(axis=0, keepdims=True)
+            fields = _shape_fields(whole, total, diameters[ranked[:1]], np.array([parts.count]))
+        volumes = fields["volume_cm3"] * parts.voxels / parts.region.voxels
         sides = {
             "right_volume_cm3": float(volumes @ shares),
             "left_volume_cm3": float(volumes @ (1 - shares)),
@@ -47,6 +48,13 @@ def measure_mask(mask: Mask) -> tuple[list[Row], list[Row]]:
         side = side_name(float(parts.voxels @ shares) / parts.region.voxels)
         label_rows.append({**names, "side": side, **_rows(fields, np.array([0]))[0], **sides})
     return label_rows, lesion_rows
+
+
+@lru_cache(maxsize=16)
+def _by_code(grid: Grid) -> NDArray[np.float64]:
+    """Remembered, since every redrawing of a mask shares its grid."""
+    tables = (cubes.mesh_areas, cubes.face_areas, cubes.mesh_volume_excess)
+    return np.column_stack([table(grid) for table in tables])
 
 
 def _shape_fields(
