@@ -1,7 +1,7 @@
 """The cohort's measurements as they would be had its contours been drawn otherwise."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from kitsview.cohort.redrawn import redrawn_cohort
 from kitsview.cohort.remembering import keep, recall
 from kitsview.core.columns import Column, Dictionary
 from kitsview.core.context import Context, Within
-from kitsview.core.errors import InputError
+from kitsview.core.errors import ChoiceNeededError, InputError
 from kitsview.imaging.labels import Label
 from kitsview.imaging.mask import Mask
 
@@ -75,8 +75,10 @@ def label_to_perturb(cohort: Cohort, wanted: int | None, context: Context) -> tu
     tumours = [value for value, label in names.items() if label.key == "tumor"]
     usual = tumours or (list(names) if len(names) == 1 else [None])
     if (value := wanted or usual[0]) not in names:
+        if not names:
+            raise InputError(f"No mask of {cohort.name} has a label.", "Open masks that have one.")
         cause = f"No mask has label {wanted}." if wanted else "No label is named as the tumour."
-        raise InputError(cause, f"Give --label, one of: {', '.join(map(str, sorted(names)))}.")
+        raise ChoiceNeededError(cause, "label", [*map(str, sorted(names))])
     return value, names[value]
 
 
@@ -89,6 +91,14 @@ def shape_columns(cohort: Cohort, context: Context) -> list[str]:
 def radiomic_columns(cohort: Cohort) -> list[str]:
     entries = cohort.features.dictionary
     return [_as_joined(cohort, n) for n, own in entries.items() if own.kind in (None, "number")]
+
+
+def columns_of(cohort: Cohort, key: str, names: Iterable[str]) -> list[str]:
+    """Those of one label. `tumor_thrombus_volume_cm3` is not the tumour's."""
+    regions = cohort.measurements.labels["region"].unique() if cohort.measurements else ()
+    keys = [Label(region).key for region in regions]
+    longer = tuple(f"{other}_" for other in keys if other.startswith(f"{key}_"))
+    return [name for name in names if name.startswith(f"{key}_") and not name.startswith(longer)]
 
 
 def perturb_cohort(cohort: Cohort, redrawing: Redrawing, context: Context) -> Perturbed:
@@ -132,17 +142,24 @@ def _as_joined(cohort: Cohort, name: Any) -> str:
 
 
 def _remembered(cohort: Cohort, case: Case, redrawing: Redrawing, context: Context) -> _Measured:
+    """Scenario by scenario, so that more draws, or another size of error, add only their own."""
     preset = redrawing.preset and redrawing.preset.to_document()
-    scenarios = [*map(astuple, redrawing.scenarios)]
     settings = redrawing.label, redrawing.seed, redrawing.neighbours, redrawing.labels, preset
     stamp = feature_cache.stamp(case)
-    name = case.id, case.mask_path, settings, scenarios
-    entry = "perturbed", name, digest((stamp, list(cohort.record)))
-    if not (stamp and (values := recall(*entry))):
-        values = _measure(cohort, case, redrawing, context)
+    entry = "redrawn", (case.id, case.mask_path, settings), digest((stamp, list(cohort.record)))
+    titles, rows = (stamp and recall(*entry)) or ({}, {})
+    if lacking := [own for own in redrawing.scenarios if str(own) not in rows]:
+        found = _measure(cohort, case, replace(redrawing, scenarios=lacking), context)
+        titles |= {name: own[:2] for name, own in found.items()}
+        for place, scenario in enumerate(lacking):
+            rows[str(scenario)] = {name: own[2][place] for name, own in found.items()}
         if stamp:
-            keep(*entry, values)
-    return values
+            keep(*entry, (titles, rows))
+    wanted = [rows[str(own)] for own in redrawing.scenarios]
+    return {
+        name: (label, unit, [row.get(name, np.nan) for row in wanted])
+        for name, (label, unit) in titles.items()
+    }
 
 
 def _measure(cohort: Cohort, case: Case, redrawing: Redrawing, context: Context) -> _Measured:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kitsview
-from kitsview.analyses.contour._findings import renamed_like
+from kitsview.analyses.contour._findings import Finding, keyed_like, renamed_like
 from kitsview.analyses.steps import Step
 from kitsview.cohort import perturbed
 from kitsview.cohort.derived import Derived
@@ -113,6 +113,48 @@ def test_derived_columns_follow_and_unrelated_analyses_are_refused(tmp_path):
         kitsview.run("propagate", cohort, of="kaplan-meier --time days --event died --by wide")
     with pytest.raises(InputError, match="reads the masks itself"):
         kitsview.run("propagate", cohort, of="measure")
+
+
+def test_an_analysis_that_ignores_the_order_of_patients_still_uses_the_masks(cohort):
+    of = "correlation --features tumor_volume_cm3 tumor_sphericity"
+    assert kitsview.run("propagate", cohort, of=of, draws=2).tables["runs"]["estimate"].std() > 0
+
+
+def test_a_finding_that_never_moves_is_an_answer_and_a_stale_choice_wastes_no_run(cohort):
+    of = "kaplan-meier --time days --event died --by tumor_volume_cm3"
+    result = kitsview.run("propagate", cohort, of=of, draws=0, bias=0.01, finding="of another")
+    assert result.tables["runs"]["estimate"].nunique() == 1
+    assert "stays so under any bias" in result.summary
+    assert "There is no “of another”" in result.notes[0]
+
+
+def test_only_a_moved_cut_keeps_a_findings_key():
+    def findings(*keys):
+        return {key: Finding(key, "", 0.0) for key in keys}
+
+    own = findings("pairs > 19.6 cm³", "terms stat_p10", "terms age")
+    keyed = keyed_like(findings("pairs > 21 cm³", "terms age", "terms stat_p90"), own)
+    assert {key: each.title for key, each in keyed.items()} == {
+        "pairs > 19.6 cm³": "pairs > 21 cm³",
+        "terms age": "terms age",
+        "terms stat_p90": "terms stat_p90",
+    }
+
+
+def test_more_draws_measure_only_what_is_new_and_change_no_value(cohort, monkeypatch):
+    kitsview.run("propagate", cohort, of=COX, draws=2, seed=9)
+    measure, asked = perturbed._measure, set()
+
+    def counted(cohort, case, redrawing, context):
+        asked.update(redrawing.scenarios)
+        return measure(cohort, case, redrawing, context)
+
+    monkeypatch.setattr(perturbed, "_measure", counted)
+    more = kitsview.run("propagate", cohort, of=COX, draws=3, seed=9)
+    assert [scenario.draw for scenario in asked] == [3]
+    monkeypatch.setattr(perturbed, "recall", lambda *entry: None)
+    fresh = kitsview.run("propagate", cohort, of=COX, draws=3, seed=9)
+    pd.testing.assert_frame_equal(more.tables["runs"], fresh.tables["runs"])
 
 
 def test_a_cancelled_run_resumes_and_reads_each_mask_once(cohort, monkeypatch):

@@ -105,8 +105,32 @@ def test_the_overlay_holds_the_false_positives_and_the_misses(folders):
         truth, guess = anatomy(0) == 2, anatomy(0, shift) == 2
         counts = [(drawn.volume.array == value).sum() for value in (0, 1)]
         assert counts == [(guess & ~truth).sum(), (truth & ~guess).sum()]
-    with pytest.raises(InputError, match="near, far"):
-        kitsview.restate(result, folders / "kits23", method="nobody")
+    assert "near; far" in kitsview.restate(result, folders / "kits23", method="nobody").notes[0]
+
+
+def test_a_label_that_neither_mask_holds_is_agreement_even_if_unnamed(tmp_path):
+    for n in range(4):
+        truth = anatomy(n) * ((anatomy(n) != 3) | bool(n % 2))
+        for folder, array in (("truth", truth), ("exact", truth), ("eager", anatomy(n))):
+            save(tmp_path / folder / f"p{n}.nii.gz", array * 4, diagonal(SPACING))
+        save(tmp_path / "binary" / f"p{n}.nii.gz", (truth == 2) * np.uint8(4), diagonal(SPACING))
+    methods = [tmp_path / name for name in ("exact", "eager", "binary")]
+    result = kitsview.run("score", tmp_path / "truth", predictions=methods)
+    gap = result.tables["differences"].query("region == 'label 12' and metric == 'dice'").iloc[0]
+    assert (gap["difference"], gap["cases"]) == (0.5, 4)
+    assert any("binary draws no “Label 8”" in note for note in result.notes)
+    assert "resamples" not in result.summary
+
+
+def test_consensus_says_which_masks_were_missing_empty_or_damaged(folders):
+    (folders / "near" / f"{CASES[0]}.nii.gz").unlink()
+    save(folders / "near" / f"{CASES[1]}.nii.gz", anatomy(1) * 0, diagonal(SPACING))
+    (folders / "near" / f"{CASES[2]}.nii.gz").write_bytes(b"not an image")
+    readers = [folders / "near", folders / "far"]
+    notes = " ".join(kitsview.run("consensus", folders / "kits23", others=readers).notes)
+    assert f"near has no mask of {CASES[0]}" in notes
+    assert f"{CASES[1]}: near is empty" in notes
+    assert f"{CASES[2]}: Left out" in notes
 
 
 def test_a_cancelled_run_resumes_and_a_changed_file_is_scored_again(folders, monkeypatch):

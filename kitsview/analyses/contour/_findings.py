@@ -4,7 +4,8 @@ A finding is a row with `estimate`, `lower` and `upper`, or with `p`. A call is 
 `predicted` class, `risk_group` or `cluster`.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 from statistics import NormalDist
@@ -17,7 +18,10 @@ from kitsview.core.columns import describe
 from kitsview.core.result import Result
 from kitsview.stats.distributions import Z_95
 
-_CALLS = ("predicted", "risk_group", "cluster")
+CALL_NOUNS = {"predicted": "predicted class", "risk_group": "risk group", "cluster": "cluster"}
+CALLS_KEPT = "calls"
+"""The key of the share of patients whose call stays."""
+_CUT = re.compile(r"(?<!\w)\d[\d.,]*")
 _CHANCE = {"auc": 0.5, "concordance": 0.5, "harrell": 0.5, "uno": 0.5, "r_squared": 0.0}
 _MOST_ROWS = 200
 _LEAST_P = 1e-300
@@ -61,7 +65,7 @@ def findings_of(result: Result) -> dict[str, Finding]:
 def calls_of(result: Result) -> tuple[str, pd.Series] | None:
     """The field, and each patient's commonest value of it under the first model."""
     for table in result.tables.values():
-        fields = [name for name in _CALLS if name in table and table[name].dtype.kind != "f"]
+        fields = [name for name in CALL_NOUNS if name in table and table[name].dtype.kind != "f"]
         if "case" in table and fields and len(table):
             own = table[table["model"] == table["model"].iloc[0]] if "model" in table else table
             counts = own[["case", fields[0]]].astype(object).value_counts(sort=False)
@@ -69,6 +73,19 @@ def calls_of(result: Result) -> tuple[str, pd.Series] | None:
             calls = commonest.drop_duplicates("case").set_index("case")[fields[0]]
             return fields[0], calls.reindex(own["case"].unique())
     return None
+
+
+def keyed_like(findings: Mapping[str, Finding], own: Mapping[str, Finding]) -> dict[str, Finding]:
+    """Groups that are named by a median keep their keys as it moves. Nothing else is renamed."""
+    lost: dict[str, list[str]] = {}
+    for key in own:
+        if key not in findings:
+            lost.setdefault(_CUT.sub("", key), []).append(key)
+    keyed = {}
+    for key, finding in findings.items():
+        alike = [] if key in own else lost.get(_CUT.sub("", key))
+        keyed[alike.pop(0) if alike else key] = finding
+    return keyed
 
 
 def renamed_like(clusters: pd.Series, reference: pd.Series) -> pd.Series:

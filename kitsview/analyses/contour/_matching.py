@@ -1,7 +1,7 @@
 """Which test mask, and which of its labels, answers to each of the reference's."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -11,14 +11,16 @@ from pydantic import InstanceOf, PlainSerializer
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.layouts.listing import is_mask_name
-from kitsview.cohort.measuring import name_cases
+from kitsview.cohort.measuring import name_cases, notes_by_case
 from kitsview.cohort.opening import open_masks
 from kitsview.cohort.tables.naming import words_of
+from kitsview.core.columns import count_of
 from kitsview.core.errors import InputError
 from kitsview.imaging.labels import shipped_labels
 from kitsview.imaging.mask import Mask
 
 _CYST = 3
+_MOST_NOTES = 8
 
 MaskSource = (
     Path | Annotated[InstanceOf[Cohort], PlainSerializer(lambda own: str(own.source or own.name))]
@@ -35,6 +37,13 @@ def open_named(sources: Sequence[Path | Cohort]) -> dict[str, Cohort]:
     uses = Counter(names)
     names = [f"{name} {n}" if uses[name] > 1 else name for n, name in enumerate(names, 1)]
     return {name: open_masks(source) for name, source in zip(names, sources, strict=True)}
+
+
+def some_notes(by_case: Mapping[str, Sequence[str]]) -> list[str]:
+    """Only the first few, since a folder of the wrong scans has another for every case."""
+    notes = notes_by_case(by_case)
+    rest = len(notes) - _MOST_NOTES
+    return notes[:_MOST_NOTES] + [f"{count_of(rest, 'more note')} on other cases."] * (rest > 0)
 
 
 def pair_cases(reference: Cohort, test: Cohort) -> tuple[list[tuple[Case, Case | None]], list[str]]:

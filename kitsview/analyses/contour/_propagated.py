@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kitsview.analyses.contour._findings import Finding
+from kitsview.analyses.contour._findings import CALLS_KEPT, Finding
 from kitsview.stats.distributions import Z_95
 
 _NOTHING = Finding("", "", np.nan)
@@ -40,13 +40,15 @@ class Propagated:
 
     @cached_property
     def moving(self) -> list[str]:
-        """The findings that contours affect."""
+        """The findings that contours affect; or all, if it is news that none moves."""
+        own = {key: each.estimate for key, each in self.drawn.findings.items()}
+        known = [key for key in own if np.isfinite(own[key])]
         return [
             key
-            for key, own in self.drawn.findings.items()
-            if np.isfinite(own.estimate)
-            and not np.allclose(self.values(self.others, key), own.estimate, 1e-9, 0)
-        ]
+            for key in known
+            if key == CALLS_KEPT
+            or not np.allclose(self.values(self.others, key), own[key], 1e-9, 0)
+        ] or known
 
     def values(self, runs: Sequence[Run], key: str, field: str = "estimate") -> np.ndarray:
         return np.array([getattr(run.findings.get(key, _NOTHING), field) for run in runs], float)

@@ -46,30 +46,29 @@ COLUMNS: Dictionary = {
 }
 
 
-def summary(runs: Propagated, key: str, patients: int, random_mm: float, whose: str) -> str:
+def summary(
+    runs: Propagated, key: str, patients: int, random_mm: float, whose: str, call: str
+) -> str:
     own = runs.drawn.findings[key]
     row = runs.findings().set_index("finding").loc[key]
     write = _writer(own, row["contour_lower"], row["contour_upper"])
     sampling = f" ({write(own.lower)} to {write(own.upper)})" if np.isfinite(own.lower) else ""
-    words = [f"{own.title}, in {count_of(patients, 'patient')}: {write(own.estimate)}{sampling}."]
+    words = [f"{own.title}: {_measure_words(own)}{write(own.estimate)}{sampling}."]
     if np.isfinite(row["contour_lower"]):
+        low, high = write(row["contour_lower"]), write(row["contour_upper"])
         words.append(
-            f"Random contour error of {random_mm:g} mm (Dice "
-            f"{np.mean([run.dice for run in runs.random]):.2f}) moves it from "
-            f"{write(row['contour_lower'])} to {write(row['contour_upper'])}."
+            f"With random error of {random_mm:g} mm in {count_of(patients, 'contour')} (Dice "
+            f"{np.mean([run.dice for run in runs.random]):.2f}), it is "
+            f"{low if low == high else f'between {low} and {high}'}."
         )
     if np.isfinite(own.z):
         words.append(_on_bias(runs, key, own, whose))
-    if runs.drawn.calls is not None and runs.random:
-        changed = runs.changed_calls(runs.random)
-        words.append(
-            f"A draw changes the call for {changed.sum(axis=1).mean():.1f} patients on average, "
-            f"and some draw does for {changed.any(axis=0).sum():,}."
-        )
+    if runs.drawn.calls is not None:
+        words.append(_on_calls(runs, call))
     return " ".join(words)
 
 
-def figures(runs: Propagated, key: str) -> list[Figure]:
+def figures(runs: Propagated, key: str, call: str) -> list[Figure]:
     own = runs.drawn.findings[key]
     made = [Figure("bias", f"{own.title}, against contour bias", [_against_bias(runs, key, own)])]
     if runs.random:
@@ -80,7 +79,7 @@ def figures(runs: Propagated, key: str) -> list[Figure]:
         cases = [calls.index[row].tolist() for row in changed]
         bars = Bars(biases, changed.sum(axis=1), 0.8 * np.diff(biases).min(), cases=cases)
         panel = Panel(Axis(_BIAS), Axis("Patients"), [bars])
-        made.append(Figure("patients", "Patients whose call changes", [panel]))
+        made.append(Figure("patients", f"Patients whose {call} changes", [panel]))
     return made
 
 
@@ -88,8 +87,26 @@ def _writer(own: Finding, low: float, high: float) -> Callable[[float], str]:
     """With digits enough to tell the bounds apart."""
     gaps = [gap for gap in (own.upper - own.lower, 3 * (high - low)) if 0 < gap < np.inf]
     if own.measure == "p" or not gaps:
-        return lambda value: format_number(float(f"{value:.2g}"))
+        digits = 2 if own.measure == "p" else 3
+        return lambda value: format_number(float(f"{value:.{digits}g}"))
     return Column("", decimals=int(np.clip(1 - np.floor(np.log10(min(gaps))), 0, 6))).format
+
+
+def _measure_words(own: Finding) -> str:
+    if own.measure == "p":
+        return "p = "
+    is_said = own.measure.startswith("Estimate") or own.title.endswith(own.measure)
+    return "" if is_said else f"{own.measure} "
+
+
+def _on_calls(runs: Propagated, call: str) -> str:
+    most = runs.changed_calls(runs.biased).sum(axis=1).max()
+    whom = f"up to {count_of(most, 'patient')}" if most else "no patient"
+    words = f"Bias changes the {call} of {whom}"
+    if not runs.random:
+        return f"{words}."
+    usual = runs.changed_calls(runs.random).sum(axis=1).mean()
+    return f"{words}, and random error that of {usual:.1f} on average."
 
 
 def _on_bias(runs: Propagated, key: str, own: Finding, whose: str) -> str:
@@ -97,12 +114,14 @@ def _on_bias(runs: Propagated, key: str, own: Finding, whose: str) -> str:
     found = [bias for way in (-1, 1) if np.isfinite(bias := runs.overturning(key, way))]
     biases = [run.bias_mm for run in runs.biased if key in run.findings]
     if not found:
-        return f"It stays {state} under any bias{whose} from {biases[0]:g} to {biases[-1]:+g} mm."
+        reach = f"{biases[0]:g} to {biases[-1]:+g} mm".replace("-", "−")
+        return f"It is {state}, and stays so under any bias{whose} from {reach}."
     least = min(found, key=abs)
     dice = np.interp(least, *np.array([(run.bias_mm, run.dice) for run in runs.biased]).T)
     return (
-        f"It is {state}, and a bias{whose} of {abs(least):.2f} mm "
-        f"{'outwards' if least > 0 else 'inwards'} (Dice {dice:.2f}) overturns that."
+        f"It is {state}, but a bias of {abs(least):.2f} mm "
+        f"{'outwards' if least > 0 else 'inwards'}{whose} (Dice {dice:.2f}) "
+        f"{'overturns that' if verdict(own.z) else 'makes it significant'}."
     )
 
 

@@ -7,12 +7,20 @@ import numpy as np
 import pandas as pd
 
 from kitsview.analyses import registry
-from kitsview.analyses.contour._findings import Finding, calls_of, findings_of, renamed_like
+from kitsview.analyses.contour._findings import (
+    CALL_NOUNS,
+    CALLS_KEPT,
+    Finding,
+    calls_of,
+    findings_of,
+    keyed_like,
+    renamed_like,
+)
 from kitsview.analyses.contract import ModelChoice
 from kitsview.analyses.parameters import parameters_of, resolve
 from kitsview.analyses.steps import Step
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.perturbed import radiomic_columns, shape_columns
+from kitsview.cohort.perturbed import columns_of, radiomic_columns, shape_columns
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.core.result import Result
@@ -50,15 +58,12 @@ class Repeater:
         _, calls = calls_of(result) or ("", None)
         if calls is not None and self.call_field == "cluster" and self._calls is not None:
             calls = renamed_like(calls, self._calls)
-        findings, own = findings_of(result), self._findings
-        if len(findings) == len(own) and findings.keys() != own.keys():
-            findings = dict(zip(own, findings.values(), strict=True))  # groups named by a median
-        return self._with_calls(findings, calls)
+        return self._with_calls(keyed_like(findings_of(result), self._findings), calls)
 
     def uses(self, key: str, context: Context) -> Uses:
         """Found by shuffling each kind of column in turn, so that no analysis has to say."""
         shapes = shape_columns(self._cohort, context)
-        own = [name for name in shapes if name.startswith(f"{key}_") and "_ratio" not in name]
+        own = [name for name in columns_of(self._cohort, key, shapes) if "_ratio" not in name]
         others, radiomic = (
             [name for name in shapes if name not in own],
             radiomic_columns(self._cohort),
@@ -75,15 +80,16 @@ class Repeater:
         if calls is None or self._calls is None:
             return findings, calls
         same = 100 * (calls == self._calls.reindex(calls.index)).mean()
-        title = "Calls that stay as they are (%)"
-        return {**findings, "calls": Finding(title, title, same)}, calls
+        title = f"Patients who keep their {CALL_NOUNS[self.call_field]} (%)"
+        return {**findings, CALLS_KEPT: Finding(title, title, same)}, calls
 
     def _reads(self, names: Sequence[str], context: Context) -> bool:
         table = self._cohort.known_table().set_index(self._cohort.id_column)
         if not (names := [name for name in names if name in table]):
             return False
         table = table.loc[~table.index.duplicated(), names]
-        shuffled = table.iloc[np.roll(np.arange(len(table)), 1)].set_axis(table.index)
+        # Doubled too, or a mean, or a correlation of two of them, would not notice.
+        shuffled = 2 * table.iloc[np.roll(np.arange(len(table)), 1)].set_axis(table.index)
         try:
             tables = self._run(shuffled, context).tables
         except InputError:

@@ -24,6 +24,7 @@ _KITS_TOLERANCES_MM = {
 }
 _METRICS = ("dice", "surface_dice", "hd95_mm", "volume_change_percent")
 _USUAL_TOLERANCE_MM = 1.0
+_FAILED = {"dice": 0.0, "surface_dice": 0.0, "hd95_mm": np.nan}
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,12 @@ def score_case(
     return outcomes
 
 
+def both_empty(failed: bool) -> dict[str, float]:
+    """The scores of a region that neither mask holds."""
+    nothing = dict.fromkeys(("volume_error_cm3", "reference_cm3", "predicted_cm3"), 0.0)
+    return nothing | (_FAILED if failed else {"dice": 1.0, "surface_dice": 1.0, "hd95_mm": 0.0})
+
+
 def _entry(
     case: Case, partner: Case | None, tolerance: float | None
 ) -> tuple[str, object, str] | None:
@@ -96,7 +103,7 @@ def _score(own: Mask, partner: Case | None, tolerance: float | None) -> Scored:
         within = tolerances.get(name, _USUAL_TOLERANCE_MM) if tolerance is None else tolerance
         row = {"region": name, **_agreement(*pair, within), "tolerance_mm": within}
         if failure:  # or a mask that is not there would be right wherever the reference is empty
-            row |= {"dice": 0.0, "surface_dice": 0.0, "hd95_mm": np.nan}
+            row |= _FAILED
         if len(members) == 1 and members[0] in lesion_values:
             detection = detect(*pair)
             row["false_lesions"] = detection.false_lesions

@@ -1,6 +1,6 @@
 """How far several annotations of the same structures agree, and their consensus."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
@@ -13,7 +13,7 @@ from pydantic import Field
 
 from kitsview.analyses import scoring
 from kitsview.analyses.contour._annotations import Structure, has_annotations, read_structures
-from kitsview.analyses.contour._matching import MaskSource, open_named, pair_cases
+from kitsview.analyses.contour._matching import MaskSource, open_named, pair_cases, some_notes
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, Destination
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 _METRICS = ("dice", "surface_dice", "hd95_mm", "hausdorff_mm", "assd_mm")
 _COLORS = {
     "Drawn by a minority": "#ff5cd6",
-    "Drawn by half": "#f0e442",
-    "Drawn by a majority": "#3fd0ff",
+    "Drawn by half": "#ffffff",
+    "Drawn by a majority": "#39ff6a",
 }
 
 
@@ -61,6 +61,7 @@ class _Reading:
     """What one case adds to the result."""
 
     mask: Mask
+    notes: Sequence[str]
     rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     disputed: dict[str, list[Region]] = field(default_factory=dict)
 
@@ -71,6 +72,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     for name, masks in readers.items():
         pairs, pairing = pair_cases(cohort, masks)
         notes += [f"{name}: {note}" for note in pairing]
+        if absent := [case.id for case, partner in pairs if not partner]:
+            notes.append(f"{name} has no mask of {name_cases(absent)}.")
         for case, partner in pairs:
             others[case.id] |= {name: partner} if partner else {}
     cases = [c for c, own in others.items() if (own if readers else has_annotations(cohort[c]))]
@@ -85,6 +88,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         raise next(iter(failures.values()), ChoiceNeededError(cause, "others"))
     if once := [case for case in others if case not in read and case not in failures]:
         notes.append(f"Left out, having one annotation only: {name_cases(once)}.")
+    notes += some_notes({case: [f"Left out. {error}"] for case, error in failures.items()})
+    notes += some_notes({case: own.notes for case, own in read.items()})
     if params.save_masks:
         notes.append(_save(params.save_masks.expanduser(), read, cohort, readers, context))
     tables = {
@@ -118,8 +123,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
 
 def _try_reading(case: Case, others: Mapping[str, Case], params: Params) -> _Reading | InputError:
     try:
-        own, structures = read_structures(case, others)
-        reading, agreed = _Reading(own), dict[int, list[Region]]()
+        own, structures, notes = read_structures(case, others)
+        reading, agreed = _Reading(own, notes), dict[int, list[Region]]()
         for structure in structures:
             region = _add_structure(reading, case.id, structure, params)
             agreed.setdefault(structure.label, []).append(region)

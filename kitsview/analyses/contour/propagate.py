@@ -9,9 +9,11 @@ import pandas as pd
 from pydantic import Field
 
 from kitsview.analyses.contour import _propagation_report as report
+from kitsview.analyses.contour._findings import CALL_NOUNS, CALLS_KEPT
 from kitsview.analyses.contour._propagated import Propagated, Run
 from kitsview.analyses.contour._redrawing import ChangedLabel, RandomError, redrawing_notes
 from kitsview.analyses.contour._repeating import Repeater
+from kitsview.analyses.contour._shown import shown_choice
 from kitsview.analyses.contour._subject import Seed
 from kitsview.analyses.contract import (
     Advanced,
@@ -88,6 +90,9 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     step = params.of if isinstance(params.of, Step) else _usual_step(cohort, label.key)
     repeater = Repeater(step, cohort, params.model, Stretch(context, 0, 0.05))
     uses = repeater.uses(label.key, Stretch(context, 0.05, 0.1))
+    if not any(np.isfinite(own.estimate) for own in repeater.as_drawn[0].values()):
+        cause = f"“{step}” gives no estimate or test to follow."
+        raise InputError(cause, "Choose another analysis, such as cox or classify.")
     biases = np.concatenate([-_BIAS_STEPS[::-1], _BIAS_STEPS]) * params.bias
     scenarios = [Scenario(float(bias)) for bias in biases]
     scenarios += [Scenario(0.0, params.random, draw + 1) for draw in range(params.draws)]
@@ -112,9 +117,6 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     if not runs:
         raise failures[0]
     propagated = Propagated(Run(0.0, 0, 1.0, *repeater.as_drawn), runs)
-    if not propagated.moving:
-        cause = f"No estimate of “{step}” changes with the contour of “{label.title}”."
-        raise InputError(cause, "Choose an analysis that estimates or tests something of it.")
     notes = [
         f"Repeated: {step}. As drawn: {repeater.result.summary}",
         *redrawing_notes(perturbed, params.random),
@@ -128,15 +130,22 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
             "A bias that every patient shares keeps their order, so it seldom overturns an "
             "association. One that follows the outcome can: try “Bias only one group”."
         )
-    named = (key for key in propagated.moving if any(name in key for name in names))
-    usual = next(named, propagated.moving[0])
+    usual = _leading(propagated.moving, [*names, *(own.name for own in cohort.pending)])
+    usual = CALLS_KEPT if repeater.call_field == "cluster" else usual
     call = describe(repeater.result.columns, repeater.call_field)
+    call = replace(call, label=CALL_NOUNS.get(repeater.call_field, ""))
     outcome = _Outcome(propagated, usual, call, len(perturbed.cases), whose, notes)
     return _present(outcome, params)
 
 
 def restate(earlier: Result, cohort: Cohort, params: Params, context: Context) -> Result:
     return _present(earlier.artefacts["outcome"], params)
+
+
+def _leading(keys: Sequence[str], measured: Sequence[str]) -> str:
+    """Of the first table's findings, one that is about a measured column."""
+    first = [key for key in keys if key.split()[0] == keys[0].split()[0]]
+    return next((key for key in first if any(name in key for name in measured)), keys[0])
 
 
 def _usual_step(cohort: Cohort, key: str) -> Step:
@@ -165,24 +174,23 @@ def _biased_cases(cohort: Cohort, params: Params, context: Context) -> tuple[pd.
 
 
 def _present(outcome: _Outcome, params: Params) -> Result:
-    runs, key = outcome.runs, params.finding or outcome.usual
+    runs = outcome.runs
     titles = {key: runs.drawn.findings[key].title for key in runs.moving}
-    if key not in titles:
-        raise InputError(f"There is no finding “{key}”.", f"Choose one of: {', '.join(titles)}.")
-    tables = {"findings": runs.findings()}
+    key, unknown = shown_choice(params.finding, titles, outcome.usual)
+    tables, noun = {"findings": runs.findings()}, outcome.call.label
     if runs.drawn.calls is not None:
         tables["patients"] = runs.patients()
     columns = {
         **report.COLUMNS,
         "finding": Column("Finding", levels=titles),
-        "call": replace(outcome.call, label=f"{outcome.call.label}, as drawn"),
+        "call": replace(outcome.call, label=f"{outcome.call.label.capitalize()}, as drawn"),
     }
     return Result(
-        report.summary(runs, key, outcome.patients, params.random, outcome.whose),
+        report.summary(runs, key, outcome.patients, params.random, outcome.whose, noun),
         tables | {"runs": runs.runs(key)},
         columns,
-        report.figures(runs, key),
-        list(outcome.notes),
+        report.figures(runs, key, noun),
+        [*unknown, *outcome.notes],
         {"outcome": outcome, "offers": {"finding": titles}},
     )
 
@@ -194,5 +202,6 @@ ANALYSIS = Analysis(
     run=run,
     restate=restate,
     reads_images=True,
+    lengthy=True,
     preset=lambda demo: {"of": "scatter --y tumor_volume_cm3", "draws": 3, "bias": 1},
 )

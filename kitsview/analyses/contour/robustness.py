@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from kitsview.analyses.contour._redrawing import ChangedLabel, RandomError, redrawing_notes
+from kitsview.analyses.contour._shown import shown_choice
 from kitsview.analyses.contour._subject import Seed
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, Live, Offered
 from kitsview.analyses.feature_choice import NOT_A_SHAPE, some_of
@@ -20,6 +21,7 @@ from kitsview.cohort.perturbed import (
     Perturbed,
     Redrawing,
     Scenario,
+    columns_of,
     label_to_perturb,
     perturb_cohort,
 )
@@ -96,9 +98,9 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     redrawing = Redrawing(value, scenarios, params.seed, bool(preset), preset, (value,))
     perturbed = perturb_cohort(cohort, redrawing, context)
     entries = {
-        name: entry
-        for name, entry in perturbed.entries.items()
-        if name.startswith(f"{label.key}_") and not NOT_A_SHAPE.search(name)
+        name: perturbed.entries[name]
+        for name in columns_of(cohort, label.key, perturbed.names)
+        if not NOT_A_SHAPE.search(name)
     }
     rows = [row for name in entries if (row := _agreement(name, perturbed.column(name)))]
     if not rows:
@@ -176,9 +178,7 @@ def _present(ranked: _Ranked, params: Params) -> Result:
     table = ranked.table.copy()
     table.insert(4, "stable", table["lower"] >= params.least_icc)
     titles = {name: ranked.entries[name].label for name in table["feature"]}
-    shown = params.feature or table["feature"].iloc[-1]
-    if shown not in titles:
-        raise InputError(f"“{shown}” is not among the ranked features.", "Name one from the table.")
+    shown, unknown = shown_choice(params.feature, titles, table["feature"].iloc[-1])
     perturbed, last = ranked.perturbed, table.iloc[-1]
     return Result(
         f"{table['stable'].sum():,} of {count_of(len(table), 'feature')} are stable in "
@@ -195,7 +195,7 @@ def _present(ranked: _Ranked, params: Params) -> Result:
             "within_sd": Column("SD within a patient", description="In the feature’s own unit."),
         },
         [_ranking(table, titles, params.least_icc), _readers(perturbed, shown)],
-        list(ranked.notes),
+        [*unknown, *ranked.notes],
         {"ranked": ranked, "offers": {"feature": titles}},
     )
 

@@ -12,8 +12,15 @@ from pydantic import Field
 from kitsview.analyses import scoring
 from kitsview.analyses.contour._league import METRICS, League
 from kitsview.analyses.contour._league_figures import league_figures
-from kitsview.analyses.contour._matching import MaskSource, open_named, pair_cases, read_against
-from kitsview.analyses.contour._scored_cases import Scored, score_case, scored_regions
+from kitsview.analyses.contour._matching import (
+    MaskSource,
+    open_named,
+    pair_cases,
+    read_against,
+    some_notes,
+)
+from kitsview.analyses.contour._scored_cases import Scored, both_empty, score_case, scored_regions
+from kitsview.analyses.contour._shown import shown_choice
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, Live, Offered
 from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.case import Case
@@ -29,6 +36,8 @@ if TYPE_CHECKING:
     from kitsview.imaging.value_map import ValueMap
 
 _WORST = 10
+_ENOUGH_CASES = 6
+"""With fewer, winning every case is not yet significant."""
 
 
 class Params(BaseParams):
@@ -100,8 +109,9 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     notes += notes_by_case({case: [f"Not scored. {error}"] for case, error in unread.items()})
     for method in methods:
         by_case = {case: own.notes for (name, case), own in scored.items() if name == method}
-        notes += [f"{method}, {note}" for note in notes_by_case(by_case)]
-    league = League(_in_use(_stacked(scored, "regions")), params.seed)
+        notes += [f"{method}, {note}" for note in some_notes(by_case)]
+    league = League(_completed(_in_use(_stacked(scored, "regions")), scored), params.seed)
+    notes += _never_drawn(league.scores)
     return _present(_Contest(league, _tables(league, scored), notes, partners), cohort, params)
 
 
@@ -121,6 +131,29 @@ def _in_use(scores: pd.DataFrame) -> pd.DataFrame:
     """Without the regions that no reference holds, such as a label that only a method uses."""
     used = scores["region"].isin(scores.loc[scores["reference_cm3"] > 0, "region"])
     return scores[used].reset_index(drop=True) if used.any() else scores
+
+
+def _completed(scores: pd.DataFrame, scored: Mapping[tuple[str, str], Scored]) -> pd.DataFrame:
+    """With the unnamed labels that neither mask of a case holds, so that methods stay paired."""
+    have = set(scores[["method", "case", "region"]].itertuples(index=False, name=None))
+    rows = [
+        {"method": method, "case": case, "region": region, **both_empty(bool(own.failure))}
+        for (method, case), own in scored.items()
+        for region in scores["region"].unique()
+        if (method, case, region) not in have
+    ]
+    return pd.concat([scores, pd.DataFrame(rows)], ignore_index=True) if rows else scores
+
+
+def _never_drawn(scores: pd.DataFrame) -> list[str]:
+    """A method that numbers its labels otherwise would seem merely bad."""
+    drawn = scores.groupby(["method", "region"], sort=False)["predicted_cm3"].sum().reset_index()
+    return [
+        f"{method} draws no “{Label(region).title}” in any case. "
+        "Check that it numbers its labels as the reference does."
+        for method, region, volume in drawn.to_numpy()
+        if not volume
+    ]
 
 
 def _tables(league: League, scored: Mapping[tuple[str, str], Scored]) -> dict[str, pd.DataFrame]:
@@ -147,8 +180,9 @@ def _present(contest: _Contest, cohort: Cohort, params: Params) -> Result:
     usual = next(
         (name for name in league.regions if Label(name).key == "tumor"), league.regions[-1]
     )
-    region = _among(params.region, league.regions, "region") or usual
-    method = _among(params.method, league.methods, "method")
+    offers = {"region": columns["region"].levels, "method": {m: m for m in league.methods}}
+    region, no_region = shown_choice(params.region, offers["region"], usual)
+    method, no_method = shown_choice(params.method, offers["method"], "")
     own = league.scores[league.scores["region"] == region]
     own = (own[own["method"] == method] if method else own).sort_values("dice", kind="stable")
     shown = ["case", "method", "dice", "sensitivity", "precision", "hd95_mm", "reference_cm3"]
@@ -158,14 +192,16 @@ def _present(contest: _Contest, cohort: Cohort, params: Params) -> Result:
         case: partial(_mistakes, cohort[case], contest.partners[case][name], name, region)
         for case, name in own.drop_duplicates("case")[["case", "method"]].to_numpy()
     }
-    offers = {"region": columns["region"].levels, "method": {m: m for m in league.methods}}
     return Result(
         _summary(contest, region),
         first | tables,
         columns,
         league_figures(league, tables["means"], region, columns),
         [
+            *no_region,
+            *no_method,
             *contest.notes,
+            *["The ranking’s scores are means over all the regions."] * (len(league.regions) > 1),
             "Intervals and places come from resampling the cases. A mask that is missing, "
             "unreadable or empty scores 0. A mean leaves out the cases that have no such value, as "
             "when there is no distance to an empty region; “Cases” counts the rest.",
@@ -173,12 +209,6 @@ def _present(contest: _Contest, cohort: Cohort, params: Params) -> Result:
         ],
         {"contest": contest, "overlays": overlays, "offers": offers},
     )
-
-
-def _among(given: str | None, options: Sequence[str], noun: str) -> str | None:
-    if given is None or given in options:
-        return given
-    raise InputError(f"There is no {noun} “{given}”.", f"Choose one of: {', '.join(options)}.")
 
 
 def _summary(contest: _Contest, region: str) -> str:
@@ -193,11 +223,13 @@ def _summary(contest: _Contest, region: str) -> str:
         summary = f"On {count_of(cases, 'case')}, {best['method']} has {words}."
     else:
         tied = " (tied)" if ranking["place"].iloc[1] == 1 else ""
-        firm = f", as in {best['first_percent']:.0f}% of resamples" * (cases > 1)
+        firm = f", as in {best['first_percent']:.0f}% of resamples" * (cases >= _ENOUGH_CASES)
         summary = (
             f"Of {len(ranking)} methods on {count_of(cases, 'case')}, {best['method']} ranks "
             f"first{tied}{firm}, with {words}."
         )
+    if 1 < cases < _ENOUGH_CASES:
+        summary += " So few cases make intervals and places look firmer than they are."
     failed = len(contest.tables["failures"])
     return summary + f" Scored 0 as missing, unreadable or empty: {count_of(failed, 'mask')}." * (
         failed > 0

@@ -1,7 +1,6 @@
 """Where a contour and another of the same label part, and by how much."""
 
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
@@ -12,7 +11,6 @@ from kitsview.analyses import scoring
 from kitsview.analyses.contour._matching import MaskSource, pair_cases, read_against
 from kitsview.analyses.contour._subject import choose_label
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, CaseChoice
-from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.opening import open_masks
 from kitsview.core.columns import Column
@@ -58,11 +56,12 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         reference, test, notes = own, _redrawn(own, label, params.seed), [*own.notes]
         notes.append(f"With no test mask, the surface was moved at random (SD {RANDOM_MM:g} mm).")
     else:
-        reference, test, notes, error = read_against(
-            own, _partner(cohort, params.case, params.test)
-        )
+        masks = open_masks(params.test)
+        pairs, pairing = pair_cases(Cohort.of_cases([cohort[params.case]], cohort.name), masks)
+        reference, test, notes, error = read_against(own, pairs[0][1])
         if error:
             raise error
+        notes += pairing if len(masks.cases) == 1 else []  # a folder's other masks are no news
     name = reference.labels[label]
     if label not in test.regions:
         cause = f"The test mask has no “{name.title}”, so there is no distance to it."
@@ -96,11 +95,6 @@ def _redrawn(mask: Mask, label: int, seed: int) -> Mask:
     from kitsview.imaging.perturbing.masks import perturbed_mask
 
     return perturbed_mask(mask, label, seed=seed)
-
-
-def _partner(cohort: Cohort, case: str, source: Path | Cohort) -> Case | None:
-    one = Cohort.of_cases([cohort[case]], cohort.name)
-    return pair_cases(one, open_masks(source))[0][0][1]
 
 
 def _histogram(agreement: "Agreement") -> tuple[pd.DataFrame, float]:
