@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kitsview.core.jit import kernel
-
 Pair = tuple[NDArray[np.float32], NDArray[np.uint8]]
 """An image in HU and its labels."""
 
@@ -43,6 +41,8 @@ class Change:
         `centre` (row, column) and `size` cut a patch; by default the whole image is kept.
         Past the edge, both image and labels repeat their outermost pixel.
         """
+        from kitsview.imaging.warping import warp
+
         if stack.shape[-2:] != labels.shape or not labels.size:
             raise ValueError(f"Labels of {labels.shape} do not cover an image of {stack.shape}.")
         shape = (size, size) if isinstance(size, int) else size or labels.shape
@@ -58,7 +58,7 @@ class Change:
         image = np.empty((len(channels), *shape), np.float32)
         moved = np.empty(shape, np.uint8)
         labels = np.ascontiguousarray(labels, np.uint8)
-        _sample(channels, labels, back * spacing, middle + back @ first_mm, image, moved)
+        warp(channels, labels, back * spacing, middle + back @ first_mm, image, moved)
         image *= self.gain
         image += self.offset_hu
         if self.noise_hu:
@@ -102,28 +102,3 @@ class Augmentation:
             for stack, own in zip(stacks, labels, strict=True)
         ]
         return np.stack([image for image, _ in pairs]), np.stack([own for _, own in pairs])
-
-
-@kernel
-def _sample(
-    stack: NDArray[np.float32],
-    labels: NDArray[np.uint8],
-    steps: NDArray[np.float64],
-    first: NDArray[np.float64],
-    image: NDArray[np.float32],
-    moved: NDArray[np.uint8],
-) -> None:
-    """Linear for the image and nearest for the labels, at `first + steps @ (row, column)`."""
-    last_row, last_column = labels.shape[0] - 1, labels.shape[1] - 1
-    for i in range(moved.shape[0]):
-        for j in range(moved.shape[1]):
-            row = min(last_row, max(0.0, first[0] + steps[0, 0] * i + steps[0, 1] * j))
-            column = min(last_column, max(0.0, first[1] + steps[1, 0] * i + steps[1, 1] * j))
-            moved[i, j] = labels[int(row + 0.5), int(column + 0.5)]
-            top, left = int(row), int(column)
-            bottom, right = min(top + 1, last_row), min(left + 1, last_column)
-            down, across = row - top, column - left
-            for c in range(len(stack)):
-                upper = stack[c, top, left] * (1 - across) + stack[c, top, right] * across
-                lower = stack[c, bottom, left] * (1 - across) + stack[c, bottom, right] * across
-                image[c, i, j] = upper * (1 - down) + lower * down

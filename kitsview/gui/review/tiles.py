@@ -31,9 +31,10 @@ from kitsview.gui.review.marking import SYMBOLS, Marking, verdict_color
 from kitsview.gui.review.thumbnail_store import ThumbnailStore
 from kitsview.gui.theme import THEMES, current_theme
 from kitsview.gui.viewer.painting import grey_image, screen_pen
-from kitsview.gui.viewer.planes import AXIAL, Slicing, outline
+from kitsview.gui.viewer.planes import AXIAL, Slicing
 from kitsview.gui.viewer.scene import Display
 from kitsview.gui.widgets import tip
+from kitsview.imaging.outlines import outline
 
 if TYPE_CHECKING:
     from kitsview.cohort.thumbnails import Thumbnail
