@@ -61,7 +61,7 @@ class Parameter:
             )
             return next(usable, None)
         if self.marker(CaseChoice):
-            return next((case.id for case in cohort if case.masks), None)
+            return next((case.id for case in cohort if case.masks), next(iter(cohort.cases), None))
         return self.default
 
 
