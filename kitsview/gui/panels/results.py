@@ -25,8 +25,8 @@ from kitsview.study.worker import Worker
 
 if TYPE_CHECKING:
     from kitsview.core.figures import Figure
-    from kitsview.gui.panels.interim import InterimView
     from kitsview.gui.panels.form import Form
+    from kitsview.gui.panels.interim import InterimView
     from kitsview.gui.panels.result_view import ResultView
 
 _FORM_CHARACTERS = 36
@@ -60,11 +60,10 @@ class ResultsPanel(QWidget):
         self.pinned: list[ResultView] = []
         self.pin_button = button("Pin", self.pin, "Keep this result beside the next one")
         self._export = button("Export…", self._ask_where_to_export)
-        self._side = holding(
-            column(
-                self._title, self._form_area, row(self.run_button, self.pin_button, self._export)
-            )
-        )
+        self._heading = row(self._title)
+        self._heading.setStretch(0, 1)
+        buttons = row(self.run_button, self.pin_button, self._export)
+        self._side = holding(column(self._heading, self._form_area, buttons))
         self._side.setFixedWidth(self.fontMetrics().horizontalAdvance("n" * _FORM_CHARACTERS))
         self._placeholder = label("Choose an analysis from the menus above.", "muted")
         self._placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -277,7 +276,13 @@ class ResultsPanel(QWidget):
         analysis, values = registry.find(self._name), self._values.get(self._name, {})
         old, self.form = self.form, Form(analysis, workspace.cohort, workspace.requested_id, values)
         self.form.more.setChecked(bool(old and old.more.isChecked()))
+        self.form.pages.setCurrentIndex(old.pages.currentIndex() if old else 0)
         self.form.live_changed.connect(self._restate)
+        if (item := self._heading.takeAt(1)) and (pages := item.widget()):
+            pages.hide()
+            pages.deleteLater()
+        if self.form.has_pages:
+            self._heading.addWidget(self.form.pages)
         if old and self.result:
             self.form.offer(self.result.artefacts.get("offers", {}))
         focused = old and old.focused()
@@ -317,6 +322,7 @@ class ResultsPanel(QWidget):
             and error.parameter in self.form.fields
         ):
             title = self.form.ask_for(error.parameter)
+            self._form_area.ensureWidgetVisible(self.form.fields[error.parameter].widget)
             self.notice.tell(f"{error.cause} Set “{title}” at the left, then Run.")
         else:
             self.notice.show_error(error)
