@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from kitsview.analyses.wording import choice_title
+from kitsview.core.compiling import told_of_compiling
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.result import Result
 
@@ -24,18 +25,19 @@ _VISIBLE = dict.fromkeys([*range(32), *range(127, 160)], " ")
 @contextmanager
 def terminal_context() -> Iterator[Context]:
     """Shows progress on standard error, if a person is watching and the work lasts."""
-    next_update = time.monotonic() + _QUIET_SECONDS
+    next_update = quiet_until = time.monotonic() + _QUIET_SECONDS
     shown = ""
 
     def show(fraction: float, message: str) -> None:
         nonlocal next_update, shown
-        if time.monotonic() >= next_update:
+        if time.monotonic() >= (next_update if shown.startswith(message) else quiet_until):
             next_update = time.monotonic() + 0.1
             shown = f"{message.translate(_VISIBLE)} {fraction:4.0%}".ljust(len(shown))
             print(f"\r{shown}", end="", file=sys.stderr, flush=True)
 
     try:
-        yield LocalContext(show if sys.stderr.isatty() else None)
+        with told_of_compiling(show if sys.stderr.isatty() else lambda *_: None) as report:
+            yield LocalContext(report)
     finally:
         if shown:
             print(f"\r{' ' * len(shown)}\r", end="", file=sys.stderr, flush=True)

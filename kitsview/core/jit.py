@@ -9,16 +9,31 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
+from kitsview.core import compiling
 from kitsview.core.folders import user_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 os.environ.setdefault("NUMBA_CACHE_DIR", str(user_cache() / "kernels"))
 numba.config.reload_config()
+
+
+class _CompileListener(event.Listener):
+    """A kernel that is found in the cache sends no event."""
+
+    def on_start(self, event: Any) -> None:
+        compiling.begin()
+
+    def on_end(self, event: Any) -> None:
+        compiling.end()
+
+
+event.register("numba:compile", _CompileListener())
 
 
 class _LeanCache(FunctionCache):

@@ -3,6 +3,7 @@
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar
 
+from kitsview.core.compiling import or_compiling
 from kitsview.gui.jobs import Jobs
 from kitsview.gui.widgets import button, having, holding, label, row, tip
 
@@ -55,7 +56,7 @@ class StatusBar(QStatusBar):
     def _refresh(self) -> None:
         *others, job = self._jobs.visible
         more = f" (and {len(others)} more)" if others else ""
-        self._message.setText(f"{job.message or job.title}{more}")
+        self._message.setText(f"{or_compiling(job.message or job.title)}{more}")
         self._progress.setRange(0, 100 if job.fraction else 0)
         self._progress.setValue(round(100 * job.fraction))
         self.job.show()

@@ -12,6 +12,7 @@ from typing import Any
 
 from kitsview.analyses import registry
 from kitsview.cohort.cohort import Cohort
+from kitsview.core.compiling import told_of_compiling
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import InputError
 from kitsview.core.figures import Figure
@@ -90,12 +91,19 @@ def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the whole process group
     for name in registry.menus_by_name():
         registry.find(name)
+    sending = threading.Lock()
+
+    def send(message: object) -> None:
+        with sending:
+            pipe.send(message)
+
     with suppress(EOFError, OSError):  # the window has gone
         while True:
             name, cohort, given = pipe.recv()
-            context = LocalContext(lambda *progress: pipe.send(progress), pipe.send)
             try:
-                pipe.send(registry.run_analysis(name, cohort, given, context))
+                with told_of_compiling(lambda *progress: send(progress)) as report:
+                    result = registry.run_analysis(name, cohort, given, LocalContext(report, send))
+                pipe.send(result)
             except InputError as error:
                 pipe.send(error)
             except Exception:
