@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QPushButton
 
 from kitsview.core.figures import Rule
 from kitsview.gui import model as model_files
@@ -60,11 +61,22 @@ def test_dragging_the_threshold_refits_nothing_and_a_cell_selects(app, table, mo
     threshold = results.result.params["threshold"]
     assert threshold == pytest.approx(0.85, abs=0.02)
     assert figures.figure.name == "threshold"
+    assert not results.form.fields["threshold"].widget.visibleRegion().isEmpty()
     app.click(view.viewport(), place(view, view.plots[1], 0.3, 0.3))
     picked = results.result.tables["predictions"].query("model == 'logistic'")
     picked = picked[picked["case"].isin(app.workspace.picks.cases)]
     assert len(picked) > 0
     assert picked["observed"].nunique() == 1
+
+
+def test_every_model_is_one_click_away_and_the_live_fields_another(app, table):
+    app.open(table)
+    form = run(app, "classify", outcome="malignant", predictors=["size"], models=["logistic"]).form
+    app.click(form.fields["models"].widget.findChild(QPushButton))
+    assert len(form.values()["models"]) == 8
+    app.click(form.pages, form.pages.tabRect(1).center())
+    for name in ("show", "threshold", "miss_cost", "prevalence"):
+        assert not form.fields[name].widget.visibleRegion().isEmpty()
 
 
 def test_the_panel_gives_the_held_out_prediction_and_answers_what_if(app, table, tmp_path):

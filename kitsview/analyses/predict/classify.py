@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from kitsview.analyses.contract import Analysis, BaseParams
-from kitsview.analyses.modelling.params import ClassParams
+from kitsview.analyses.modelling.params import ClassOutcome, PredictionParams
 from kitsview.analyses.modelling.reports.cross_validated import fit_and_report, restate
 from kitsview.analyses.modelling.reports.options import ClassOptions, Family, Show
 from kitsview.cohort.cohort import Cohort
@@ -18,12 +18,13 @@ class _Models(BaseParams):
         default=["elastic-net"],
         min_length=1,
         title="Models",
-        description="Each is tuned inside the folds, and set against a baseline.",
+        description="Several are compared in pairs. Each is tuned inside the folds, and set "
+        "against a baseline.",
     )
     show: Show = None
 
 
-class Params(ClassOptions, _Models, ClassParams):
+class Params(ClassOptions, PredictionParams, _Models, ClassOutcome):
     pass
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from kitsview.analyses.contract import Analysis, BaseParams
-from kitsview.analyses.modelling.params import NumberParams
+from kitsview.analyses.modelling.params import NumberOutcome, PredictionParams
 from kitsview.analyses.modelling.reports.cross_validated import fit_and_report, restate
 from kitsview.analyses.modelling.reports.options import Family, ReportOptions, Show
 from kitsview.cohort.cohort import Cohort
@@ -23,7 +23,7 @@ class _Models(BaseParams):
     show: Show = None
 
 
-class Params(ReportOptions, _Models, NumberParams):
+class Params(ReportOptions, PredictionParams, _Models, NumberOutcome):
     pass
 
 

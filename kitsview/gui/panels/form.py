@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QTabBar, QWidget
 
 from kitsview.analyses.contract import Analysis, CaseChoice, Destination, Live
 from kitsview.analyses.parameters import parameters_of
@@ -12,8 +12,12 @@ from kitsview.cohort.cohort import Cohort
 from kitsview.gui.panels.form_fields import AUTOMATIC, Field, make_field
 from kitsview.gui.widgets import column, fill_combo, holding, label, tip
 
+_FIELDS_THAT_FIT = 3
+
 
 class Form(QWidget):
+    """Where live fields would lie far down, they get a page of their own, which `pages` turns."""
+
     live_changed = Signal()
 
     def __init__(
@@ -22,7 +26,9 @@ class Form(QWidget):
         super().__init__()
         self.fields: dict[str, Field] = {}
         self._parameters = {each.name: each for each in parameters_of(analysis.params)}
-        usual, rare = column(), column()
+        usual, rare, live = column(), column(), column()
+        are_live = [bool(p.marker(Live)) for p in self._parameters.values() if not p.advanced]
+        self.has_pages = are_live.count(False) > _FIELDS_THAT_FIT and are_live.count(True) > 1
         for name, parameter in self._parameters.items():
             default = parameter.default_for(cohort, self.values().values())
             default = (parameter.marker(CaseChoice) and case) or default
@@ -35,6 +41,7 @@ class Form(QWidget):
             for signal in field.changed if parameter.marker(Live) else ():
                 signal.connect(lambda *_: self.live_changed.emit())
             layout = rare if parameter.advanced else usual
+            layout = live if self.has_pages and parameter.marker(Live) else layout
             caption = [] if parameter.value_type is bool else [label(parameter.title, "muted")]
             entry = column(*caption, field.widget)
             entry.setSpacing(1)
@@ -42,9 +49,16 @@ class Form(QWidget):
         rare_options = holding(rare)
         self.more = QCheckBox("More options")
         self.more.toggled.connect(rare_options.setVisible)
-        self.setLayout(column(usual, self.more, rare_options, None))
+        self._pages = holding(column(usual, self.more, rare_options)), holding(live)
+        self.setLayout(column(*self._pages, None))
         rare_options.hide()
         self.more.setVisible(rare.count() > 0)
+        self.pages = QTabBar()
+        self.pages.setTabToolTip(self.pages.addTab("Set up"), "What to run")
+        self.pages.setTabToolTip(self.pages.addTab("Adjust"), "What the result follows at once")
+        self.pages.setUsesScrollButtons(False)
+        self.pages.currentChanged.connect(self._turn_to)
+        self._turn_to(0)
 
     def focused(self) -> str | None:
         """The name of the field that has the keys."""
@@ -76,6 +90,7 @@ class Form(QWidget):
 
     def set_number(self, name: str, number: float) -> None:
         if name in self.fields and (show := self.fields[name].set_number):
+            self._show_page_of(name)
             live = self._parameters[name].marker(Live) or Live()
             number = number if live.low is None else max(number, live.low)
             show(number if live.high is None else min(number, live.high))
@@ -95,7 +110,15 @@ class Form(QWidget):
 
     def ask_for(self, name: str) -> str:
         """Draw attention to a field, and return its title."""
+        self._show_page_of(name)
         if self._parameters[name].advanced:
             self.more.setChecked(True)
         self.fields[name].widget.setFocus()
         return self._parameters[name].title
+
+    def _show_page_of(self, name: str) -> None:
+        self.pages.setCurrentIndex(int(self._pages[1].isAncestorOf(self.fields[name].widget)))
+
+    def _turn_to(self, place: int) -> None:
+        for own, page in enumerate(self._pages):
+            page.setVisible(own == place)

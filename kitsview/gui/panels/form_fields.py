@@ -172,10 +172,11 @@ def _checklist(options: Options, chosen: Sequence[str], optional: bool, automati
     search.textChanged.connect(narrow)
     hint = label("With none ticked, the usual ones are used.", "muted", wrap=True)
     every = button("All", tick_found, "Tick all that are listed, or untick them")
-    finder = holding(row(search, every))
-    is_short = len(items) <= _LISTED_ROWS
-    group = holding(column(finder, listing, hint))
-    finder.setVisible(not is_short)
+    if is_short := len(items) <= _LISTED_ROWS:
+        every.setFixedWidth(every.fontMetrics().horizontalAdvance("n" * 6))
+        group = holding(column(row(listing, column(every, None)), hint))
+    else:
+        group = holding(column(row(search, every), listing, hint))
     group.setFocusProxy(listing if is_short else search)
 
     def show_hint() -> None:
