@@ -14,7 +14,7 @@ from kitsview.analyses.registry import restate as restate_analysis
 from kitsview.analyses.registry import run_analysis
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.inputs import protect_inputs
+from kitsview.cohort.inputs import input_files, protect_inputs
 from kitsview.cohort.layouts.kits import SYNTHETIC_NOTE
 from kitsview.cohort.opening import CohortSource, open_cohort, open_masks
 from kitsview.core.context import Context, LocalContext
@@ -35,12 +35,18 @@ def run(
     analysis: str, data: CohortSource | Case, *, context: Context | None = None, **params: Any
 ) -> Result:
     """Run an analysis on a cohort, a case, a DataFrame, a path or "demo"."""
-    return run_analysis(analysis, _opened(data), params, context or LocalContext())
+    cohort = _opened(data)
+    result = run_analysis(analysis, cohort, params, context or LocalContext())
+    others = [own for own in params.values() if isinstance(own, Cohort)]
+    result.inputs = tuple(own.absolute() for own in input_files(cohort, *others))
+    return result
 
 
 def restate(result: Result, data: CohortSource | Case, **changes: Any) -> Result:
     """The result of `run` on the same data, with another threshold or plot. Nothing is refitted."""
-    return restate_analysis(result, _opened(data), changes, LocalContext())
+    restated = restate_analysis(result, _opened(data), changes, LocalContext())
+    restated.inputs = result.inputs
+    return restated
 
 
 def measure(
@@ -120,7 +126,7 @@ def save(result: Result, path: FilePath) -> list[Path]:
     """Write its tables (.csv, .tsv, .xlsx, .parquet, .json) or its figures (.png, .svg, .pdf)."""
     from kitsview.report.export import write_result
 
-    return write_result(result, Path(path))
+    return write_result(result, Path(path).expanduser(), result.inputs)
 
 
 def _opened(data: CohortSource | Case) -> Cohort:

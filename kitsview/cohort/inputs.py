@@ -9,13 +9,18 @@ from kitsview.core.atomic import refuse_overwriting
 from kitsview.imaging import formats
 
 
-def protect_inputs(output: Path, *cohorts: Cohort) -> None:
-    for cohort in cohorts if output.exists() else ():
+def protect_inputs(output: Path, *inputs: Cohort | Path) -> None:
+    for source in input_files(*inputs) if output.exists() else ():
+        refuse_overwriting(output, _files_behind(source, output.resolve()))
+
+
+def input_files(*inputs: Cohort | Path) -> set[Path]:
+    files = {own for own in inputs if isinstance(own, Path)}
+    for cohort in (own for own in inputs if isinstance(own, Cohort)):
         whole = cohort if cohort.original is None else cohort.original
         joins = cohort.additions.joins if cohort.additions else ()
-        refuse_overwriting(output, (Path(join.path) for join in joins))
-        for source in {*cohort.files(), *whole.files()}:
-            refuse_overwriting(output, _files_behind(source, output.resolve()))
+        files |= {*cohort.files(), *whole.files(), *(Path(join.path) for join in joins)}
+    return files
 
 
 def _files_behind(source: Path, output: Path) -> Iterator[Path]:

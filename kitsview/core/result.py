@@ -4,6 +4,7 @@ import html
 import json
 import math
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -31,6 +32,8 @@ class Result:
     analysis: str = ""
     params: dict[str, Any] = field(default_factory=dict)
     provenance: dict[str, Any] = field(default_factory=dict)
+    inputs: tuple[Path, ...] = ()
+    """The files that a Python call read, which saving the result must not replace."""
 
     def to_json(self) -> str:
         """Strict JSON at full precision: a missing or infinite number is null."""

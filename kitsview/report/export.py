@@ -15,7 +15,7 @@ FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 OUTPUT_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json", *FIGURE_SUFFIXES)
 
 
-def check_output(path: Path, inputs: Sequence[Cohort] = ()) -> None:
+def check_output(path: Path, inputs: Sequence[Cohort | Path] = ()) -> None:
     """Refuse a name before the work is done."""
     if path.suffix.lower() not in OUTPUT_SUFFIXES:
         remedy = f"End the name with one of: {', '.join(OUTPUT_SUFFIXES)}."
@@ -23,7 +23,7 @@ def check_output(path: Path, inputs: Sequence[Cohort] = ()) -> None:
     protect_inputs(path, *inputs)
 
 
-def write_result(result: Result, path: Path, inputs: Sequence[Cohort] = ()) -> list[Path]:
+def write_result(result: Result, path: Path, inputs: Sequence[Cohort | Path] = ()) -> list[Path]:
     """The first table or figure goes to `path`, and each further one to a name beside it."""
     from kitsview.cohort.tables.writing import table_paths, write_tables
 
@@ -40,7 +40,7 @@ def write_result(result: Result, path: Path, inputs: Sequence[Cohort] = ()) -> l
 
 
 def write_figures(
-    figures: Sequence[Figure], path: Path, inputs: Sequence[Cohort] = ()
+    figures: Sequence[Figure], path: Path, inputs: Sequence[Cohort | Path] = ()
 ) -> list[Path]:
     from kitsview.report.drawing import draw_figure
 

@@ -9,6 +9,7 @@ from sklearn import metrics as peer
 
 import kitsview
 from kitsview.analyses import registry
+from kitsview.analyses.modelling.saving import load_model
 from kitsview.core.context import LocalContext
 from kitsview.core.errors import InputError
 from kitsview.core.figures import HeatMap, Rule
@@ -168,6 +169,38 @@ def test_a_test_set_gets_delong_and_recalibration(table):
     assert abs(row(result, "recalibration", metric="brier")["estimate"]) < 0.01
 
 
+def test_delong_under_cross_validation_is_as_wide_as_the_resampled_interval(result):
+    exact = row(result, "delong", model="knn")
+    resampled = row(result, "performance", model="knn", metric="auc")
+    pair = {"model": "logistic", "reference": "knn"}
+    gaps = row(result, "delong_tests", **pair), row(result, "differences", metric="auc", **pair)
+    for ours, theirs in ((exact, resampled), gaps):
+        assert ours["estimate"] == pytest.approx(theirs["estimate"])
+        width = theirs["upper"] - theirs["lower"]
+        assert ours["upper"] - ours["lower"] == pytest.approx(width, rel=0.2)
+
+
+def test_the_model_that_is_shown_is_the_one_that_is_saved(table, tmp_path):
+    given = {"outcome": "y", "predictors": ["x"], "repeats": 1, "save_model": tmp_path / "m"}
+    with pytest.raises(InputError, match="one of: logistic, baseline"):
+        kitsview.run("classify", table, models=["logistic"], show="best", **given)
+    assert not (tmp_path / "m").exists()
+    kitsview.run("classify", table, models=["logistic", "knn"], show="knn", **given)
+    assert load_model(tmp_path / "m").name == "knn"
+
+
+def test_saving_a_result_never_replaces_the_table_that_it_came_from(table, tmp_path):
+    for name in ("t.csv", "u-predictions.csv"):
+        table.to_csv(path := tmp_path / name, index=False)
+        before = path.read_bytes()
+        result = kitsview.run("classify", path, outcome="y", predictors=["x"], **QUICK)
+        with pytest.raises(InputError, match="It is an input"):
+            kitsview.save(
+                kitsview.restate(result, path, threshold=0.3), tmp_path / f"{name[0]}.csv"
+            )
+        assert path.read_bytes() == before
+
+
 def test_the_decision_curve_claims_a_gain_only_where_there_is_one(table):
     def verdict(predictor):
         result = kitsview.run("classify", table, outcome="y", predictors=[predictor], **QUICK)
@@ -195,7 +228,7 @@ def test_three_classes_get_each_ones_scores_and_sets_that_keep_their_promise(tab
     assert each["middle"] < 0.7 < min(each["low"], each["high"])
     mean = row(result, "performance", model="logistic", metric="auc")["estimate"]
     assert mean == pytest.approx(each.mean())
-    assert result.tables["conformal"]["estimate"][0] == pytest.approx(0.9, abs=0.03)
+    assert result.tables["conformal"]["estimate"].tolist() == pytest.approx([0.9] * 4, abs=0.03)
     assert (
         sum(len(cell) for own in marks(result, "confusion", HeatMap)[0].members for cell in own)
         == 400

@@ -242,13 +242,13 @@ def _verdict(model: Model, outputs: np.ndarray, folds: np.ndarray, upper: float)
     if outcome.kind == "survival":
         group = risk_group_names(len(cuts) + 1)[np.searchsorted(cuts, outcome.score(outputs))]
         return f"{group}, by groups cut at {listed(f'{cut:.1%}' for cut in cuts)}."
-    is_possible = 1 - outputs <= model.margin(folds, COVERAGE)
+    (is_possible,) = model.sets_of(outputs[None], folds, COVERAGE)
     names = [
         f"“{n}”" for n, ok in zip(outcome.column.levels.values(), is_possible, strict=True) if ok
     ]
     text = (
         f"Conformal set: {listed(names) if names else 'empty, as no class fits'}. Such sets hold "
-        f"the truth for {COVERAGE:.0%} of all patients, but less often in a rare class."
+        f"the truth for {COVERAGE:.0%} of the patients of each class."
     )
     if len(cuts):
         side = "At or above" if outputs[-1] >= cuts[0] else "Below"

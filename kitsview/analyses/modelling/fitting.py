@@ -15,6 +15,7 @@ from kitsview.analyses.modelling.saving import refuse_replacing_another_file, sa
 from kitsview.analyses.modelling.task import Method, Task
 from kitsview.analyses.wording import listed
 from kitsview.core.context import Context
+from kitsview.core.errors import InputError
 from kitsview.stats.explanation.novelty import fit_novelty
 from kitsview.stats.learning.folds import strata_of
 from kitsview.stats.learning.held_out import HeldOut
@@ -50,7 +51,7 @@ def fit_models(
     context: Context,
     cuts: Cuts = youden_cut,
 ) -> list[Fitted]:
-    """The leading model first, which `save_model` saves, and the baseline last.
+    """The leading model first, and the baseline last. `save_model` saves the one that is shown.
 
     Several learners are led by “best”, which in each fold is the one that did best inside it.
     With several blocks, each name ends in its block, as in “elastic-net:imaging”.
@@ -59,10 +60,11 @@ def fit_models(
         refuse_replacing_another_file(params.save_model)
     names = [name for name in dict.fromkeys(names) if name != BASELINE]
     blocks = list(dict.fromkeys(params.blocks))
+    shown = _shown_place(names, blocks, getattr(params, "show", None))
     trained_as = {block: "both" if block == "imaging-missing" else block for block in blocks}
     jobs = [(name, block) for block in dict.fromkeys(trained_as.values()) for name in names]
     jobs.append((BASELINE, trained_as[blocks[0]]))
-    tasks = {block: _narrowed(task, block_columns(task, block)) for block in blocks}
+    tasks = {block: _narrowed(task, block) for block in blocks}
     tasks |= {trained_as[block]: own for block, own in tasks.items()}
     recipes = {job: recipe_for(tasks[job[1]], job[0], job[1], params, cuts) for job in jobs}
     if task.target.kind == "survival" and len(names) < 2:  # no margins, and no choice to make
@@ -103,14 +105,29 @@ def fit_models(
             fitted.append(_scored(model, tasks[block], folds, block))
     fitted.append(_scored(models[jobs[-1]], tasks[blocks[0]], folds, "both"))
     notes = [_selection_note(fitted[0].model)] if params.keep and names else []
-    notes += save_model(fitted[0].model, params.save_model) if params.save_model else []
+    notes += save_model(fitted[shown].model, params.save_model) if params.save_model else []
     return [replace(fitted[0], notes=tuple(notes)), *fitted[1:]]
 
 
-def _narrowed(task: Task, columns: np.ndarray) -> Task:
-    if len(columns) == len(task.inputs):
-        return task
-    return replace(task, x=task.x[:, columns], inputs=tuple(task.inputs[own] for own in columns))
+def _shown_place(names: Sequence[str], blocks: Sequence[Blocks], show: str | None) -> int:
+    """Among the models to come, so that a wrong name is refused before any is fitted or saved."""
+    coming = [BEST, *names] if len(names) > 1 else [*names]
+    if blocks != ["both"]:
+        coming = [f"{name}:{block}" for block in blocks for name in coming]
+    coming.append(BASELINE)
+    if show and show not in coming:
+        cause = f"“Show model” is “{show}”, which is not among “Models”."
+        raise InputError(cause, f"Leave it empty, or choose one of: {', '.join(coming)}.")
+    return coming.index(show) if show else 0
+
+
+def _narrowed(task: Task, block: str) -> Task:
+    columns = block_columns(task, block)
+    inputs = [task.inputs[own] for own in columns]
+    if block == "imaging":  # a clinical input is there only to be preserved
+        inputs = [replace(own, block="batch") if own.block == "clinical" else own for own in inputs]
+    x = task.x if len(columns) == len(task.inputs) else task.x[:, columns]
+    return replace(task, x=x, inputs=tuple(inputs))
 
 
 def _shell(

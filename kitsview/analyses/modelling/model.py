@@ -77,7 +77,7 @@ class Model:
         return self.pipelines.cuts(_spread(folds)).mean(axis=0)
 
     def margin(self, folds: np.ndarray | None = None, coverage: float = 0.9) -> np.ndarray:
-        """For each row, the conformal score that the truth stays within. Not for survival."""
+        """For each row (and class), the conformal score that the truth stays within."""
         level = min(int(np.searchsorted(MARGIN_LEVELS, coverage - 1e-9)), len(MARGIN_LEVELS) - 1)
         return self.pipelines.margins(_spread(folds))[..., level].mean(axis=0)
 
@@ -98,7 +98,7 @@ class Model:
         self, predictions: np.ndarray, folds: np.ndarray | None, coverage: float
     ) -> np.ndarray:
         """Rows × classes: true for those in the conformal set."""
-        return 1 - predictions <= self.margin(folds, coverage)[:, None]
+        return 1 - predictions <= self.margin(folds, coverage)
 
     def importance(self) -> np.ndarray | None:
         """For each input, the final learner's own measure, if it has one."""

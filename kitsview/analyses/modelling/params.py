@@ -86,6 +86,11 @@ class TaskParams(BaseParams):
         title="Harmonise by",
         description="A scanner or site, whose effect ComBat takes out of the imaging predictors.",
     )
+    preserve: Annotated[list[str] | None, ColumnChoice(), Advanced()] = Field(
+        default=None,
+        title="Preserve",
+        description="Covariates, such as age, whose effects ComBat keeps. Never the outcome.",
+    )
 
     @property
     def test_set(self) -> str | None:
@@ -129,7 +134,7 @@ class PredictionParams(RecipeParams):
     save_model: Annotated[Path | None, Destination("Model", MODEL_SUFFIX), Advanced()] = Field(
         default=None,
         title="Save model",
-        description="A file for the leading model, which apply-model and explain can open.",
+        description="A file for the model that is shown, which apply-model and explain can open.",
     )
 
 

@@ -56,6 +56,7 @@ def _check(model: Model) -> None:
     pipelines, register, x = model.pipelines, model.register, model.reference
     outcome = model.outcome
     outputs = {"classes": len(outcome.column.levels), "number": 1}.get(outcome.kind)
+    margins = {"classes": (outputs, len(MARGIN_LEVELS)), "number": MARGIN_LEVELS.shape}
     _require(isinstance(model, Model) and x.shape[1] == len(model.inputs) and len(x) > 0)
     for pipeline in (*pipelines, model.baseline):
         with np.errstate(all="ignore"):
@@ -63,7 +64,7 @@ def _check(model: Model) -> None:
         _require(all(part.preparation.sources.max() < x.shape[1] for part in pipeline.parts))
         _require(predictions.shape == (len(x), outputs or len(outcome.times)))
         _require(np.isfinite(outcome.score(predictions)).all())
-        _require(pipeline.margins.shape == ((len(MARGIN_LEVELS),) if outputs else (0,)))
+        _require(pipeline.margins.shape == margins.get(outcome.kind, (0,)))
         _require(pipeline.cuts.shape == (len(pipelines.final.cuts),))
     sizes = np.array([[len(repeat)] for repeat in pipelines.by_fold])
     _require(register.folds.shape == (len(sizes), *register.digests.shape) and register.folds.size)

@@ -14,7 +14,7 @@ def level_for(coverage: float) -> int:
 
 def sets(held_out: HeldOut, level: int) -> np.ndarray:
     """Repeats × rows × classes: true for each class that cannot be ruled out."""
-    return 1 - held_out.predictions <= held_out.margins[..., level, None]
+    return 1 - held_out.predictions <= held_out.margins[..., level]
 
 
 def bounds(held_out: HeldOut, level: int) -> tuple[np.ndarray, np.ndarray]:

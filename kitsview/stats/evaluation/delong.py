@@ -1,6 +1,6 @@
 """DeLong's standard error of an AUC, and of the difference between two on the same patients.
 
-It takes the scores as given, so it suits a measurement or a test set, and not cross-validation.
+It takes the scores as given, so for cross-validated ones it is widened as a resampled one is.
 """
 
 import math
@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kitsview.stats.distributions import Z_95, normal_p
+from kitsview.stats.evaluation.resampling import fold_count, widened_variance
+from kitsview.stats.learning.held_out import HeldOut
 
 
 @dataclass(frozen=True)
@@ -17,14 +19,17 @@ class DeLong:
 
     estimate: float
     influence: np.ndarray
-    """What each patient adds to the estimate's error."""
+    """Repeats × patients: what each adds to the estimate's error."""
+    folds: int = 1
 
     def __sub__(self, other: "DeLong") -> "DeLong":
-        return DeLong(self.estimate - other.estimate, self.influence - other.influence)
+        return DeLong(self.estimate - other.estimate, self.influence - other.influence, self.folds)
 
     @property
     def std_error(self) -> float:
-        return math.sqrt(self.influence @ self.influence)
+        if np.isnan(self.influence).any():
+            return math.nan
+        return math.sqrt(widened_variance(self.influence, self.folds) * self.influence.shape[1])
 
     def bounds(self, least: float = 0.0) -> tuple[float, float]:
         reach = Z_95 * self.std_error
@@ -37,12 +42,35 @@ class DeLong:
 
 def delong(positive: np.ndarray, scores: np.ndarray, patients: np.ndarray) -> DeLong:
     """A patient's rows are summed, which is Obuchowski's form for clustered data."""
+    estimate, influence = _placements(positive, scores, patients, np.zeros(len(scores), int))
+    return DeLong(estimate, influence[None])
+
+
+def held_out_delong(held_out: HeldOut) -> DeLong:
+    """Of the AUC within folds, averaged over the repeats."""
+    positive = held_out.target.values == 1
+    each = [
+        _placements(positive, scores, held_out.patients, folds)
+        for scores, folds in zip(held_out.predictions[..., -1], held_out.folds, strict=True)
+    ]
+    estimates, influences = zip(*each, strict=True)
+    return DeLong(float(np.mean(estimates)), np.array(influences), fold_count(held_out))
+
+
+def _placements(
+    positive: np.ndarray, scores: np.ndarray, patients: np.ndarray, folds: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The AUC and each patient's influence. A row meets the other class only in its own fold."""
+    first = folds.astype(np.int64) * len(scores)
+    keys = first + np.unique(scores, return_inverse=True)[1]
     influence, estimate = np.zeros(patients.max() + 1), math.nan
     for side, own in enumerate((~positive, positive)):
-        others = np.sort(scores[~own])
-        below = np.searchsorted(others, scores[own]) + np.searchsorted(others, scores[own], "right")
-        placed = below / (2 * len(others)) if side else 1 - below / (2 * len(others))
-        estimate, count = float(placed.mean()), len(np.unique(patients[own]))
-        scale = math.sqrt(count / (count - 1)) / len(placed) if count > 1 else math.nan
-        influence += np.bincount(patients[own], (placed - estimate) * scale, len(influence))
-    return DeLong(estimate, influence)
+        sought = first[own], keys[own], keys[own] + 1, first[own] + len(scores)
+        start, below, through, end = np.searchsorted(np.sort(keys[~own]), sought)
+        pairs, middle = end - start, (below + through) / 2
+        ordered = middle - start if side else end - middle
+        estimate, count = float(ordered.sum() / pairs.sum()), len(np.unique(patients[own]))
+        scale = math.sqrt(count / (count - 1)) / pairs.sum() if count > 1 else math.nan
+        errors = (ordered - estimate * pairs) * scale
+        influence += np.bincount(patients[own], errors, len(influence))
+    return estimate, influence

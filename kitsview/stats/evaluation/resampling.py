@@ -66,21 +66,8 @@ class Draws:
 
     @cached_property
     def variance(self) -> np.ndarray:
-        """Over the resamples in which it is defined, allowing for shared training rows.
-
-        Each patient helps to predict the others and is predicted by them. Resampling sees one of
-        those two ways, so the part of the variance that comes from training counts twice. That
-        part is K − 1 times what a new split into K folds changes, and at most the whole.
-        """
-        centred = self.resampled - _mean(self.resampled, -1)[..., None]
-        averaged = _mean(centred, 0)
-        variance, repeats = _mean(averaged**2, -1), len(centred)
-        if self.folds == 1:
-            return variance
-        if repeats == 1:
-            return 2 * variance
-        between = _mean(_mean((centred - averaged) ** 2, -1), 0) * repeats / (repeats - 1)
-        return variance + np.minimum((self.folds - 1) * between, variance)
+        """Over the resamples in which it is defined."""
+        return widened_variance(self.resampled - _mean(self.resampled, -1)[..., None], self.folds)
 
     def interval(
         self,
@@ -124,6 +111,28 @@ class Draws:
             return estimate + reach
 
 
+def widened_variance(errors: np.ndarray, folds: int) -> np.ndarray:
+    """The mean square of repeats × … × errors, averaged over repeats that share training rows.
+
+    Each patient helps to predict the others and is predicted by them. The errors show one of
+    those two ways, so the part of the variance that comes from training counts twice. That
+    part is K − 1 times what a new split into K folds changes, and at most the whole.
+    """
+    averaged = _mean(errors, 0)
+    variance, repeats = _mean(averaged**2, -1), len(errors)
+    if folds == 1:
+        return variance
+    if repeats == 1:
+        return 2 * variance
+    between = _mean(_mean((errors - averaged) ** 2, -1), 0) * repeats / (repeats - 1)
+    return variance + np.minimum((folds - 1) * between, variance)
+
+
+def fold_count(held_out: HeldOut) -> int:
+    """1 for a test set."""
+    return max(int(held_out.folds.max()) + 1, 2) if held_out.cross_validated else 1
+
+
 def resample(statistic: Statistic, held_out: HeldOut, weights: np.ndarray) -> Draws:
     rows, draws = weights.shape
     step = max(_WEIGHTS_AT_ONCE // rows, 100)
@@ -132,8 +141,8 @@ def resample(statistic: Statistic, held_out: HeldOut, weights: np.ndarray) -> Dr
             statistic(held_out, weights[:, start : start + step].astype(float))
             for start in range(0, draws, step)
         ]
-    folds = max(int(held_out.folds.max()) + 1, 2) if held_out.cross_validated else 1
-    return Draws(observe(statistic, held_out), np.concatenate(parts, axis=-1), folds)
+    observed = observe(statistic, held_out)
+    return Draws(observed, np.concatenate(parts, axis=-1), fold_count(held_out))
 
 
 def observe(statistic: Statistic, held_out: HeldOut) -> np.ndarray:

@@ -22,8 +22,8 @@ class HeldOut:
     """Repeats × rows × cuts, chosen on each fold's training rows: the decision threshold of two
     classes, or the risks that part the risk groups. Otherwise there are none."""
     margins: np.ndarray
-    """Repeats × rows × conformal scores, sorted, from each fold's training rows, as quantiles at
-    `MARGIN_LEVELS`: the absolute error, or one minus the probability of the true class."""
+    """Repeats × rows (× classes) × `MARGIN_LEVELS`: quantiles, in each fold's training rows, of the
+    absolute error, or of one minus the probability of a class among those who have it."""
     cross_validated: bool = True
     """The folds' models share training rows, so their errors are not independent."""
 

@@ -32,8 +32,19 @@ def conformal_scores(predictions: np.ndarray, target: Target) -> np.ndarray:
 
 
 def conformal_margins(predictions: np.ndarray, target: Target) -> np.ndarray:
-    """At `MARGIN_LEVELS`; infinite where the rows are too few to promise that."""
-    scores = np.append(np.sort(conformal_scores(predictions, target)), np.inf)
+    """At `MARGIN_LEVELS`; infinite where the rows are too few to promise that.
+
+    Each class has a row of its own. With one for all, sets would keep their promise by always
+    missing a rare class.
+    """
+    scores = conformal_scores(predictions, target)
+    if target.kind != "classes":
+        return _quantiles(scores)
+    return np.array([_quantiles(scores[target.values == own]) for own in range(target.classes)])
+
+
+def _quantiles(scores: np.ndarray) -> np.ndarray:
+    scores = np.append(np.sort(scores), np.inf)
     return scores[np.ceil(len(scores) * MARGIN_LEVELS - 1e-9).astype(int) - 1]
 
 

@@ -38,7 +38,8 @@ class Pipelines:
         return self._gather(folds, lambda pipeline, rows: pipeline.cuts)
 
     def margins(self, folds: np.ndarray) -> np.ndarray:
-        return self._gather(folds, lambda pipeline, rows: pipeline.margins)
+        flat = self._gather(folds, lambda pipeline, rows: pipeline.margins.ravel())
+        return flat.reshape(*folds.shape, *self.final.margins.shape)
 
     def held_out(
         self, x: np.ndarray, target: Target, patients: np.ndarray, folds: np.ndarray | None = None

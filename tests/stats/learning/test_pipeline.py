@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from kitsview.core.context import LocalContext
+from kitsview.stats.evaluation import conformal
 from kitsview.stats.learning.contract import Target
 from kitsview.stats.learning.curves import learning_steps
 from kitsview.stats.learning.folds import deal_folds
@@ -24,7 +25,7 @@ from kitsview.stats.learning.preparation import Layout, prepare
 from kitsview.stats.learning.recalibration import fit_recalibration
 from kitsview.stats.learning.scoring import youden_cut
 from kitsview.stats.learning.selection import select_terms
-from kitsview.stats.learning.validation import best_of, cross_validate, repeated_folds
+from kitsview.stats.learning.validation import Pipelines, best_of, cross_validate, repeated_folds
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 NONE = np.array([], int)
@@ -186,6 +187,21 @@ def test_conformal_margins_cover_new_rows():
         margin = fit.margins[MARGIN_LEVELS == 0.9]
         covered.append((np.abs(fit.predict(x[60:])[:, 0] - y[60:]) <= margin).mean())
     assert 0.89 < np.mean(covered) < 0.93
+
+
+def test_conformal_sets_cover_the_rare_class_too():
+    random, covered = np.random.default_rng(0), []
+    for seed in range(30):
+        y = (np.arange(2200) % 10 > 0).astype(int)
+        x = random.normal(size=(2200, 3)) + np.outer(y, [0.6, 0, 0])
+        target, own = Target("classes", y[:200], 2), recipe(3, "logistic", "classes")
+        fit = fit_pipeline(x[:200], target, np.arange(200), own, seed)
+        new = Pipelines(fit, ((),)).held_out(
+            x[200:], Target("classes", y[200:], 2), np.arange(2000)
+        )
+        held = conformal.covered(new, conformal.level_for(0.9))[0]
+        covered.append([held[y[200:] == side].mean() for side in (0, 1)])
+    assert all(0.89 < own < 0.96 for own in np.mean(covered, axis=0))
 
 
 def test_late_fusion_averages_the_blocks_that_a_row_has():

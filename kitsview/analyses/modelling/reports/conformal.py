@@ -51,16 +51,27 @@ def conformal_section(shown: Shown, level: int) -> Section:
 
 def _notes(shown: Shown, table: pd.DataFrame, level: int) -> list[str]:
     notes, margins = [], shown.held_out.margins[..., level]
-    if np.isinf(margins).any():
+    promised, unbounded = f"{MARGIN_LEVELS[level]:.0%}", np.isinf(margins).any(axis=(0, 1))
+    if shown.held_out.target.kind == "classes":
+        single = (conformal.sets(shown.held_out, level).sum(axis=-1) == 1).mean()
         notes.append(
-            f"There are too few training rows to promise {MARGIN_LEVELS[level]:.0%} coverage, so "
-            "nothing is ruled out. Lower “Coverage”."
+            f"Conformal sets are made to hold the truth for {promised} of each class. They name a "
+            f"single class for {single:.0%} of the patients."
         )
-    elif shown.held_out.target.kind == "number":
+        if rare := [f"“{shown.class_name(own)}”" for own in np.flatnonzero(unbounded).tolist()]:
+            notes.append(
+                f"A fold with too few training rows to promise {promised} never rules out "
+                f"{listed(rare)}. A lower “Coverage” needs fewer."
+            )
+    elif unbounded:
+        notes.append(
+            f"There are too few training rows to promise {promised} coverage, so nothing is ruled "
+            "out. Lower “Coverage”."
+        )
+    else:
         reach = with_unit(format_number(float(f"{margins.mean():.3g}")), shown.outcome.column)
         notes.append(
-            f"A {MARGIN_LEVELS[level]:.0%} conformal interval reaches about {reach} to each side "
-            "of a prediction."
+            f"A {promised} conformal interval reaches about {reach} to each side of a prediction."
         )
     if len(short := table[table["upper"] < table["promised"]]):
         found = listed(f"{row.estimate:.0%} for “{row.group}”" for row in short.itertuples())

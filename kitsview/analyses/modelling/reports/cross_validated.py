@@ -6,7 +6,6 @@ from typing import Any
 from kitsview.analyses.modelling.task import Task
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.context import Context
-from kitsview.core.errors import InputError
 from kitsview.core.result import Result
 
 
@@ -14,12 +13,9 @@ def fit_and_report(
     cohort: Cohort, task: Task, names: Sequence[str], params: Any, context: Context
 ) -> Result:
     """`params` are PredictionParams and ReportOptions, with `show`."""
-    from kitsview.analyses.modelling.fitting import BASELINE, BEST, fit_models
+    from kitsview.analyses.modelling.fitting import fit_models
     from kitsview.analyses.modelling.reports.evaluation import Evaluation
 
-    if params.show and params.show.partition(":")[0] not in (*names, BEST, BASELINE):
-        cause = f"“Show model” is “{params.show}”, which is not among “Models”."
-        raise InputError(cause, "Add it to them, or leave “Show model” empty.")
     fitted = fit_models(task, names, params, context)
     notes = [*task.notes, *(note for own in fitted for note in own.notes)]
     models = [(own.model, own.held_out) for own in fitted]

@@ -11,7 +11,7 @@ from kitsview.analyses.modelling.reports.shown import Shown, banded, diagonal, s
 from kitsview.core.figures import Figure, Line, Mark, Panel, Points, Rule
 from kitsview.stats.evaluation import ranking
 from kitsview.stats.evaluation.comparison import holm
-from kitsview.stats.evaluation.delong import delong
+from kitsview.stats.evaluation.delong import held_out_delong
 from kitsview.stats.evaluation.metrics import against_rest, class_size
 from kitsview.stats.evaluation.resampling import observe, resample
 from kitsview.stats.learning.held_out import HeldOut
@@ -87,11 +87,8 @@ def with_others(figure: Figure, others: Sequence[Shown], point: tuple[float, flo
 def delong_tables(
     held_outs: Mapping[str, HeldOut], pairs: Sequence[tuple[str, str]]
 ) -> dict[str, pd.DataFrame]:
-    """For scores that were not cross-validated. A single AUC is tested against 0.5."""
-    each = {
-        name: delong(own.target.values == 1, own.predictions[0, :, -1], own.patients)
-        for name, own in held_outs.items()
-    }
+    """A single AUC is tested against 0.5."""
+    each = {name: held_out_delong(own) for name, own in held_outs.items()}
     fields = [*BOUNDS, "std_error", "p"]
     rows = [[name, a.estimate, *a.bounds(), a.std_error, a.p(0.5)] for name, a in each.items()]
     tables = {"delong": pd.DataFrame(rows, columns=["model", *fields])}

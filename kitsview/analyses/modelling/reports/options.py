@@ -17,7 +17,7 @@ Show = Annotated[
     Offered(),
     Field(
         title="Show model",
-        description="The model that the figures are of. By default, the first in the table.",
+        description="The model to draw and to save. By default, the first in the table.",
     ),
 ]
 

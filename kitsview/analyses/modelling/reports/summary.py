@@ -8,7 +8,7 @@ from kitsview.analyses.feature_choice import some_of
 from kitsview.analyses.modelling.fitting import BASELINE
 from kitsview.analyses.modelling.model import Model
 from kitsview.analyses.modelling.reports.performance import Scores, with_bounds
-from kitsview.analyses.modelling.reports.shown import Shown
+from kitsview.analyses.modelling.reports.shown import Described, Shown
 from kitsview.core.columns import count_of
 from kitsview.stats.evaluation.metrics import rarest_class
 from kitsview.stats.evaluation.resampling import patient_count
@@ -52,7 +52,7 @@ def verdict(scores: Scores, name: str) -> str:
     return f" That is worse than {mark}." if upper < 0 else f" That may be no better than {mark}."
 
 
-def cautions(scores: Scores, name: str, models: Mapping[str, Model]) -> Iterator[str]:
+def cautions(scores: Scores, name: str, models: Mapping[str, Model | Described]) -> Iterator[str]:
     held_out, model = scores.held_outs[name], models[name]
     if name != BASELINE:
         when = f" {model.decision_time}," if model.decision_time else ""
@@ -76,7 +76,7 @@ def cautions(scores: Scores, name: str, models: Mapping[str, Model]) -> Iterator
             f"{scores.weights.shape[1]:,} resamples of the patients, and are widened because the "
             "folds share training rows."
         )
-    elif held_out.target.classes == 2 and rarest_class(held_out) > 1:
+    if held_out.target.classes == 2 and rarest_class(held_out) > 1:
         yield (
             "DeLong’s interval is symmetric, and too narrow with few patients in a class or an AUC "
             "near 1. The performance table’s allows for both."
