@@ -100,6 +100,7 @@ def _signed(result: "Result", name: str, cohort: "Cohort", params: "BaseParams")
 
         result.summary += repeats_warning(cohort)
         repeats = repeat_notes(cohort)
-    result.notes = list(dict.fromkeys([*cohort.notes, *repeats, *result.notes]))
+    notes = [*cohort.notes, *cohort.embeddings.notes(cohort), *repeats, *result.notes]
+    result.notes = list(dict.fromkeys(notes))
     result.provenance = provenance(cohort.identity()) | result.provenance
     return result

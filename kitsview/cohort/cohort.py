@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from pandas.api import types
 
 from kitsview.cohort.case import Case
+from kitsview.cohort.kept_embeddings import KeptEmbeddings
 from kitsview.cohort.kept_features import KeptFeatures, with_mixing_note
 from kitsview.cohort.measuring import Measurements, measure_cases
 from kitsview.cohort.tables.naming import require_column
@@ -62,6 +63,8 @@ class Cohort:
     """Each reason why rows of the whole cohort are not among these, and how many it left out."""
     substitutes: pd.DataFrame | None = None
     """By case id, values that stand in for the measured ones, as from perturbed contours."""
+    embeddings: KeptEmbeddings = field(default_factory=KeptEmbeddings)
+    """Columns from a pretrained encoder, shared as `features` is."""
 
     def __post_init__(self) -> None:
         self.notes = with_mixing_note(self.notes, self.record)
@@ -114,6 +117,8 @@ class Cohort:
         """Measure the masks, and take such kept features as the cache has. No image is read."""
         if self.measurements is None:
             self.features.forget_changed(self)
+        if self.measurements is None or not self.embeddings.looked:
+            self.embeddings.recall(self)
         measured = self.measure_shapes(context)
         self.features.recall(self, measured)
         return measured
@@ -122,6 +127,7 @@ class Cohort:
         """Extract the kept features again wherever a file or the code has changed."""
         if self.features.forget_changed(self):
             self.measurements = self._measure_cases(context)
+        self.embeddings.recall(self)
         self.features.complete(self, self.measure(context), context)
 
     def measure_shapes(self, context: Context) -> Measurements:
@@ -141,6 +147,8 @@ class Cohort:
         if (kept := self.features.table(self.measurements)) is not None:
             table = table.join(kept, on=self.id_column, rsuffix="_measured")
             self.notes = with_mixing_note(self.notes, table)
+        if (embedded := self.embeddings.table) is not None:
+            table = table.join(embedded, on=self.id_column, rsuffix="_measured")
         if self.substitutes is not None:
             ids, others = table[self.id_column], self.substitutes
             aligned = others.reindex(ids).set_axis(table.index)
@@ -161,6 +169,7 @@ class Cohort:
         return (
             self.dictionary.get(name)
             or self.features.dictionary.get(own)
+            or self.embeddings.dictionary.get(own)
             or describe(self.measurements.dictionary, own)
         )
 

@@ -1,0 +1,175 @@
+"""The embeddings that stand as columns of a cohort.
+
+Only the choice of encoder is saved. The values lie in the cache under the stamp of each case's
+files, so they cannot outlive the mask or image that they describe.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from kitsview.cohort import remembering
+from kitsview.cohort.case import Case
+from kitsview.cohort.identity import digest
+from kitsview.cohort.measuring import name_cases
+from kitsview.core.atomic import atomic_path
+from kitsview.core.columns import Column, Dictionary
+from kitsview.core.errors import InputError, reading
+from kitsview.core.folders import user_config
+
+if TYPE_CHECKING:
+    from kitsview.cohort.cohort import Cohort
+
+VERSION = 1
+PATTERN = "embedding_*"
+_MOST_COLUMNS = 100_000
+_REMEDY = "It names the encoder of this cohort's embedding columns. Run embed again."
+
+
+@dataclass(frozen=True)
+class Choice:
+    id: str
+    """A digest of the encoder's weights and of the settings."""
+    encoder: str
+    columns: int
+
+    @cached_property
+    def dictionary(self) -> Dictionary:
+        """The names hold the id, so a model of one encoder's columns refuses another's."""
+        about = f"From {self.encoder}, over the slices of the largest tumour."
+        return {
+            f"embedding_{self.id[:6]}_{number}": Column(
+                f"Embedding {number}", kind="number", known="before surgery", description=about
+            )
+            for number in range(1, self.columns + 1)
+        }
+
+
+@dataclass(frozen=True)
+class Embedded:
+    source: str | Case
+    """The stamp of the case's files or, if it has none, the case itself."""
+    values: Sequence[float]
+    """Empty if the case has no tumour, or could not be read."""
+
+
+@dataclass(frozen=True)
+class _Kept:
+    choice: Choice
+    by_case: Mapping[str, Embedded] = field(default_factory=dict)
+    lost: tuple[str, ...] = ()
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        rows = {case: own.values for case, own in self.by_case.items() if own.values}
+        return pd.DataFrame([*rows.values()], [*rows], [*self.choice.dictionary], float)
+
+
+class KeptEmbeddings:
+    """Its state is replaced whole, so that one thread may read while another recalls."""
+
+    def __init__(self) -> None:
+        self._kept: _Kept | None = None
+        self._damage = ""
+        self.looked = False
+
+    @property
+    def dictionary(self) -> Dictionary:
+        return self._kept.choice.dictionary if self._kept else {}
+
+    @property
+    def table(self) -> pd.DataFrame | None:
+        return self._kept.table if self._kept else None
+
+    def notes(self, cohort: Cohort) -> list[str]:
+        lost = [case for case in (self._kept.lost if self._kept else ()) if case in cohort]
+        note = (
+            f"The embedding columns are empty for {name_cases(lost)}: the image or mask has "
+            "changed, or was never embedded. Run embed again."
+        )
+        return [note] * bool(lost) + [self._damage] * bool(self._damage)
+
+    def recall(self, cohort: Cohort) -> None:
+        """Take the saved choice, and for each of these cases what holds for its files now."""
+        kept, self._damage = self._kept, ""
+        try:
+            choice = _load(cohort.origin) if cohort.origin else kept and kept.choice
+        except InputError as error:
+            choice, self._damage = None, str(error)
+        if choice:
+            kept = kept if kept and kept.choice == choice else _Kept(choice)
+            by_case, lost = dict(kept.by_case), [own for own in kept.lost if own not in cohort]
+            for case in (case for case in cohort if case.images and case.masks):
+                source, own = source_of(case), by_case.pop(case.id, None)
+                if own := own if own and own.source == source else cached(case, source, choice.id):
+                    by_case[case.id] = own
+                else:
+                    lost.append(case.id)
+            if (now := _Kept(choice, by_case, tuple(lost))) != kept:
+                kept = now
+        self._kept, self.looked = kept if choice else None, True
+
+    def keep(self, cohort: Cohort, choice: Choice, by_case: Mapping[str, Embedded]) -> None:
+        """Other cases keep their values, if the same encoder and settings made them."""
+        if cohort.origin:
+            document = {"version": VERSION, "cohort": cohort.origin, "choice": asdict(choice)}
+            with atomic_path(saved_path(cohort.origin)) as scratch:
+                scratch.write_text(json.dumps(document, indent=1))
+        earlier = self._kept.by_case if self._kept and self._kept.choice.id == choice.id else {}
+        self._kept = _Kept(choice, {**earlier, **by_case})
+        self.recall(cohort)
+        self.looked = False  # the cases outside a subset are still to be looked up
+
+    def remove(self, cohort: Cohort) -> None:
+        with reading(path := saved_path(cohort.origin)):
+            path.unlink(missing_ok=True)
+        self._kept, self._damage = None, ""
+
+
+def source_of(case: Case) -> str | Case:
+    from kitsview.cohort.feature_cache import stamp
+
+    return stamp(case) or case
+
+
+def cached(case: Case, source: str | Case, choice: str) -> Embedded | None:
+    entry = _entry(case, source, choice)
+    values = remembering.recall(*entry) if entry else None
+    return None if values is None else Embedded(source, values)
+
+
+def remember(case: Case, embedded: Embedded, choice: str) -> None:
+    if entry := _entry(case, embedded.source, choice):
+        remembering.keep(*entry, embedded.values)
+
+
+def saved_path(origin: str) -> Path:
+    return user_config() / "embeddings" / f"{digest(origin)}.json"
+
+
+def _entry(case: Case, source: str | Case, choice: str) -> tuple[str, Any, str] | None:
+    if isinstance(source, str) and case.mask_path:
+        return "embeddings", (case.mask_path.resolve(), choice), source
+    return None
+
+
+def _load(origin: str) -> Choice | None:
+    if not (path := saved_path(origin)).exists():
+        return None
+    from kitsview.cohort.tables.json_records import read_json
+
+    with reading(path):
+        match read_json(path, _REMEDY):
+            case {
+                "version": 1,
+                "choice": {"id": str(key), "encoder": str(encoder), "columns": int(columns)},
+            } if 0 < columns <= _MOST_COLUMNS:
+                return Choice(key, encoder, columns)
+        raise InputError("It is damaged, or a newer kitsview wrote it.", _REMEDY)
