@@ -7,11 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kitsview
-from kitsview.analyses.contour._findings import Finding, keyed_like, renamed_like
+from kitsview.analyses.findings import Finding, keyed_like, renamed_like
 from kitsview.analyses.steps import Step
 from kitsview.cohort import perturbed
 from kitsview.cohort.derived import Derived
 from kitsview.cohort.editing import add_derived
+from kitsview.cohort.presets import find_preset
+from kitsview.cohort.redrawn import families_for
 from kitsview.core.context import LocalContext
 from kitsview.core.errors import CancelledError, InputError
 from kitsview.stats.method_agreement import intraclass
@@ -213,6 +215,31 @@ def test_radiomics_is_extracted_again_under_each_contour(demo):
     icc = table.set_index("feature")["icc"]
     assert len(icc) > 100
     assert icc["tumor_stat_min"] < icc["tumor_stat_median"] < 1
+
+
+def test_only_the_radiomic_families_in_use_are_extracted_again(tmp_path, monkeypatch):
+    rng, (x, y, z) = np.random.default_rng(0), np.ogrid[-12:12, -12:12, -12:12]
+    for n in range(5):
+        ball = x**2 + y**2 + z**2 < (5 + n) ** 2
+        image = (rng.normal(0, 9, ball.shape) + 50 * ball).astype("i2")
+        save(tmp_path / f"case_{n:05}" / "imaging.nii.gz", image, np.eye(4))
+        save(tmp_path / f"case_{n:05}" / "segmentation.nii.gz", ball * np.uint8(2), np.eye(4))
+    cohort = kitsview.open_cohort(tmp_path)
+    preset = find_preset(None)[0].changed(families=["morphology", "intensity", "histogram"])
+    cohort.features.extract(cohort, preset, LocalContext())
+    cohort = add_derived(cohort, Derived("doubled", "2 * tumor_stat_mean"))
+    of, families = "scatter --x tumor_volume_cm3 --y doubled", set()
+
+    def narrowed(tags, preset):
+        families.update((own := families_for(tags, preset)).families)
+        return own
+
+    runs = []
+    for choose in (narrowed, lambda tags, preset: preset):
+        monkeypatch.setattr(perturbed, "families_for", choose)
+        runs.append(kitsview.run("propagate", cohort, of=of, draws=0).tables["runs"])
+    assert families == {"intensity"}
+    pd.testing.assert_frame_equal(*runs)
 
 
 @given(

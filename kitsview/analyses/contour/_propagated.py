@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kitsview.analyses.contour._findings import CALLS_KEPT, Finding
+from kitsview.analyses.findings import CALLS_KEPT, Finding
 from kitsview.stats.distributions import Z_95
 
 _NOTHING = Finding("", "", np.nan)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from kitsview.analyses.contour._findings import Finding
 from kitsview.analyses.contour._propagated import Propagated, verdict
+from kitsview.analyses.findings import Finding
 from kitsview.core.columns import Column, Dictionary, count_of, format_number
 from kitsview.core.figures import (
     Axis,
@@ -61,6 +61,8 @@ def summary(
             f"{np.mean([run.dice for run in runs.random]):.2f}), it is "
             f"{low if low == high else f'between {low} and {high}'}."
         )
+    if row["overturned_percent"] > 0:
+        words.append(f"Its significance changes in {row['overturned_percent']:.0f}% of the draws.")
     if np.isfinite(own.z):
         words.append(_on_bias(runs, key, own, whose))
     if runs.drawn.calls is not None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from kitsview.analyses import registry
-from kitsview.analyses.contour._findings import (
+from kitsview.analyses.contract import ModelChoice
+from kitsview.analyses.findings import (
     CALL_NOUNS,
     CALLS_KEPT,
     Finding,
@@ -16,14 +18,17 @@ from kitsview.analyses.contour._findings import (
     keyed_like,
     renamed_like,
 )
-from kitsview.analyses.contract import ModelChoice
 from kitsview.analyses.parameters import parameters_of, resolve
 from kitsview.analyses.steps import Step
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.perturbed import columns_of, radiomic_columns, shape_columns
+from kitsview.cohort.perturbed import columns_of, preset_for, radiomic_columns, shape_columns
+from kitsview.cohort.redrawn import measured_among
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.core.result import Result
+
+if TYPE_CHECKING:
+    from kitsview.imaging.radiomics.preset import Preset
 
 Found = tuple[Mapping[str, Finding], pd.Series | None]
 
@@ -34,7 +39,8 @@ class Uses:
 
     columns: set[str]
     neighbours: bool
-    radiomics: bool
+    preset: "Preset | None"
+    """With only those families of radiomic features that it needs."""
 
 
 class Repeater:
@@ -64,17 +70,25 @@ class Repeater:
         """Found by shuffling each kind of column in turn, so that no analysis has to say."""
         shapes = shape_columns(self._cohort, context)
         own = [name for name in columns_of(self._cohort, key, shapes) if "_ratio" not in name]
-        others, radiomic = (
-            [name for name in shapes if name not in own],
-            radiomic_columns(self._cohort),
-        )
-        neighbours, radiomics = self._reads(others, context), self._reads(radiomic, context)
-        if not (neighbours or radiomics or self._reads(own, context)):
+        others = [name for name in shapes if name not in own]
+        neighbours, radiomic = self._reads(others, context), self._radiomics_read(context)
+        if not (neighbours or radiomic or self._reads(own, context)):
             raise InputError(
                 f"“{self._step}” uses nothing that is measured from the masks.",
                 f"Name such a column, as in: cox --predictors {key}_volume_cm3.",
             )
-        return Uses({*own, *others * neighbours, *radiomic * radiomics}, neighbours, radiomics)
+        preset = preset_for(self._cohort, radiomic)
+        return Uses({*own, *others * neighbours, *radiomic}, neighbours or bool(radiomic), preset)
+
+    def _radiomics_read(self, context: Context) -> list[str]:
+        """Those that its options or its model name, once the rest prove to make no difference."""
+        every, model = radiomic_columns(self._cohort), self.result.artefacts.get("model")
+        words = [own.name for own in model.inputs] if model else []
+        for value in self.result.params.values():
+            words += map(str, value) if isinstance(value, list | tuple) else [str(value)]
+        wanted = measured_among(self._cohort, words)
+        named = [name for name in every if name.removesuffix("_measured") in wanted]
+        return every if self._reads([n for n in every if n not in named], context) else named
 
     def _with_calls(self, findings: Mapping[str, Finding], calls: pd.Series | None) -> Found:
         if calls is None or self._calls is None:

@@ -9,11 +9,9 @@ import pandas as pd
 from pydantic import Field
 
 from kitsview.analyses.contour import _propagation_report as report
-from kitsview.analyses.contour._findings import CALL_NOUNS, CALLS_KEPT
 from kitsview.analyses.contour._propagated import Propagated, Run
 from kitsview.analyses.contour._redrawing import ChangedLabel, RandomError, redrawing_notes
 from kitsview.analyses.contour._repeating import Repeater
-from kitsview.analyses.contour._shown import shown_choice
 from kitsview.analyses.contour._subject import Seed
 from kitsview.analyses.contract import (
     Advanced,
@@ -24,7 +22,9 @@ from kitsview.analyses.contract import (
     Live,
     Offered,
 )
+from kitsview.analyses.findings import CALL_NOUNS, CALLS_KEPT
 from kitsview.analyses.modelling.model_choice import ModelParam
+from kitsview.analyses.shown import shown_choice
 from kitsview.analyses.steps import Step, StepParam
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.perturbed import DICE, Redrawing, Scenario, label_to_perturb, perturb_cohort
@@ -97,9 +97,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     scenarios = [Scenario(float(bias)) for bias in biases]
     scenarios += [Scenario(0.0, params.random, draw + 1) for draw in range(params.draws)]
     chosen, whose = _biased_cases(cohort, params, context)
-    preset = cohort.features.preset if uses.radiomics else None
-    neighbours = uses.neighbours or uses.radiomics
-    redrawing = Redrawing(value, scenarios, params.seed, neighbours, preset, cohort.features.labels)
+    labels = cohort.features.labels
+    redrawing = Redrawing(value, scenarios, params.seed, uses.neighbours, uses.preset, labels)
     perturbed = perturb_cohort(cohort, redrawing, Stretch(context, 0.1, _REDRAWING_SHARE))
     names = [name for name in perturbed.names if name in uses.columns]
     runs, failures = [], []

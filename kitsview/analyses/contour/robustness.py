@@ -9,10 +9,10 @@ import pandas as pd
 from pydantic import Field
 
 from kitsview.analyses.contour._redrawing import ChangedLabel, RandomError, redrawing_notes
-from kitsview.analyses.contour._shown import shown_choice
 from kitsview.analyses.contour._subject import Seed
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, Live, Offered
 from kitsview.analyses.feature_choice import NOT_A_SHAPE, some_of
+from kitsview.analyses.shown import shown_choice
 from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.editing import keep_feature_set

@@ -20,8 +20,8 @@ from kitsview.analyses.contour._matching import (
     some_notes,
 )
 from kitsview.analyses.contour._scored_cases import Scored, both_empty, score_case, scored_regions
-from kitsview.analyses.contour._shown import shown_choice
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, Live, Offered
+from kitsview.analyses.shown import shown_choice
 from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
