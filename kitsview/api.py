@@ -123,7 +123,8 @@ def perturb(
 
 
 def save(result: Result, path: FilePath) -> list[Path]:
-    """Write its tables (.csv, .tsv, .xlsx, .parquet, .json) or its figures (.png, .svg, .pdf)."""
+    """Write its tables (.csv, .tsv, .xlsx, .parquet, .json), its figures (.png, .svg, .pdf) or a
+    page of it (.html, .md)."""
     from kitsview.report.export import write_result
 
     return write_result(result, Path(path).expanduser(), result.inputs)

@@ -51,7 +51,8 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
         "--output",
         type=Path,
         metavar="FILE",
-        help="write tables (.csv, .tsv, .xlsx, .parquet, .json) or figures (.png, .svg, .pdf)",
+        help="write tables (.csv, .tsv, .xlsx, .parquet, .json), figures (.png, .svg, .pdf) or a "
+        "page (.html, .md)",
     )
 
 

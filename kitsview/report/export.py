@@ -12,7 +12,8 @@ from kitsview.core.figures import Figure
 from kitsview.core.result import Result
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
-OUTPUT_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json", *FIGURE_SUFFIXES)
+PAGE_SUFFIXES = (".html", ".md")
+OUTPUT_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json", *FIGURE_SUFFIXES, *PAGE_SUFFIXES)
 
 
 def check_output(path: Path, inputs: Sequence[Cohort | Path] = ()) -> None:
@@ -30,6 +31,11 @@ def write_result(result: Result, path: Path, inputs: Sequence[Cohort | Path] = (
     check_output(path, inputs)
     if path.suffix.lower() in FIGURE_SUFFIXES:
         return write_figures(result.figures, path, inputs)
+    if path.suffix.lower() in PAGE_SUFFIXES:
+        from kitsview.report.page import write_page
+
+        write_page(result, path)
+        return [path]
     if path.suffix.lower() == ".json":
         with atomic_path(path) as scratch:
             scratch.write_text(result.to_json(), "utf-8")

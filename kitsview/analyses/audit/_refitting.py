@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from kitsview.analyses.modelling.outcomes import LEAST_IN_A_CLASS
 from kitsview.analyses.modelling.recipes import recipe_of
 from kitsview.analyses.modelling.task import Input, Method
 from kitsview.core.context import Context
@@ -18,7 +19,7 @@ from kitsview.stats.learning.pipeline import Recipe
 from kitsview.stats.learning.scoring import youden_cut
 from kitsview.stats.learning.validation import Pipelines, best_of, cross_validate, repeated_folds
 
-LEAST_IN_A_CLASS = 4
+_PLAIN = {"classes": "logistic", "number": "linear", "survival": "cox"}
 
 
 @dataclass(frozen=True)
@@ -58,31 +59,53 @@ class Trial:
             return trial
         return trial.with_learner("penalised-cox" if target.kind == "survival" else "elastic-net")
 
-    def recipes(self) -> list[Recipe]:
+    def plain(self) -> "Trial":
+        """By logistic, linear or Cox regression, with no selection or recalibration."""
+        return replace(self, method=Method((_PLAIN[self.target.kind],), seed=self.method.seed))
+
+    @property
+    def is_plain(self) -> bool:
+        """One regression on terms too few to need tuning, which is quick to fit."""
+        is_narrow = 10 * (self.method.keep or len(self.inputs)) < len(self.x)
+        return is_narrow and self.method.learners == (_PLAIN[self.target.kind],)
+
+    def recipes(self, bare: bool = False) -> list[Recipe]:
         method, kind = self.method, self.target.kind
-        is_survival = kind == "survival"
-        cuts = _median_risk if is_survival else youden_cut
+        cuts = _median_risk if kind == "survival" else youden_cut
         recipes = [
             recipe_of(self.inputs, kind, name, method.block, method, cuts)
             for name in method.learners
         ]
-        return [replace(own, only_to_tune=is_survival and len(recipes) < 2) for own in recipes]
+        is_direct = recipes[0].learner.calibrated and not method.calibration
+        only_to_tune = len(recipes) < 2 and (kind == "survival" or (bare and is_direct))
+        return [replace(own, only_to_tune=only_to_tune) for own in recipes]
 
-    def fit(self, context: Context) -> Pipelines:
+    def fit(self, context: Context, bare: bool = False) -> Pipelines:
+        """Bare pipelines predict the same, often much sooner, but may lack cuts and margins."""
         self.require_enough()
-        jobs = [(self.x, recipe) for recipe in self.recipes()]
+        jobs = [(self.x, recipe) for recipe in self.recipes(bare)]
         seed = self.method.seed
         return best_of(cross_validate(jobs, self.target, self.patients, self.folds, seed, context))
 
-    def held_out(self, context: Context) -> HeldOut:
+    def held_out(self, context: Context, bare: bool = False) -> HeldOut:
         """Unaltered, on the training set, these are the model's own held-out predictions."""
-        return self.fit(context).held_out(self.x, self.target, self.patients, self.folds)
+        pipelines = self.fit(context, bare)
+        if not bare:
+            return pipelines.held_out(self.x, self.target, self.patients, self.folds)
+        predictions, none = (
+            pipelines.predictions(self.x, self.folds),
+            self.folds[..., None][..., :0],
+        )
+        return HeldOut(self.target, self.patients, predictions, self.folds, none, none)
 
     def require_enough(self) -> None:
         target, strata = self.target, strata_of(self.target)
         needed = {"classes": range(target.classes), "survival": [1], "number": []}[target.kind]
         counts = [len(np.unique(self.patients[strata == own])) for own in needed]
-        if min(counts, default=len(target)) < LEAST_IN_A_CLASS or not self.folds.max(axis=1).all():
+        # No fold may hold all of a class, or every event, as it would then train on none.
+        spread = [len(set(folds[strata == own])) for folds in self.folds for own in needed]
+        spread += [len(set(folds)) for folds in self.folds]
+        if min(counts, default=len(target)) < LEAST_IN_A_CLASS or min(spread) < 2:
             raise InputError(
                 f"Fitting again takes {LEAST_IN_A_CLASS} patients in each class, or with an event.",
                 "Loosen the filter.",

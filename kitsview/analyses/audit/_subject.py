@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from kitsview.analyses.audit._refitting import Trial
-from kitsview.analyses.modelling.coding import as_matrix, with_levels
+from kitsview.analyses.modelling.coding import UNSEEN, as_matrix, with_levels
 from kitsview.analyses.modelling.encoding import encode_cohort
 from kitsview.analyses.modelling.known_outcome import known_outcome
 from kitsview.analyses.modelling.locked_rows import without_test_rows
 from kitsview.analyses.modelling.model import Model
+from kitsview.analyses.modelling.reading import with_copies
 from kitsview.analyses.modelling.task import Input
 from kitsview.analyses.rows import Rows
 from kitsview.cohort.cohort import Cohort, kind_of
@@ -109,7 +110,8 @@ class Subject:
     def trial(self) -> Trial:
         """The model's method on the scored rows, to alter and fit again.
 
-        Training patients keep their folds, and new ones are dealt among them.
+        Training patients keep their folds, and new ones are dealt among them. Levels that
+        the model never saw count as one more.
         """
         own, model, target = self.scored, self.model, self.target
         if model.method is None:
@@ -121,7 +123,11 @@ class Subject:
         elif new.any():
             for repeat in folds:
                 repeat[new] = deal_folds(target[new], own.patients[new], count, random)
-        return Trial(own.x, model.inputs, target, own.patients, folds, model.method)
+        is_level = np.array([each.column.kind != "number" for each in model.inputs])
+        x = np.where(
+            is_level & (own.x == UNSEEN), [len(i.column.levels) for i in model.inputs], own.x
+        )
+        return Trial(x, model.inputs, target, own.patients, folds, model.method)
 
     def comparable(self, context: Context) -> HeldOut:
         """What to set an altered trial against. It costs a fit only outside the training set."""
@@ -162,7 +168,7 @@ def subject_of(
 ) -> Subject:
     cohort, locked = without_test_rows(cohort)
     encoded = encode_cohort(model, cohort, context)
-    patients = pd.factorize(model.register.patients_of(cohort))[0]
+    patients = with_copies(pd.factorize(model.register.patients_of(cohort))[0], encoded.x)
     folds = model.folds_of(cohort, encoded.x)
     usable = ~np.isnan(encoded.x).all(axis=1)
     if not usable.any():

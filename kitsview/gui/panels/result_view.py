@@ -100,10 +100,19 @@ class ResultView(QWidget):
                 view = self.tables[name] = TableView()
                 view.case_activated.connect(self._workspace.open_case)
                 view.case_chosen.connect(self.case_chosen)
+                view.row_activated.connect(partial(self._follow, name))
                 self._table_tabs.insertTab(place, view, choice_title(name))
             if self.tables[name].source.table is not table:
                 entries = [describe(result.columns, field) for field in table.columns]
                 self.tables[name].show_table(table, entries)
+                self.tables[name].wrap_sentences()
+
+    def _follow(self, table: str, row: int) -> None:
+        """Show the figure that a row is linked to, and select its patients."""
+        if links := self.result.artefacts.get("links", {}).get(table):
+            if self.figures:
+                self.figures.show_named(links[row].figure)
+            self._workspace.picks.choose(links[row].cases)
 
     def _tab_list(self) -> QToolButton:
         tabs, chooser = self._table_tabs, having(QToolButton(), text="All", toolTip="Every table")

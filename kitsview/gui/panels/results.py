@@ -370,5 +370,7 @@ class ResultsPanel(QWidget):
             "Figures as PDF": ".pdf",
             "Figures as PNG": ".png",
         }
+        pages = {"Web page": ".html", "Markdown page": ".md"}
+        kinds = pages | kinds if self.result and "page" in self.result.artefacts else kinds | pages
         if path := choose_output(self, "Export the result", self._name, kinds):
             self.export(path)

@@ -21,6 +21,8 @@ _SAMPLED_ROWS = 30
 _WIDEST = 360
 _PADDING = 16
 _SHORT_HEADING = 8
+_SENTENCE = 40
+_MOST_WRAPPED = 100
 
 
 class TableModel(QAbstractTableModel):
@@ -110,6 +112,8 @@ class TableView(QTableView):
     case_activated = Signal(str)
     case_chosen = Signal()
     """By a double click, after which the keys are wanted for that case."""
+    row_activated = Signal(int)
+    """By a click or Enter, with its position in the table."""
 
     def __init__(self, source: TableModel | None = None) -> None:
         super().__init__()
@@ -117,6 +121,7 @@ class TableView(QTableView):
         self.source.setParent(self)
         self.id_column = "case"
         self._sized: set[int] = set()
+        self._prose: int | None = None
         self.setModel(self.source)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
@@ -129,17 +134,35 @@ class TableView(QTableView):
         self.horizontalHeader().setSortIndicatorClearable(True)
         self.setSortingEnabled(True)
         self.doubleClicked.connect(self._choose)
+        self.clicked.connect(self._activate_row)
+        self.source.modelReset.connect(self._fit_prose)
         self.horizontalScrollBar().valueChanged.connect(self._size_visible_columns)
         self.horizontalScrollBar().rangeChanged.connect(self._size_visible_columns)
 
     def show_table(self, table: pd.DataFrame, columns: Sequence[Column]) -> None:
+        self._prose = None
         self.source.show(table, columns)
         self._sized = set()
         self._size_visible_columns()
 
+    def wrap_sentences(self) -> None:
+        """In a short table, a column of long text takes the width that is left, on more lines."""
+        model = self.source
+        texts = [n for n, own in enumerate(model.columns) if own.kind == "text"]
+        if texts and model.rowCount() <= _MOST_WRAPPED:
+            rows = range(model.rowCount())
+            longest = {n: max((len(model.text(row, n)) for row in rows), default=0) for n in texts}
+            if max(longest.values()) > _SENTENCE:
+                self._prose = max(texts, key=longest.__getitem__)
+                self.setWordWrap(True)
+                self.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+                self._fit_prose()
+
     def wanted_width(self) -> int:
         """Enough to show every column."""
         scroll_bar = self.verticalScrollBar().sizeHint().width()
+        if self._prose is not None:
+            return self.window().width()
         return self.horizontalHeader().length() + 2 * self.frameWidth() + scroll_bar
 
     def spans(self) -> list[tuple[int, int]]:
@@ -159,12 +182,25 @@ class TableView(QTableView):
             QApplication.clipboard().setText(self._selection_text())
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.currentIndex().isValid():
             self._activate(self.currentIndex())
+            self._activate_row(self.currentIndex())
         else:
             super().keyPressEvent(event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._size_visible_columns()
+        self._fit_prose()
+
+    def _activate_row(self, index: QModelIndex) -> None:
+        self.row_activated.emit(int(self.source.rows[index.row()]))
+
+    def _fit_prose(self) -> None:
+        if self._prose is not None:
+            before = sum(self.columnWidth(column) for column in range(self._prose))
+            room = self.contentsRect().width() - self.verticalScrollBar().sizeHint().width()
+            self._sized.add(self._prose)
+            self.setColumnWidth(self._prose, max(room - before, _WIDEST // 2))
+            self.resizeRowsToContents()
 
     def _choose(self, index: QModelIndex) -> None:
         if self.id_column in self.source.table:

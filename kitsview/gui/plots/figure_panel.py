@@ -70,6 +70,12 @@ class FigurePanel(QWidget):
         if figures[place] is not chosen:
             self._choose()
 
+    def show_named(self, name: str) -> None:
+        place = next((n for n, own in enumerate(self._figures) if own.name == name), None)
+        if place is not None and place != self.choice.currentIndex():
+            self.choice.setCurrentIndex(place)
+            self._choose()
+
     def save(self, path: Path) -> None:
         workspace, figure = self._workspace, self.figure
         inputs = [] if workspace.cohort is None else [workspace.cohort]

@@ -28,7 +28,8 @@ class Recipe:
     cuts: Cuts = youden_cut
     inner_folds: int = 5
     only_to_tune: bool = False
-    """For survival: with nothing to tune, skip the inner folds, and leave `inner_loss` NaN."""
+    """With nothing to tune, skip the inner folds, and leave `inner_loss` NaN. Classes and numbers
+    then get no recalibration, cuts or margins."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ def fit_pipeline(
         own = [part.predictor.predict(each) for part, each in zip(parts, terms, strict=True)]
         loss = np.nan if unseen is None else float(mean_loss(unseen, target))
         return Pipeline(parts, None, recipe.cuts(_fused(own, x, blocks), target), np.empty(0), loss)
-    assert unseen is not None
+    if unseen is None:
+        return Pipeline(parts, None, np.empty(0), np.empty(0), np.nan)
     method = recipe.calibration or (None if recipe.learner.calibrated else "platt")
     mapping = None
     if method and target.kind == "classes":

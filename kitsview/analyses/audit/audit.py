@@ -1,0 +1,85 @@
+"""Every check that applies to a model, as one page of findings."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from kitsview.analyses.audit._findings import ALARM, AuditParams, chosen_subject
+from kitsview.analyses.audit.shortcuts import Acquisition, Controls
+from kitsview.analyses.contract import Advanced, Analysis
+from kitsview.cohort.cohort import Cohort
+from kitsview.core.columns import count_of
+from kitsview.core.context import Context, Stretch
+from kitsview.core.page import Page, Section
+from kitsview.core.result import Result
+
+if TYPE_CHECKING:
+    from kitsview.analyses.audit._gathering import Examined
+    from kitsview.analyses.audit._subject import Subject
+
+
+class Params(AuditParams):
+    """A check is given those that it has a parameter for."""
+
+    acquisition: Acquisition = None
+    controls: Annotated[Controls, Advanced()] = None
+    thorough: Annotated[bool, Advanced()] = Field(
+        default=False,
+        title="Thorough",
+        description="Run each check in full, as its own command does, which takes longer.",
+    )
+
+
+def examine_model(
+    cohort: Cohort, params: Params, context: Context
+) -> tuple["Subject", list["Examined"]]:
+    from kitsview.analyses.audit._gathering import examine_all
+
+    given = {key: own for key in Params.model_fields if (own := getattr(params, key)) is not None}
+    named = [*(params.acquisition or ()), *(params.controls or ())]
+    cohort.rows([name for name in named if "*" not in name], context)  # a slip is no finding
+    subject = chosen_subject(cohort, params, Stretch(context, 0, 0.1))
+    return subject, examine_all(subject, given, params.thorough, Stretch(context, 0.1, 1))
+
+
+def run(cohort: Cohort, params: Params, context: Context) -> Result:
+    from kitsview.analyses.audit._gathering import joined, tally
+
+    subject, examined = examine_model(cohort, params, context)
+    result, model = joined(examined), subject.model
+    findings, what = result.artefacts["findings"], f"“{model.outcome.column.label}”"
+    summary = (
+        f"{model.title} for {what} in {count_of(subject.everyone.patient_count, 'patient')}: "
+        f"{tally(findings)}."
+    )
+    if findings[0].severity in ("serious", "warning"):
+        summary += f" {findings[0].sentence}"
+    notes = [
+        *([own.summary] if (own := examined[0].result) else []),
+        *subject.notes,
+        f"On sound data, each analysis raises an alarm by chance at most about once in "
+        f"{1 / ALARM:.0f} times. A check that passes does not prove the model safe: with few "
+        "patients, it can miss a real fault.",
+    ]
+    sections = [Section("Findings", tables=["findings"])]
+    for name in dict.fromkeys(own.figure for own in findings if own.figure):
+        about = [own for own in findings if own.figure == name]
+        entries = [(own.check, own.sentence) for own in about]
+        entries += [("Patients", ", ".join(own.cases)) for own in about if own.cases]
+        tables = [*dict.fromkeys(own.table for own in about if own.table)]
+        sections.append(Section(about[0].check, entries, tables, [name]))
+    page = Page(f"Audit of {model.title} for {what}", sections)
+    return replace(
+        result, summary=summary, notes=notes, artefacts=result.artefacts | {"page": page}
+    )
+
+
+ANALYSIS = Analysis(
+    title="Audit this model",
+    summary="Runs every check that applies to a model, and lists the findings, worst first.",
+    params=Params,
+    run=run,
+    test_rows="held back",
+    knows_patients=True,
+)
