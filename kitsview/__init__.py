@@ -13,8 +13,11 @@ if TYPE_CHECKING:
     from kitsview.core.result import Result
     from kitsview.imaging.formats import read_volume
     from kitsview.imaging.volume import Volume
+    from kitsview.stats.bsgc.estimators import BSGC, GLCM
 
 __all__ = [
+    "BSGC",
+    "GLCM",
     "Cohort",
     "InputError",
     "Result",
@@ -31,6 +34,8 @@ __all__ = [
 ]
 
 _HOMES = {
+    "BSGC": "stats.bsgc.estimators",
+    "GLCM": "stats.bsgc.estimators",
     "Cohort": "cohort.cohort",
     "InputError": "core.errors",
     "Result": "core.result",

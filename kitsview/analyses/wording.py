@@ -22,6 +22,7 @@ _SPELLINGS = {
     "youden": "Youden’s index",
     "staple": "STAPLE",
     "auc": "AUC",
+    "bsgc": "BSGC",
     "shap": "SHAP values",
     "delong": "DeLong",
     "delong_tests": "DeLong’s tests",

@@ -25,6 +25,7 @@ from tests.gui.driver import pixels
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning")
 
 ONLY_THE_USER_HAS = {"consensus": "others"}
+READS_NO_COLUMN = {"bsgc-simulation"}
 
 
 @pytest.fixture(scope="module", params=list(registry.menus_by_name()))
@@ -35,6 +36,8 @@ def name(request):
 @pytest.fixture(scope="module")
 def cohort(name, demo):
     few = np.arange(len(demo)) < (10 if name == "propagate" else 3)
+    if name == "bsgc":
+        few = demo.record.groupby("malignant").cumcount() < 5
     return demo.subset(few, "the first few") if registry.find(name).reads_images else demo
 
 
@@ -111,7 +114,7 @@ def test_missing_values_are_counted_not_fatal(name, cohort, preset, result):
         outcome = kitsview.run(
             name, replace(cohort, record=cohort.record.assign(**{column: holed})), **preset
         )
-        if registry.find(name).reads_images:
+        if registry.find(name).reads_images or name in READS_NO_COLUMN:
             assert outcome.tables.keys() == result.tables.keys()
         else:
             assert any(

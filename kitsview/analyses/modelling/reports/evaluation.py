@@ -19,7 +19,7 @@ from kitsview.analyses.modelling.reports.options import ReportOptions, Threshold
 from kitsview.analyses.modelling.reports.performance import Scores, comparable
 from kitsview.analyses.modelling.reports.predictions import Predictions
 from kitsview.analyses.modelling.reports.residuals import residual_section
-from kitsview.analyses.modelling.reports.shown import Section, Shown
+from kitsview.analyses.modelling.reports.shown import Described, Section, Shown
 from kitsview.analyses.modelling.reports.subgroups import (
     Subgroups,
     read_subgroups,
@@ -42,16 +42,19 @@ class Evaluation:
     """What is worked out once. `result` states it for any options, and keeps it as an artefact.
 
     The first model is shown by default. One named “baseline” is what the others are set against.
+    `cut_reason` says where the held-out predictions' threshold comes from, if not from Youden.
     """
 
     def __init__(
         self,
-        models: Sequence[tuple[Model, HeldOut]],
+        models: Sequence[tuple[Model | Described, HeldOut]],
         cases: np.ndarray,
         notes: Sequence[str],
         seed: int,
         context: Context,
+        cut_reason: str = "",
     ) -> None:
+        self._cut_reason = cut_reason
         self.models = {model.name: model for model, _ in models}
         outcome, target = models[0][0].outcome, models[0][1].target
         raw = {model.name: held_out for model, held_out in models}
@@ -73,7 +76,7 @@ class Evaluation:
         if pairs:
             self._tables["differences"] = scores.differences(pairs)
         first = models[0][1]
-        if target.classes == 2 and not first.cross_validated and rarest_class(first) > 1:
+        if target.classes == 2 and rarest_class(first) > 1:
             self._tables |= discrimination.delong_tables(held, pairs)
 
     def result(
@@ -105,7 +108,7 @@ class Evaluation:
                 *(note for section in sections for note in section.notes),
             ],
             {
-                "model": self.models[name],
+                **({"model": model} if isinstance(model := self.models[name], Model) else {}),
                 "evaluation": self,
                 "offers": {"show": self.scores.titles},
             },
@@ -118,6 +121,7 @@ class Evaluation:
         held_out, target = shown.held_out, shown.held_out.target
         choice = options if isinstance(options, ThresholdOptions) else ThresholdOptions()
         threshold, reason = _threshold(choice, held_out)
+        reason = self._cut_reason if threshold is None and self._cut_reason else reason
         if target.kind == "number":
             yield shown.once(residual_section)
         elif target.classes > 2:

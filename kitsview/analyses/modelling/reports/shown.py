@@ -8,13 +8,24 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from kitsview.analyses.modelling.task import Outcome
-from kitsview.core.columns import Column, Dictionary
+from kitsview.analyses.modelling.task import Input, Outcome
+from kitsview.core.columns import Column, Dictionary, Stage
 from kitsview.core.figures import Axis, Band, Figure, Line, Mark
 from kitsview.stats.evaluation.resampling import Scale, Statistic, patient_count, resample
 from kitsview.stats.learning.held_out import HeldOut
 
 Kept = TypeVar("Kept")
+
+
+@dataclass(frozen=True)
+class Described:
+    """Stands in for a Model that predicts from images, which later steps cannot take."""
+
+    name: str
+    title: str
+    inputs: tuple[Input, ...]
+    outcome: Outcome
+    decision_time: Stage | None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,178 @@
+"""The patients whom BSGC can learn from: their classes, their pixels and their covariates."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from kitsview.analyses.imaging._pixel_pairs import read_pairs
+from kitsview.analyses.modelling.guards import usual_decision_time
+from kitsview.analyses.modelling.locked_rows import named_test_rows, without_test_rows
+from kitsview.analyses.modelling.outcomes import (
+    LEAST_IN_A_CLASS,
+    class_outcome,
+    outcome_values,
+    target_of,
+)
+from kitsview.analyses.modelling.params import ClassOutcome, TaskParams
+from kitsview.analyses.modelling.predictors import read_predictors, screened
+from kitsview.analyses.modelling.task import Outcome, Task
+from kitsview.analyses.rows import chosen_rows, patient_numbers
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.measuring import name_cases, notes_by_case
+from kitsview.core.columns import Stage, count_of
+from kitsview.core.context import Context
+from kitsview.core.errors import InputError
+from kitsview.stats.bsgc.pairs import PixelPairs
+from kitsview.stats.learning.preparation import Layout, prepare
+
+if TYPE_CHECKING:
+    from kitsview.analyses.imaging.bsgc import Params
+
+_UNLIKE_PIXELS = 1.25
+
+
+@dataclass(frozen=True)
+class Sample:
+    task: Task
+    """Its inputs are the covariates."""
+    regions: dict[str, list[PixelPairs]]
+    """By phase, one for each row."""
+
+    def covariates(self, trained: np.ndarray) -> np.ndarray:
+        """Every row's terms, with gaps filled and scales set by the training rows."""
+        task = self.task
+        if not task.inputs:
+            return task.x
+        is_number = np.array([own.column.kind == "number" for own in task.inputs])
+        layout = Layout(np.flatnonzero(is_number), np.flatnonzero(~is_number))
+        return prepare(task.x[trained], task.target[trained], layout)[0].terms(task.x)
+
+
+def read_sample(cohort: Cohort, params: "Params", context: Context) -> Sample:
+    """Whatever the table alone can refuse is refused before a scan is read."""
+    cohort, notes = without_test_rows(cohort, but=params.partition)
+    task = _task(cohort, params, context)
+    known = list(dict.fromkeys(phase for case in cohort for phase in case.images))
+    if not known:
+        cause = f"No case has a CT: {name_cases(list(task.cases))}."
+        raise InputError(cause, "Open a cohort with its scans, or download them.")
+    if absent := [phase for phase in params.phases or () if phase not in known]:
+        raise InputError(f"No case has a phase “{absent[0]}”.", f"Choose from: {', '.join(known)}.")
+    phases: list[str | None] = list(dict.fromkeys(params.phases or [None]))
+    present = [cohort[case] for case in dict.fromkeys(task.cases) if case in cohort]
+    read = read_pairs(present, phases, params.label, params.extent == "volume", context)
+    readings = {case.id: own for case, own in zip(present, read, strict=True)}
+    by_case = notes_by_case(
+        {
+            case: readings[case].notes if case in readings else ["left out. It has no CT."]
+            for case in task.cases
+        }
+    )
+    usable = np.array([case in readings and bool(readings[case].by_phase) for case in task.cases])
+    task = _only(task, usable)
+    _require_classes(task, " ".join(note for note in by_case if ": left out." in note))
+    notes += [*task.notes, *by_case]
+    pixels = [readings[case].pixel_mm for case in task.cases]
+    if max(pixels) > _UNLIKE_PIXELS * min(pixels):
+        notes.append(
+            f"Pixels are {min(pixels):.2g} to {max(pixels):.2g} mm wide and are not resampled, so "
+            "texture also reflects the scanner’s settings."
+        )
+    if len(phases) == 1 < len(known):
+        notes.append(f"For the AND and OR rules, name two “Phases” out of: {', '.join(known)}.")
+    firsts = list(dict.fromkeys(next(iter(cohort[case].images)) for case in task.cases))
+    if not params.phases and len(firsts) > 1 and any(len(case.images) > 1 for case in present):
+        notes.append(f"The masks were drawn on different phases: {name_cases(firsts)}.")
+    regions = {
+        phase or (firsts[0] if len(firsts) == 1 else "CT"): [
+            readings[case].by_phase[place] for case in task.cases
+        ]
+        for place, phase in enumerate(phases)
+    }
+    return Sample(replace(task, notes=tuple(notes)), regions)
+
+
+def _task(cohort: Cohort, params: "Params", context: Context) -> Task:
+    name = params.outcome
+    rows = chosen_rows(cohort, ClassOutcome(outcome=name), context)
+    outcome, notes = class_outcome(rows, name, params.positive)
+    values, missing = outcome_values(rows.table[name], outcome), rows.table[name].isna().to_numpy()
+    label, is_rare = f"“{outcome.column.label}”", np.isnan(values) & ~missing
+    if is_rare.any():
+        notes.append(f"{name_cases(list(rows.cases[is_rare]))}: left out. The class is too rare.")
+    test, unassigned = named_test_rows(cohort, params.partition, context)
+    left = rows.without([(f"{label} is missing", missing), ("no part is assigned", unassigned)])
+    when: Stage | None = params.decision_time or usual_decision_time(cohort, outcome)
+    task = Task(
+        rows.cases,
+        patient_numbers(cohort, rows.cases),
+        np.empty((len(values), 0)),
+        (),
+        target_of(np.nan_to_num(values), outcome),
+        outcome,
+        when,
+        test if params.partition else None,
+        (*left.notes, *notes),
+    )
+    usable = ~np.isnan(values) & ~unassigned
+    _require_classes(_only(task, usable))
+    if params.covariates:
+        task = _with_covariates(task, cohort, params, usable & ~test, context)
+    return _only(task, usable)
+
+
+def _with_covariates(
+    task: Task, cohort: Cohort, params: "Params", trained: np.ndarray, context: Context
+) -> Task:
+    asked = TaskParams(predictors=params.covariates, known_in_time=params.known_in_time)
+    try:
+        found = read_predictors(cohort, asked, task.outcome, task.decision_time, context)
+        found = screened(found, np.flatnonzero(trained), task.target[trained])
+    except InputError as error:
+        cause, remedy = (
+            text.replace("Predictors", "Covariates") for text in (error.cause, error.remedy)
+        )
+        raise InputError(cause, remedy) from error
+    notes = [*task.notes, *found.notes]
+    if gaps := int(np.isnan(found.x[trained]).any(axis=1).sum()):
+        notes.append(
+            f"In {count_of(gaps, 'row')}, a missing covariate takes the training rows’ median or "
+            "commonest level, and is flagged."
+        )
+    return replace(task, x=found.x, inputs=found.inputs, notes=tuple(notes))
+
+
+def _only(task: Task, rows: np.ndarray) -> Task:
+    return replace(
+        task,
+        cases=task.cases[rows],
+        patients=pd.factorize(task.patients[rows])[0],
+        x=task.x[rows],
+        target=task.target[rows],
+        test=None if task.test is None else task.test[rows],
+    )
+
+
+def _require_classes(task: Task, left_out: str = "") -> None:
+    trained = np.ones(len(task.cases), bool) if task.test is None else ~task.test
+    for position in range(task.target.classes):
+        members = trained & (task.target.values == position)
+        if (count := len(set(task.patients[members]))) < LEAST_IN_A_CLASS:
+            who = f" ({name_cases(list(task.cases[members]))})" if count else ""
+            cause = (
+                f"{class_name(task.outcome, position)} has {count_of(count, 'patient')} to learn "
+                f"from{who}, and a class needs {LEAST_IN_A_CLASS}. {left_out}"
+            )
+            raise InputError(cause.strip(), "Loosen the filter, or choose another outcome.")
+    remedy = "Make the column with the partition analysis, or leave “Score on test set” empty."
+    if task.test is not None and not task.test.any():
+        raise InputError(f"No usable row is “test”. {left_out}".strip(), remedy)
+    if (shared := ~trained & np.isin(task.patients, task.patients[trained])).any():
+        who = name_cases(list(task.cases[shared]))
+        raise InputError(f"Test cases are of patients who are also in training: {who}.", remedy)
+
+
+def class_name(outcome: Outcome, position: int) -> str:
+    return f"“{outcome.column.label}: {list(outcome.column.levels.values())[position]}”"

@@ -1,0 +1,124 @@
+"""Reads each case's neighbouring pixels, in one or two phases, and remembers them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kitsview.analyses.contour._subject import choose_label
+from kitsview.cohort.case import Case
+from kitsview.cohort.feature_cache import stamp
+from kitsview.cohort.remembering import keep, recall
+from kitsview.core.context import Context
+from kitsview.core.errors import ChoiceNeededError, InputError
+from kitsview.imaging.grid import Grid
+from kitsview.imaging.region import Region
+from kitsview.imaging.volume import Volume
+from kitsview.stats.bsgc.pairs import PixelPairs
+
+LEAST_PAIRS = 25
+"""They make a symmetric matrix of 50 counts, the smallest in the method's own study."""
+_LEAST_COVERED = 0.9
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A case that cannot be used has no pairs, and its note says why."""
+
+    by_phase: list[PixelPairs]
+    notes: list[str]
+    pixel_mm: float = np.nan
+
+
+def read_pairs(
+    cases: Sequence[Case],
+    phases: Sequence[str | None],
+    label: int | None,
+    volume: bool,
+    context: Context,
+) -> list[Reading]:
+    """A phase of None is the one that the mask was drawn on."""
+
+    def read(case: Case) -> Reading:
+        try:
+            lesion = _Lesion(case, label, volume)
+            found = [lesion.remembered(phase) for phase in phases]
+        except ChoiceNeededError:
+            raise
+        except InputError as error:
+            return Reading([], [f"left out. {error.cause.replace(case.id, 'It', 1)}"])
+        pairs = [PixelPairs(*map(np.array, own["pairs"])) for own in found]
+        if min(own.counts.sum() for own in pairs) < LEAST_PAIRS:
+            cause = f"The region is too small for a GLCM, with under {LEAST_PAIRS} pairs of pixels."
+            return Reading([], [f"left out. {cause}"])
+        notes = dict.fromkeys(note for own in found for note in own["notes"])
+        return Reading(pairs, list(notes), found[0]["pixel_mm"])
+
+    return context.map(read, cases, "Reading the scans")
+
+
+class _Lesion:
+    """The largest part of a case's label. Files are read only if the cache lacks a phase."""
+
+    def __init__(self, case: Case, label: int | None, volume: bool) -> None:
+        self._case, self._label, self._volume = case, label, volume
+        self._stamp = stamp(case)  # taken first, so a file that changes meanwhile is read again
+        self._notes: list[str] = []
+
+    def remembered(self, phase: str | None) -> dict[str, Any]:
+        case = self._case
+        if not case.images:
+            raise InputError("It has no CT.", "Add its scan.")
+        phase = phase or next(iter(case.images))
+        if not (self._stamp and case.mask_path):
+            return self._measure(phase)
+        name = case.mask_path.resolve(), phase, self._label, self._volume
+        if (found := recall("pixel-pairs", name, self._stamp)) is None:
+            keep("pixel-pairs", name, self._stamp, found := self._measure(phase))
+        return found
+
+    @cached_property
+    def _first(self) -> tuple[Volume, Region]:
+        from kitsview.imaging.matching import check_fit, resample
+        from kitsview.imaging.radiomics.lesion import largest_parts
+
+        mask = self._case.read_mask()
+        label = choose_label(mask, self._label or mask.labels.find("tumor"))
+        image = self._case.read_image()
+        self._notes += [*mask.notes, *image.notes, *check_fit(mask, image.grid)]
+        return image, resample(largest_parts(mask.regions[label], 1)[0], image.grid)
+
+    def _measure(self, phase: str) -> dict[str, Any]:
+        from kitsview.imaging.perturbing.slices import Slice
+        from kitsview.imaging.radiomics.hounsfield import may_be_rounded
+
+        is_first = phase == next(iter(self._case.images))
+        image, region = self._first if is_first else self._carried_to(phase)
+        if not region.voxels:
+            raise InputError("The region lies outside its scan.", "Check the mask.")
+        largest = Slice.through(region, "axial")
+        region = region if self._volume else region.section(largest.axis, largest.index)
+        pixels = np.where(region.cropped(), image.array[tuple(map(slice, *region.box))], np.nan)
+        pairs = PixelPairs.of(pixels, whole=may_be_rounded(image.array))
+        return {
+            "pairs": [own.tolist() for own in vars(pairs).values()],
+            "notes": [*self._notes, *image.notes],
+            "pixel_mm": float(np.delete(image.spacing, largest.axis).mean()),
+        }
+
+    def _carried_to(self, phase: str) -> tuple[Volume, Region]:
+        """The outline moves and the pixels stay, since interpolation would smooth their texture."""
+        from kitsview.imaging.alignment import find_movement
+        from kitsview.imaging.matching import resample
+
+        other = self._case.read_image(phase)
+        image, region = self._first
+        movement, _ = find_movement(other, image, region.box)
+        moved = Region(Grid(region.grid.shape, movement @ region.grid.affine), region.runs)
+        voxels = np.argwhere(moved.cropped()) + moved.box[0]
+        places = np.rint(other.grid.to_index(moved.grid.to_world(voxels)))
+        if ((places >= 0) & (places < other.grid.shape)).all(axis=1).mean() < _LEAST_COVERED:
+            raise InputError(f"The phase “{phase}” does not cover the region.", "Use one phase.")
+        return other, resample(moved, other.grid)

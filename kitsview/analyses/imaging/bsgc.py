@@ -1,0 +1,118 @@
+"""Classifies lesions by their whole co-occurrence matrix, beside models of its classic features."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnChoice
+from kitsview.analyses.feature_choice import FeatureChoice
+from kitsview.analyses.imaging._bsgc_options import RivalOptions
+from kitsview.analyses.modelling.params import Positive, Repeats
+from kitsview.analyses.modelling.reports.options import ClassOptions, Show
+from kitsview.cohort.cohort import Cohort
+from kitsview.core.columns import Stage
+from kitsview.core.context import Context, Stretch
+from kitsview.core.result import Result
+from kitsview.stats.bsgc.pairs import LEVELS
+
+
+class _Subject(BaseParams):
+    outcome: Annotated[str, ColumnChoice(default="outcome")] = Field(
+        title="Outcome", description="The column that holds each patient’s class."
+    )
+    positive: Positive = None
+    phases: list[str] | None = Field(
+        default=None,
+        max_length=2,
+        title="Phases",
+        description="By default, the one that the masks were drawn on. Name two for the AND and "
+        "OR rules.",
+    )
+    extent: Literal["slice", "volume"] = Field(
+        default="slice", title="Extent", description="The largest axial slice, or the whole lesion."
+    )
+    covariates: Annotated[list[str] | None, FeatureChoice()] = Field(
+        default=None,
+        title="Covariates",
+        description="Columns that change the texture, such as the slice thickness.",
+    )
+    partition: Annotated[str | None, ColumnChoice(("category",))] = Field(
+        default=None,
+        title="Score on test set",
+        description="Score once on the rows where this column is “test”, which is logged.",
+    )
+    calibration: Literal["platt", "isotonic"] | None = Field(
+        default=None,
+        title="Recalibration",
+        description="Correct BSGC’s probabilities inside each training fold.",
+    )
+    show: Show = None
+    label: Annotated[int | None, Advanced()] = Field(
+        default=None, ge=1, title="Label", description="By default the tumour, or the only label."
+    )
+    levels: Annotated[int, Advanced()] = Field(
+        default=LEVELS, ge=2, le=16, title="Grey levels", description="The side of the matrix."
+    )
+    q: Annotated[float | None, Advanced()] = Field(
+        default=None,
+        ge=1e-6,
+        le=1e6,
+        title="Offset q",
+        description="The larger, the less alike are neighbouring cells. By default it is learnt.",
+    )
+    priors: Annotated[Literal["observed", "equal"], Advanced()] = Field(
+        default="observed",
+        title="Class priors",
+        description="The classes’ shares of the cohort, or the same for each.",
+    )
+    folds: Annotated[int | None, Advanced()] = Field(
+        default=None, ge=2, le=20, title="Folds", description="By default, leave-one-out."
+    )
+    repeats: Repeats = 3
+    decision_time: Annotated[Stage | None, Advanced()] = Field(
+        default=None,
+        title="Decision time",
+        description="Columns known only later are no covariates. By default, as in classify.",
+    )
+    known_in_time: Annotated[list[str] | None, FeatureChoice(), Advanced()] = Field(
+        default=None,
+        title="Known in time",
+        description="Covariates that seem to give the outcome away, but are known beforehand.",
+    )
+
+
+class Params(ClassOptions, RivalOptions, _Subject):
+    pass
+
+
+def run(cohort: Cohort, params: Params, context: Context) -> Result:
+    from kitsview.analyses.imaging._bsgc_report import validated
+    from kitsview.analyses.imaging._bsgc_sample import read_sample
+
+    sample = read_sample(cohort, params, Stretch(context, 0, 0.7))
+    report = validated(sample, params, Stretch(context, 0.7, 0.95))
+    result = report.result(cohort, params, Stretch(context, 0.95, 1))
+    task = sample.task
+    result.artefacts |= {"cases": task.cases, "classes": task.target.values}
+    result.artefacts["regions"] = sample.regions
+    return result
+
+
+def restate(earlier: Result, cohort: Cohort, params: Params, context: Context) -> Result:
+    result = earlier.artefacts["report"].result(cohort, params, context)
+    result.artefacts = earlier.artefacts | result.artefacts
+    return result
+
+
+ANALYSIS = Analysis(
+    title="Bayesian GLCM classifier",
+    summary="Predicts a class from each lesion’s whole co-occurrence matrix (BSGC).",
+    params=Params,
+    run=run,
+    restate=restate,
+    reads_images=True,
+    test_rows="held back",
+    knows_patients=True,
+    lengthy=True,
+    preset=lambda demo: {"rivals": ["logistic"]},
+)

@@ -1,0 +1,1 @@
+"""The Bayesian spatial Gaussian process classifier (BSGC) of whole co-occurrence matrices."""
