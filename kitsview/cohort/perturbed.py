@@ -12,7 +12,7 @@ from kitsview.cohort import feature_cache
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.identity import digest
-from kitsview.cohort.redrawn import redrawn_cohort
+from kitsview.cohort.redrawn import families_for, redrawn_cohort
 from kitsview.cohort.remembering import keep, recall
 from kitsview.core.columns import Column, Dictionary
 from kitsview.core.context import Context, Within
@@ -95,10 +95,18 @@ def radiomic_columns(cohort: Cohort) -> list[str]:
 
 def columns_of(cohort: Cohort, key: str, names: Iterable[str]) -> list[str]:
     """Those of one label. `tumor_thrombus_volume_cm3` is not the tumour's."""
-    regions = cohort.measurements.labels["region"].unique() if cohort.measurements else ()
-    keys = [Label(region).key for region in regions]
-    longer = tuple(f"{other}_" for other in keys if other.startswith(f"{key}_"))
+    longer = tuple(f"{other}_" for other in _keys(cohort) if other.startswith(f"{key}_"))
     return [name for name in names if name.startswith(f"{key}_") and not name.startswith(longer)]
+
+
+def preset_for(cohort: Cohort, names: Sequence[str]) -> "Preset | None":
+    """The cohort's own, with only the families that give these radiomic columns."""
+    tags = [
+        name.removeprefix(f"{key}_").removesuffix("_measured")
+        for key in _keys(cohort)
+        for name in columns_of(cohort, key, names)
+    ]
+    return families_for(tags, preset) if tags and (preset := cohort.features.preset) else None
 
 
 def perturb_cohort(cohort: Cohort, redrawing: Redrawing, context: Context) -> Perturbed:
@@ -137,6 +145,11 @@ def perturb_cohort(cohort: Cohort, redrawing: Redrawing, context: Context) -> Pe
     return Perturbed(pd.Index(found), list(entries), values.transpose(2, 0, 1), entries, failures)
 
 
+def _keys(cohort: Cohort) -> set[str]:
+    regions = cohort.measurements.labels["region"].unique() if cohort.measurements else ()
+    return {Label(region).key for region in regions}
+
+
 def _as_joined(cohort: Cohort, name: Any) -> str:
     return f"{name}_measured" if name in cohort.record else str(name)
 
@@ -147,7 +160,8 @@ def _remembered(cohort: Cohort, case: Case, redrawing: Redrawing, context: Conte
     settings = redrawing.label, redrawing.seed, redrawing.neighbours, redrawing.labels, preset
     stamp = feature_cache.stamp(case)
     entry = "redrawn", (case.id, case.mask_path, settings), digest((stamp, list(cohort.record)))
-    titles, rows = (stamp and recall(*entry)) or ({}, {})
+    known: Any = recall(*entry) if stamp else None
+    titles, rows = known or (dict[str, Any](), dict[str, Any]())
     if lacking := [own for own in redrawing.scenarios if str(own) not in rows]:
         found = _measure(cohort, case, replace(redrawing, scenarios=lacking), context)
         titles |= {name: own[:2] for name, own in found.items()}

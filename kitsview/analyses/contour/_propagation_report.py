@@ -50,7 +50,7 @@ def summary(
     runs: Propagated, key: str, patients: int, random_mm: float, whose: str, call: str
 ) -> str:
     own = runs.drawn.findings[key]
-    row = runs.findings().set_index("finding").loc[key]
+    (row,) = (each for each in runs.findings().to_dict("records") if each["finding"] == key)
     write = _writer(own, row["contour_lower"], row["contour_upper"])
     sampling = f" ({write(own.lower)} to {write(own.upper)})" if np.isfinite(own.lower) else ""
     words = [f"{own.title}: {_measure_words(own)}{write(own.estimate)}{sampling}."]
@@ -117,7 +117,7 @@ def _on_bias(runs: Propagated, key: str, own: Finding, whose: str) -> str:
     biases = [run.bias_mm for run in runs.biased if key in run.findings]
     if not found:
         reach = f"{biases[0]:g} to {biases[-1]:+g} mm".replace("-", "−")
-        return f"It is {state}, and stays so under any bias{whose} from {reach}."
+        return f"It is {state}, and stays so under any bias from {reach}{whose}."
     least = min(found, key=abs)
     dice = np.interp(least, *np.array([(run.bias_mm, run.dice) for run in runs.biased]).T)
     return (

@@ -54,6 +54,7 @@ class Repeater:
         ]
         given = {**dict.fromkeys(takes, model), **step.without_saving().given}
         self.result = registry.run_analysis(step.analysis, cohort, given, context)
+        self.refits = "model" in self.result.artefacts and not takes
         self._params = resolve(self._analysis.params, cohort, given)
         self.call_field, calls = calls_of(self.result) or ("", None)
         self._findings, self._calls = findings_of(self.result), calls

@@ -106,7 +106,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     for place, scenario in enumerate(scenarios):
         table = perturbed.table(place)
         table = table if scenario.draw or chosen is None else table[table.index.isin(chosen)]
-        part = Stretch(context, *edges[place : place + 2], f"Run {place + 1} of {len(scenarios)}")
+        words = f"Run {place + 1} of {len(scenarios)}"
+        part = Stretch(context, edges[place], edges[place + 1], words)
         try:
             found = repeater.repeat(table[names], part)
         except InputError as error:
@@ -124,6 +125,11 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         "The bias at which that happens is interpolated between the runs on either side.",
         *repeater.result.provenance.get("test_set_uses", ()),
     ]
+    if repeater.refits:
+        notes.append(
+            "The model is tuned and fitted again in each run, so the spread includes its own "
+            "unsteadiness. To see what contours do to one fitted model, repeat apply-model."
+        )
     if chosen is None:
         notes.append(
             "A bias that every patient shares keeps their order, so it seldom overturns an "
