@@ -60,6 +60,11 @@ class Spread:
     def known(self) -> np.ndarray:
         return self.draws[np.isfinite(self.draws)]
 
+    def share_across(self, cuts: np.ndarray) -> float:
+        """Of the draws, those that a cut parts from the value as drawn. NaN with no cut."""
+        crossed = np.searchsorted(cuts, self.draws) != np.searchsorted(cuts, self.drawn)
+        return float(crossed.mean()) if len(cuts) else np.nan
+
     def summary(self) -> dict[str, float]:
         known = self.known
         enough = len(known) > 1
@@ -136,16 +141,20 @@ class Ensemble:
         delta_sd = ((slope * self._slope_to_sd[of_one]) ** 2 + (rest**2).mean()) ** 0.5
         return Spread(both[_DRAWN, 0], both[self._drawn_rows, 0], both[_CENTRE, 0], delta_sd)
 
-    def prediction(self, model: "Model", context: Context) -> tuple[Spread, np.ndarray]:
-        """Of the model's score, held out for a training patient; and the cuts that go with it.
+    def prediction(self, model: "Model", context: Context) -> tuple[Spread, np.ndarray, str]:
+        """Of the model's score, held out for a training patient; with its cuts and its label.
 
-        Here the delta method takes the model's gradient and the covariance of its inputs.
+        Of several classes it is the likeliest one's, as in the Model panel. Here the delta method
+        takes the model's gradient and the covariance of its inputs.
         """
+        from kitsview.analyses.modelling.account import subject
+
         x = model.encode(self.redrawn, context)[1]
         folds = model.folds_of(self.patient, x[:1])[:, 0]
+        label, of_outputs, _ = subject(model.outcome, int(model.predict(x[:1], folds).argmax()))
 
         def score(rows: np.ndarray) -> np.ndarray:
-            return model.outcome.score(model.predict(rows, folds))
+            return of_outputs(model.predict(rows, folds))
 
         scores = score(x)
         numeric = np.array([own.column.kind == "number" for own in model.inputs])
@@ -158,7 +167,7 @@ class Ensemble:
             correlation = draws[moving].corr().fillna(0).to_numpy()
             delta_sd = max(per_sd @ correlation @ per_sd, 0) ** 0.5
         spread = Spread(scores[_DRAWN], scores[self._drawn_rows], scores[_CENTRE], delta_sd)
-        return spread, model.cuts(folds)[0]
+        return spread, model.cuts(folds)[0], label
 
 
 def draw_ensemble(
@@ -180,9 +189,9 @@ def draw_ensemble(
     A `preset` adds all the label's radiomic features. A `mask` stands in for the case's own.
     """
     mask = mask or cohort[case_id].read_mask(progress=context.report)
-    label = choose_label(mask, label)
     inputs = [own.name for own in model.inputs] if model else []
     wanted = measured_among(cohort, [*names, *inputs])
+    label = choose_label(mask, label or _label_behind(mask, wanted))
     preset, labels = _radiomics(cohort, model, mask, label, wanted, preset)
     region, size, bias = mask.regions[label], error.random_mm, error.bias_mm
     context.report(0.0, "Preparing the surface")
@@ -217,6 +226,13 @@ def draw_ensemble(
     )
     probability = tally.shares("Share of contours", draws)
     return Ensemble(patient, redrawn, mask.labels[label].key, probability, draws, (whole, largest))
+
+
+def _label_behind(mask: Mask, wanted: Collection[str]) -> int | None:
+    """Where none is named as the tumour, the first label that gives one of these columns."""
+    starts = {value: f"{mask.labels[value].key}_" for value in mask.regions}
+    used = (value for value, start in starts.items() if any(n.startswith(start) for n in wanted))
+    return None if "tumor_" in starts.values() else next(used, None)
 
 
 def _with_fixed(

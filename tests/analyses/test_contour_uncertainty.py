@@ -7,6 +7,7 @@ import pytest
 
 import kitsview
 from kitsview.analyses.ensembles import draw_ensemble
+from kitsview.analyses.modelling.account import account
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.derived import log_of
@@ -150,3 +151,13 @@ def test_a_training_patient_gets_an_interval_round_the_held_out_prediction(demo)
     stranger = kitsview.run("ensemble", demo[CASE], model=model, draws=20)
     assert "no prediction" in stranger.summary
     assert "gender" in stranger.summary
+
+
+def test_of_several_classes_the_interval_is_round_the_one_that_the_model_panel_shows(demo):
+    options = {"predictors": ["tumor_volume_cm3"], "models": ["logistic"], "repeats": 1}
+    model = kitsview.run("classify", demo, outcome="tumor_isup_grade", **options).artefacts["model"]
+    shown = account(model, demo, CASE, {}, LocalContext())
+    result = kitsview.run("ensemble", demo, case=CASE, model=model, draws=20)
+    row = result.tables["intervals"].set_index("column").loc["prediction"]
+    assert row["drawn"] == pytest.approx(shown.recorded.outputs.max())
+    assert row["name"] == shown.label

@@ -117,12 +117,12 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     figures = [_figure("spread", "Spread", {name: spreads[name] for name in shown}, entries)]
     if model:
         try:
-            spread, cuts = ensemble.prediction(model, context)
+            spread, cuts, label = ensemble.prediction(model, context)
         except InputError as error:  # the window's latest model may be of another cohort
             summary += f" The model gives no prediction. {error}"
         else:
             spreads = {PREDICTION: spread, **spreads}
-            entries[PREDICTION] = Column(model.outcome.label, decimals=3)
+            entries[PREDICTION] = Column(label, decimals=3)
             summary += f" {_of_prediction(model, entries[PREDICTION], spread, cuts)}"
             figures.append(_figure(PREDICTION, "Prediction", {PREDICTION: spread}, entries, cuts))
     rows = [
@@ -173,7 +173,7 @@ def _of_prediction(model: "Model", entry: Column, spread: "Spread", cuts: np.nda
     said = f"{model.title} gives {_in_words(entry, spread)}"
     if not len(cuts):
         return f"{said}."
-    crossed = (np.searchsorted(cuts, spread.draws) != np.searchsorted(cuts, spread.drawn)).mean()
+    crossed = spread.share_across(cuts)
     line = "into another risk group" if model.outcome.kind == "survival" else "the threshold"
     return f"{said}; {f'{crossed:.1%}' if crossed else 'none'} of the contours cross {line}."
 

@@ -18,6 +18,7 @@ _ASSOCIATION = (
     "This is association, not effect: how patients who differ in this way fared, "
     "not what changing it would do."
 )
+_ROUGHER = " The drawn one lies outside, since random error roughens a smooth contour."
 
 
 class AccountView(QWidget):
@@ -82,9 +83,13 @@ class AccountView(QWidget):
             values = (spread[end] for end in ends)
             return " to ".join(f"{v:.1%}" if self._share else format_number(v) for v in values)
 
+        crossed = f"{spread['crossed']:.1%}" if spread["crossed"] else "None"
+        line = "into another risk group" if self.curve else "the threshold"
         self.contour.setText(
-            f"Under 95% of plausible contours, as recorded: {between('lower', 'upper')}. "
-            f"By the delta method: {between('delta_lower', 'delta_upper')}."
+            f"With the recorded inputs, 95% of plausible contours give {between('lower', 'upper')} "
+            f"(delta method: {between('delta_lower', 'delta_upper')})."
+            + f" {crossed} of them cross {line}." * (spread["crossed"] >= 0)  # NaN with no cut
+            + _ROUGHER * (not spread["lower"] <= spread["drawn"] <= spread["upper"])
         )
         self.contour.show()
         self.contour_button.hide()

@@ -122,5 +122,5 @@ def _under_contour_error(
 ) -> Mapping[str, float]:
     from kitsview.analyses.ensembles import draw_ensemble
 
-    ensemble = draw_ensemble(cohort, case, context, model=model)
-    return ensemble.prediction(model, context)[0].summary()
+    spread, cuts, _ = draw_ensemble(cohort, case, context, model=model).prediction(model, context)
+    return spread.summary() | {"crossed": spread.share_across(cuts)}
