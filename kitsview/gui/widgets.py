@@ -97,7 +97,9 @@ def fill_combo(
     for text, data in items:
         widget.addItem(text, data)
     widget.setCurrentIndex(max(widget.findData(value), 0))
-    widget.view().setMinimumWidth(min(widget.view().sizeHintForColumn(0) + 30, 600))
+    longest = max(map(widget.itemText, range(widget.count())), key=len, default="")
+    width = max(widget.view().sizeHintForColumn(0), widget.fontMetrics().horizontalAdvance(longest))
+    widget.view().setMinimumWidth(min(width + 30, 700))
     widget.blockSignals(blocked)
 
 

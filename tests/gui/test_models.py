@@ -1,5 +1,7 @@
 """Live results, the Model panel and results' overlays, with mouse and keys."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,6 +63,7 @@ def test_dragging_the_threshold_refits_nothing_and_a_cell_selects(app, table, mo
     threshold = results.result.params["threshold"]
     assert threshold == pytest.approx(0.85, abs=0.02)
     assert figures.figure.name == "threshold"
+    assert results.view.tables["threshold"].isVisible()
     assert not results.form.fields["threshold"].widget.visibleRegion().isEmpty()
     app.click(view.viewport(), place(view, view.plots[1], 0.3, 0.3))
     picked = results.result.tables["predictions"].query("model == 'logistic'")
@@ -105,6 +108,36 @@ def test_the_panel_gives_the_held_out_prediction_and_answers_what_if(app, table,
     app.workspace.open_case("P02")
     app.settle()
     assert app.window.findChild(ModelPanel).view.estimate.text() == recorded
+
+
+def test_every_explanation_can_be_shown_after_any_with_a_colour_bar(app, table):
+    app.open(table)
+    run(app, "classify", outcome="malignant", predictors=["size", "egfr"], models=["logistic"])
+    results = run(app, "explain")
+    figures, names = results.view.figures, [own.name for own in results.result.figures]
+    for place, name in enumerate(names):
+        for each in (names.index("partial_dependence_2d"), place):
+            figures.choice.setCurrentIndex(each)
+            figures.choice.activated.emit(each)
+            app.settle()
+        assert figures.figure.name == name
+
+
+def test_other_contours_give_a_range_even_where_no_label_is_named(app, tmp_path):
+    rows = pd.DataFrame({"case": [f"p{n}" for n in range(12)], "weight": np.arange(12.0) + 60})
+    for n, case in enumerate(rows["case"]):
+        save(tmp_path / f"{case}.nii.gz", anatomy(n) * 4, diagonal(SPACING))
+    rows.assign(mask=rows["case"] + ".nii.gz").to_csv(tmp_path / "manifest.csv", index=False)
+    app.open(tmp_path / "manifest.csv")
+    run(app, "regress", outcome="weight", predictors=["label_8_volume_cm3"], models=["linear"])
+    app.workspace.open_case("p5")
+    app.settle()
+    view = app.window.findChild(ModelPanel).view
+    QTest.keyClick(view.contour_button, Qt.Key.Key_Space)
+    app.settle()
+    low, high = map(float, re.search(r"give (\S+) to (\S+)", view.contour.text()).groups())
+    assert low < float(view.estimate.text().split()[0]) < high
+    assert "cross" not in view.contour.text()
 
 
 def test_a_result_draws_on_whichever_case_is_open(app, tmp_path):

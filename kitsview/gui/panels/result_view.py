@@ -37,6 +37,8 @@ class ResultView(QWidget):
             self.figures.parameter_set.connect(self.parameter_set)
             if narrow:
                 tabs.addTab(self.figures, "Figures")
+            else:
+                self.figures.chosen.connect(self._show_table_of)
         self._first_table = tabs.count()
         self._fill(result)
         if len(self.tables) > _TABS_THAT_FIT:
@@ -83,6 +85,10 @@ class ResultView(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._share_width()
+
+    def _show_table_of(self, figure: str) -> None:
+        if table := self.tables.get(figure):
+            self._table_tabs.setCurrentWidget(table)
 
     def _ask_to_edit(self) -> None:
         self._workspace.mask_wanted.emit(self.result)

@@ -29,6 +29,8 @@ _HOW = (
 class FigurePanel(QWidget):
     case_chosen = Signal()
     parameter_set = Signal(str, float)
+    chosen = Signal(str)
+    """The name of the figure that the user picked from the list."""
 
     def __init__(self, figures: Sequence[Figure], workspace: Workspace) -> None:
         super().__init__()
@@ -50,6 +52,7 @@ class FigurePanel(QWidget):
         self._column.setSpacing(2)
         self.setLayout(self._column)
         self.choice.activated.connect(self._choose)
+        self.choice.activated.connect(self._tell_choice)
         self.color.activated.connect(self._choose)
         workspace.picks.changed.connect(self._show_selection)
         workspace.case_requested.connect(self._show_selection)
@@ -126,6 +129,9 @@ class FigurePanel(QWidget):
         self._workspace.jobs.start(
             self._lane, "Colouring", work, self._show, failed=partial(self._fail, figure)
         )
+
+    def _tell_choice(self) -> None:
+        self.chosen.emit(self._figures[self.choice.currentData()].name)
 
     def _fail(self, figure: Figure, error: Exception) -> None:
         self.color.setCurrentIndex(0)

@@ -74,8 +74,15 @@ class Plot(pg.PlotItem):
             self.left.setPen(None)
         elif is_short_forest(panel):
             self.setMaximumHeight(metrics.height() * (4 * len(panel.y.ticks) + 10))
+        self._color_bar: pg.ColorBarItem | None = None
         self._add_color_bar()
         self.reset_range()
+
+    def close(self) -> None:
+        """The bar is a plot too. Left open, it crashes on a resize that comes after removal."""
+        if self._color_bar is not None:
+            self._color_bar.close()
+        super().close()
 
     def reset_range(self) -> None:
         panel, scales = self.panel, Scales.of(self.panel)
@@ -113,7 +120,7 @@ class Plot(pg.PlotItem):
     def _add_color_bar(self) -> None:
         if scale := figure_style.color_bar(self.panel):
             theme, (low, high) = current_theme(), scale.limits
-            bar = pg.ColorBarItem(
+            self._color_bar = bar = pg.ColorBarItem(
                 scale.limits, 10, color_map_of(scale), interactive=False, colorMapMenu=False
             )
             bar.axis.setTicks(
