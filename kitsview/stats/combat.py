@@ -42,7 +42,7 @@ def fit_combat(x: np.ndarray, batch: np.ndarray, covariates: np.ndarray | None =
     """With parametric priors. `x` may have gaps, and `batch` is NaN where it is unknown.
 
     Batches under `LEAST_IN_A_BATCH` rows are left alone. So is a feature that does not vary within
-    every batch, and with fewer than two batches, everything.
+    every batch, or that the covariates fix, and with fewer than two batches, everything.
     """
     covariates = np.empty((len(x), 0)) if covariates is None else covariates
     codes, sizes = np.unique(batch[~np.isnan(batch)], return_counts=True)
@@ -55,10 +55,15 @@ def fit_combat(x: np.ndarray, batch: np.ndarray, covariates: np.ndarray | None =
     for own in members.T:
         varies &= ~is_constant(np.stack([np.fmin.reduce(x[own]), np.fmax.reduce(x[own])]))
         varies &= ~np.isnan(x[own]).all(axis=0)
-    if varies.any():
-        x, design = x[:, varies], np.column_stack([members, covariates[rows]]).astype(float)
-        fitted = _least_squares(design, x)
-        pooled = np.sqrt(np.nanmean((x - design @ fitted) ** 2, axis=0))
+    if not varies.any():
+        return Combat(codes, mean, slopes, shift, stretch)
+    x, design = x[:, varies], np.column_stack([members, covariates[rows]]).astype(float)
+    fitted = _least_squares(design, x)
+    pooled = np.sqrt(np.nanmean((x - design @ fitted) ** 2, axis=0))
+    noisy = pooled > _SETTLED * np.nanstd(x, axis=0)
+    varies[np.flatnonzero(varies)] = noisy
+    if noisy.any():
+        x, fitted, pooled = x[:, noisy], fitted[:, noisy], pooled[noisy]
         mean[varies] = members.mean(axis=0) @ fitted[: len(codes)]
         slopes[:, varies] = fitted[len(codes) :]
         scores = (x - mean[varies] - covariates[rows] @ slopes[:, varies]) / pooled
@@ -66,6 +71,16 @@ def fit_combat(x: np.ndarray, batch: np.ndarray, covariates: np.ndarray | None =
             centre, variance = _shrunk(scores[own])
             shift[place, varies], stretch[place, varies] = centre * pooled, np.sqrt(variance)
     return Combat(codes, mean, slopes, shift, stretch)
+
+
+def share_explained(x: np.ndarray, batch: np.ndarray) -> np.ndarray:
+    """Of each feature's variance, the share that lies between batches. It is 0 for a constant."""
+    x, batch = x[batch >= 0], batch[batch >= 0]
+    known, members = ~np.isnan(x), (np.unique(batch)[:, None] == batch).astype(float)
+    centred = np.where(known, x - np.nansum(x, axis=0) / np.maximum(known.sum(axis=0), 1), 0)
+    between = np.sum((members @ centred) ** 2 / np.maximum(members @ known, 1), axis=0)
+    total = np.sum(centred**2, axis=0)
+    return between / np.where(total > 1e-20 * np.nansum(x**2, axis=0), total, np.inf)
 
 
 def _least_squares(design: np.ndarray, x: np.ndarray) -> np.ndarray:

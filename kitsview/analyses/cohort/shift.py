@@ -56,7 +56,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     kept = np.isfinite(rows.numbers(by)) if rows.columns[by].kind == "number" else None
     kept = rows.table[by].notna().to_numpy() if kept is None else kept
     rows = rows.complete()
-    grouping = _grouping(rows, by, params.cut)
+    grouping = source_grouping(rows, by, params.cut)
     features = _features(cohort, params.features, record, by, context)
     features = replace(features, table=features.table[kept])
     # Two groups make one comparison. With more, each is set against all the others.
@@ -138,7 +138,7 @@ def _usual_grouping(cohort: Cohort, record: Rows, context: Context) -> tuple[str
     raise ChoiceNeededError("No column tells how the scans were acquired.", "by")
 
 
-def _grouping(rows: Rows, by: str, cuts: list[float] | None) -> Grouping:
+def source_grouping(rows: Rows, by: str, cuts: list[float] | None) -> Grouping:
     if by in SLICE_SPACINGS and not cuts and rows.columns[by].kind == "number":
         thin = rows.numbers(by) <= THIN_MM
         cuts = [THIN_MM] if thin.any() and not thin.all() else None

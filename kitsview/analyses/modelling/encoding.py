@@ -165,7 +165,8 @@ def _plain(unit: str) -> list[str]:
 
 
 def _unseen_note(own: Input, values: pd.Series) -> str:
-    fate = "is not harmonised" if own.block == "batch" else "counts as the commonest"
+    is_batch = own.block == "batch" and not own.preserved
+    fate = "is not harmonised" if is_batch else "counts as the commonest"
     levels = _some([f"“{level_text(level)}”" for level in values.unique()])
     return (
         f"In {count_of(len(values), 'row')}, “{own.column.label}” has a level that the model "

@@ -7,9 +7,17 @@ import numpy as np
 import pandas as pd
 
 from kitsview.analyses.contract import BaseParams
-from kitsview.analyses.feature_choice import MOST_LEVELS, some_of
-from kitsview.analyses.modelling.coding import positions, with_levels
+from kitsview.analyses.feature_choice import some_of
 from kitsview.analyses.modelling.guards import usual_decision_time
+from kitsview.analyses.modelling.harmonising import (
+    confounding,
+    harmonising_note,
+    read_batch,
+    read_preserved,
+    refuse_an_outcome,
+    with_batch,
+)
+from kitsview.analyses.modelling.hidden_patients import hidden_patients
 from kitsview.analyses.modelling.locked_rows import named_test_rows, without_test_rows
 from kitsview.analyses.modelling.outcomes import (
     LEAST_IN_A_CLASS,
@@ -19,18 +27,17 @@ from kitsview.analyses.modelling.outcomes import (
     target_of,
 )
 from kitsview.analyses.modelling.params import ClassOutcome, NumberOutcome, TaskParams
-from kitsview.analyses.modelling.predictors import read_predictors, screened
+from kitsview.analyses.modelling.predictors import read_predictors, screened, without_identities
 from kitsview.analyses.modelling.recognition import telling_values
 from kitsview.analyses.modelling.task import Input, Outcome, Task
 from kitsview.analyses.modelling.withheld import with_withheld_at_cap, withheld_notes
 from kitsview.analyses.rows import Rows, chosen_rows, patient_ids, repeated_ids
 from kitsview.analyses.wording import listed
-from kitsview.cohort.cohort import Cohort, kind_of
+from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.tables.naming import require_column
 from kitsview.core.columns import count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
-from kitsview.stats.combat import LEAST_IN_A_BATCH
 from kitsview.stats.learning.contract import Target
 from kitsview.stats.learning.folds import strata_of
 from kitsview.stats.learning.preparation import LEAST_IN_A_LEVEL
@@ -110,20 +117,33 @@ def _task(
     places, target = places[usable], target[usable]
     cases, test = cohort.record[cohort.id_column].to_numpy(object)[places], test[places]
     whose = _patient_column(cohort, params.patient)
-    patients = _with_copies(pd.factorize(patient_ids(cohort, cases, whose))[0], found.x[places])
+    patients = pd.factorize(patient_ids(cohort, cases, whose))[0]
+    if not whose and (hidden := hidden_patients(cohort, places, target.values)):
+        patients, notes = hidden[0], [*notes, hidden[1]]
+    patients = with_copies(patients, found.x[places])
     _require_enough(target[~test], patients[~test], outcome)
     if params.test_set:
         _require_a_test_set(test, patients, cohort.column(params.test_set).label)
     found = screened(found, places[~test], target[~test])
+    found = without_identities(found, places[~test], target[~test])
     x, inputs = found.x[places], found.inputs
     notes = [*notes, *left.notes, *found.notes, *_handling_notes(x[~test], inputs)]
     if when and (undated := [own.column for own in inputs if not own.column.known]):
         notes.append(f"Taken as known {when}, since no dictionary says: {some_of(undated)}.")
     notes += withheld_notes(cohort, [outcome.name, *(own.name for own in inputs)])
     if params.harmonise_by:
-        batch, codes, note = _batch(cohort, params.harmonise_by, outcome, inputs, context)
-        x, inputs = np.column_stack([x, codes[places]]), (*inputs, batch)
-        notes.append(note)
+        refuse_an_outcome(params.harmonise_by, cohort.column(params.harmonise_by), outcome)
+        batch, codes = read_batch(cohort, params.harmonise_by, context)
+        rows, seen = places[~test], target[~test]
+        if error := confounding(batch, codes[rows], outcome, seen, patients[~test]):
+            raise error
+        kept = replace(found, inputs=(), x=found.x[:, :0], notes=())
+        if params.preserve:
+            kept = read_preserved(cohort, params, outcome, when, rows, seen, context)
+        inputs, x = with_batch(inputs, x, kept.inputs, kept.x[places], batch, codes[places])
+        notes += [*kept.notes, harmonising_note(inputs)]
+    elif params.preserve:
+        raise InputError("“Preserve” is a part of harmonising.", "Give “Harmonise by” too.")
     if (count := patients.max() + 1) < len(patients):
         notes.append(
             f"The {len(patients):,} rows are of {count_of(count, 'patient')}, by their ids or as "
@@ -141,7 +161,7 @@ def _patient_column(cohort: Cohort, given: str | None) -> str:
     return given or ("" if (ids := repeated_ids(cohort)) is None else str(ids.name))
 
 
-def _with_copies(patients: np.ndarray, x: np.ndarray) -> np.ndarray:
+def with_copies(patients: np.ndarray, x: np.ndarray) -> np.ndarray:
     """Rows that agree in detailed values are one patient's, as in an oversampled table."""
     if (keys := telling_values(x)) is None:
         return patients
@@ -195,25 +215,3 @@ def _handling_notes(x: np.ndarray, inputs: Sequence[Input]) -> list[str]:
             f"the commonest level. That affects {listed(shown)}."
         )
     return notes
-
-
-def _batch(
-    cohort: Cohort, name: str, outcome: Outcome, inputs: Sequence[Input], context: Context
-) -> tuple[Input, np.ndarray, str]:
-    table, column = cohort.rows([name], context), cohort.column(name)
-    column = with_levels(
-        Rows(table, {name: replace(column, kind=kind_of(table[name], column))}), name
-    )
-    if name in (outcome.name, outcome.event) or column.role in ("outcome", "time", "event"):
-        cause = f"“{column.label}” is an outcome, and harmonising by it would leak it."
-        raise InputError(cause, "Harmonise by a scanner, a protocol or a site.")
-    if not 2 <= len(column.levels) <= MOST_LEVELS:
-        cause = f"“{column.label}” has {count_of(len(column.levels), 'value')}."
-        raise InputError(cause, f"Harmonise by a column of 2 to {MOST_LEVELS} batches.")
-    what = "imaging" if any(own.block == "imaging" for own in inputs) else "numeric"
-    note = (
-        f"ComBat took the effect of “{column.label}” out of the {what} predictors inside each "
-        f"training fold. A batch with under {LEAST_IN_A_BATCH} training rows was left as it is."
-    )
-    batch = Input(name, replace(column, kind="category"), "batch")
-    return batch, positions(table[name], column), note

@@ -26,7 +26,23 @@ def block_columns(task: Task, block: str) -> np.ndarray:
             )
     if block == "clinical" and "imaging" in blocks:
         return np.flatnonzero(blocks == block)
-    return np.flatnonzero(blocks != "clinical") if block == "imaging" else np.arange(len(blocks))
+    wanted = (blocks != "clinical") | [own.preserved for own in task.inputs]
+    return np.flatnonzero(wanted) if block == "imaging" else np.arange(len(blocks))
+
+
+def harmonised_columns(inputs: Sequence[Input]) -> np.ndarray:
+    """The numbers of the imaging block or, if there is none, all; less those that are preserved."""
+    block = "imaging" if any(own.block == "imaging" for own in inputs) else "clinical"
+    return np.flatnonzero(
+        [own.block == block and own.column.kind == "number" and not own.preserved for own in inputs]
+    )
+
+
+def harmonising(layout: Layout, inputs: Sequence[Input]) -> Layout:
+    """By the last of the inputs."""
+    kept = [(n, own.column.kind == "number") for n, own in enumerate(inputs) if own.preserved]
+    harmonised = harmonised_columns(inputs)
+    return replace(layout, batch=len(inputs) - 1, harmonised=harmonised, preserved=tuple(kept))
 
 
 def recipe_for(task: Task, name: str, block: str, params: RecipeParams, cuts: Cuts) -> Recipe:
@@ -53,7 +69,6 @@ def recipe_of(
         Layout(np.flatnonzero(own & is_number), np.flatnonzero(own & ~is_number)) for own in parts
     ]
     if "batch" in blocks:
-        harmonised = np.flatnonzero((blocks == "imaging") | ("imaging" not in blocks))
-        layouts[-1] = replace(layouts[-1], batch=len(blocks) - 1, harmonised=harmonised)
+        layouts[-1] = harmonising(layouts[-1], inputs)
     calibration = getattr(params, "calibration", None)
     return Recipe(learner, tuple(layouts), params.keep, params.select_by, calibration, cuts)

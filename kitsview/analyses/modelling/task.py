@@ -18,7 +18,10 @@ class Input:
     column: Column
     """With its kind filled in."""
     block: str = "clinical"
-    """Or "imaging"; or "batch", the last input, which is harmonised away and predicts nothing."""
+    """Or "imaging"; or "batch", which predicts nothing: the last input, which is harmonised away,
+    and any that is only preserved."""
+    preserved: bool = False
+    """ComBat keeps its effect on the features."""
 
 
 @dataclass(frozen=True)

@@ -40,10 +40,13 @@ def calibration_intercept(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
     return _coefficient(np.ones((*odds.shape, 1)), odds, held_out, weights)
 
 
-def calibration_slope(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
+def calibration_slope(
+    held_out: HeldOut, weights: np.ndarray, emphasis: np.ndarray | float = 1.0
+) -> np.ndarray:
     """Of the outcome on the predictions, or on their log-odds. Below 1, they are too extreme.
 
-    It is NaN if they are constant, or if they separate the classes.
+    It is NaN if they are constant, or if they separate the classes. `emphasis` weights the
+    rows in the fit itself.
     """
     binary = held_out.target.kind == "classes"
     scores = log_odds(held_out.predictions[..., -1]) if binary else on_record(held_out)
@@ -60,7 +63,7 @@ def calibration_slope(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
     ):
         return np.full((len(scores), weights.shape[1]), np.nan)
     terms = np.stack([np.ones_like(centred), centred / spread], axis=-1)
-    return _coefficient(terms, np.zeros_like(centred), held_out, weights) / spread
+    return _coefficient(terms, np.zeros_like(centred), held_out, weights, emphasis) / spread
 
 
 def _apart(held_out: HeldOut) -> bool:
@@ -74,41 +77,47 @@ def _apart(held_out: HeldOut) -> bool:
 
 
 def _coefficient(
-    terms: np.ndarray, offset: np.ndarray, held_out: HeldOut, weights: np.ndarray
+    terms: np.ndarray,
+    offset: np.ndarray,
+    held_out: HeldOut,
+    weights: np.ndarray,
+    emphasis: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """The last of one regression on all repeats. A resample takes one Newton step from it."""
     values, flat = held_out.target.values, terms.reshape(-1, terms.shape[-1])
-    stacked = np.tile(values, len(terms))
+    stacked, counts = np.tile(values, len(terms)), (np.ones(offset.shape) * emphasis).reshape(-1, 1)
     if held_out.target.kind == "classes":
         if values.min() == values.max():
             return np.full((len(terms), weights.shape[1]), np.nan)
-        fit = logistic_fit(flat, stacked, offset.ravel())
+        fit = logistic_fit(flat, stacked, offset.ravel(), counts[:, 0])
         fitted = expit(terms @ fit + offset)
         curvature = (fitted * (1 - fitted)).reshape(-1, 1)
     else:
-        fit = np.linalg.lstsq(flat, stacked)[0]
+        fit = np.linalg.lstsq(flat * np.sqrt(counts), stacked * np.sqrt(counts[:, 0]))[0]
         fitted, curvature = terms @ fit, np.ones(1)
-    inverse = np.linalg.pinv(flat.T @ (curvature * flat) / len(terms))
-    return fit[-1] + ((terms @ inverse[-1]) * (values - fitted)) @ (weights - 1)
+    inverse = np.linalg.pinv(flat.T @ (curvature * counts * flat) / len(terms))
+    return fit[-1] + ((terms @ inverse[-1]) * (values - fitted) * emphasis) @ (weights - 1)
 
 
 def expit(odds: np.ndarray) -> np.ndarray:
     return (1 + np.tanh(odds / 2)) / 2
 
 
-def logistic_fit(terms: np.ndarray, values: np.ndarray, offset: np.ndarray) -> np.ndarray:
+def logistic_fit(
+    terms: np.ndarray, values: np.ndarray, offset: np.ndarray, counts: np.ndarray | float = 1.0
+) -> np.ndarray:
     """Newton's method with halved steps, since a full one overshoots from extreme predictions."""
 
     def loss(fit: np.ndarray) -> float:
         odds = terms @ fit + offset
-        return float(np.logaddexp(0, odds).sum() - values @ odds)
+        return float(np.sum(counts * (np.logaddexp(0, odds) - values * odds)))
 
     fit = np.zeros(terms.shape[1])
     least = loss(fit)
     for _ in range(100):
         fitted = expit(terms @ fit + offset)
-        information = terms.T @ ((fitted * (1 - fitted))[:, None] * terms)
-        step = np.linalg.pinv(information) @ (terms.T @ (values - fitted))
+        information = terms.T @ ((counts * fitted * (1 - fitted))[:, None] * terms)
+        step = np.linalg.pinv(information) @ (terms.T @ (counts * (values - fitted)))
         while (reached := loss(fit + step)) > least and np.abs(step).max() > 1e-7:
             step /= 2
         fit, least = fit + step, reached

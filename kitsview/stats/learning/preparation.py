@@ -1,5 +1,6 @@
 """Turns rows as recorded into finite, standardised terms, by what training rows alone showed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +24,8 @@ class Layout:
     batch: int | None = None
     harmonised: np.ndarray | None = None
     """Those of `numbers` from which the batch's effect is taken."""
+    preserved: tuple[tuple[int, bool], ...] = ()
+    """The columns whose effects ComBat keeps, each with whether it holds numbers."""
 
     @property
     def columns(self) -> np.ndarray:
@@ -35,6 +38,11 @@ class Harmonisation:
     places: np.ndarray
     """Among the numbers."""
     combat: Combat
+    covariates: "Preparation | None" = None
+
+    def apply(self, values: np.ndarray, x: np.ndarray) -> np.ndarray:
+        covariates = self.covariates.terms(x) if self.covariates else None
+        return self.combat.apply(values[:, self.places], x[:, self.batch], covariates)
 
 
 @dataclass(frozen=True)
@@ -61,11 +69,16 @@ class Preparation:
         """The column behind each term."""
         return np.concatenate([self.numbers, self.flags])[self.kept]
 
-    def terms(self, x: np.ndarray) -> np.ndarray:
+    def corrected(self, x: np.ndarray) -> np.ndarray:
+        """The numbers, logged and harmonised, with their gaps."""
         values = x[:, self.numbers]
         values[:, self.logged] = np.log(np.maximum(values[:, self.logged], self.floors))
         if own := self.harmonisation:
-            values[:, own.places] = own.combat.apply(values[:, own.places], x[:, own.batch])
+            values[:, own.places] = own.apply(values, x)
+        return values
+
+    def terms(self, x: np.ndarray) -> np.ndarray:
+        values = self.corrected(x)
         np.copyto(values, self.fills, where=np.isnan(values))
         terms = _with_flags(values, x, self.flags, self.levels)
         terms = terms if len(self.kept) == terms.shape[1] else terms[:, self.kept]
@@ -79,7 +92,7 @@ class Preparation:
         )
 
 
-def prepare(x: np.ndarray, target: Target, layout: Layout) -> tuple[Preparation, np.ndarray]:
+def prepare(x: np.ndarray, target: Target | None, layout: Layout) -> tuple[Preparation, np.ndarray]:
     """With the terms of these training rows. There is always one, if only a constant."""
     values = x[:, layout.numbers]
     gaps = np.isnan(values)
@@ -90,8 +103,12 @@ def prepare(x: np.ndarray, target: Target, layout: Layout) -> tuple[Preparation,
     harmonisation = None
     if layout.batch is not None and layout.harmonised is not None:
         places, batch = np.flatnonzero(np.isin(layout.numbers, layout.harmonised)), layout.batch
-        harmonisation = Harmonisation(batch, places, fit_combat(values[:, places], x[:, batch]))
-        values[:, places] = harmonisation.combat.apply(values[:, places], x[:, batch])
+        reader = covariates = None
+        if layout.preserved:
+            reader, covariates = covariates_of(x, *np.transpose(layout.preserved))
+        combat = fit_combat(values[:, places], x[:, batch], covariates)
+        harmonisation = Harmonisation(batch, places, combat, reader)
+        values[:, places] = combat.apply(values[:, places], x[:, batch], covariates)
     fills = _medians(values, gaps)
     np.copyto(values, fills, where=gaps)
 
@@ -113,6 +130,14 @@ def prepare(x: np.ndarray, target: Target, layout: Layout) -> tuple[Preparation,
     ), terms
 
 
+def covariates_of(
+    x: np.ndarray, columns: np.ndarray, is_number: Sequence[bool] | np.ndarray
+) -> tuple[Preparation, np.ndarray]:
+    """These columns as terms, with no sight of the outcome."""
+    numbers = np.array(is_number, dtype=bool)
+    return prepare(x, None, Layout(columns[numbers], columns[~numbers]))
+
+
 def _with_flags(
     values: np.ndarray, x: np.ndarray, flags: np.ndarray, levels: np.ndarray
 ) -> np.ndarray:
@@ -129,14 +154,14 @@ def _medians(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     return np.nan_to_num((ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2)
 
 
-def _worth_logging(values: np.ndarray, positive: np.ndarray, target: Target) -> np.ndarray:
+def _worth_logging(values: np.ndarray, positive: np.ndarray, target: Target | None) -> np.ndarray:
     """The places of skewed columns; if a number is predicted, of those that a log straightens."""
     places = np.flatnonzero(positive)
     scores = _unit_columns(values[:, places])
     count = np.count_nonzero(~np.isnan(values[:, places]), axis=0)
     skewed = np.einsum("ij,ij,ij->j", scores, scores, scores) * np.sqrt(count) > _SKEWED
     places, scores = places[skewed], scores[:, skewed]
-    if target.kind != "number":
+    if target is None or target.kind != "number":
         return places
     logs = _unit_columns(np.log(values[:, places]))
     return places[np.abs(target.values @ logs) > np.abs(target.values @ scores)]
@@ -154,7 +179,8 @@ def _flags(x: np.ndarray, layout: Layout, holed: np.ndarray) -> tuple[np.ndarray
     found: list[tuple[int, float]] = []
     gaps = np.isnan(x[:, layout.categories])
     for column, own in zip(layout.categories.tolist(), gaps.T, strict=True):
-        counts = np.bincount(x[~own, column].astype(int), minlength=1)
+        cells = x[~own, column].astype(int)
+        counts = np.bincount(cells[cells >= 0], minlength=1)  # a refit may meet unlisted levels
         counts[counts.argmax()] = 0
         found += [(column, int(level)) for level in np.flatnonzero(counts >= LEAST_IN_A_LEVEL)]
     holed = np.append(holed, layout.categories[gaps.any(axis=0)])
