@@ -20,6 +20,7 @@ from kitsview.gui import (
     overlays,
     radiomics,
     review,
+    segmenting,
     settings,
 )
 from kitsview.gui.data.picks_bar import PicksBar
@@ -75,7 +76,7 @@ class MainWindow(QMainWindow):
         self.layouts.add_panel("Results", self.results, "bottom")
         self.menus = Menus(self)
         self.menus.add([*commands.opening_commands(self), *commands.case_commands(self)])
-        for feature in (data, editing, review, lesions, radiomics, model):
+        for feature in (data, editing, segmenting, review, lesions, radiomics, model):
             feature.install(self)
         self.menus.add([*picture_commands(viewer, workspace), *view_commands(viewer)])
         overlays.install(self)

@@ -1,5 +1,6 @@
 """Draws what the latest result has to show of the open case."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -99,4 +100,4 @@ def _layer_of(proposal: Proposal) -> ValueMap:
         mask.labels[value].title: (mask.region(value), label_color(mask.labels, value))
         for value in mask.regions or mask.labels.labels or (1,)
     }
-    return ValueMap.of_regions("The result’s mask", parts)
+    return replace(ValueMap.of_regions("The result’s mask", parts), faint=True)

@@ -28,6 +28,8 @@ class ValueMap:
     """The region on whose border the values lie, which the 3D view then paints."""
     focus: NDArray[np.float64] | None = None
     """Where to look first, in RAS mm."""
+    faint: bool = False
+    """Pale and under the outlines, for classes that fill whole structures."""
 
     @classmethod
     def of_regions(cls, title: str, parts: Mapping[str, tuple[Region, str]]) -> "ValueMap":

@@ -64,7 +64,8 @@ class SlicePainter:
             columns, rows = (self.slicing.grid.shape[axis] for axis in self.slicing.in_plane)
             painter.fillRect(QRectF(0, 0, columns, rows), QColor(_NO_IMAGE_COLOR))
         drawn = scene.value_map
-        is_thin = drawn and bool(drawn.classes or drawn.surface)  # an outline would cover it
+        # An outline would cover it.
+        is_thin = drawn and not drawn.faint and bool(drawn.classes or drawn.surface)
         if drawn and not is_thin:
             self._paint_map(painter, drawn, slice_index)
         self._paint_overlays(painter, scene, look, slice_index)
@@ -92,9 +93,8 @@ class SlicePainter:
             values = slicing.pixels(volume.array, own_index)
             steps = np.nan_to_num(1.5 + 254 * value_map.fractions(values))
             image = _image(steps.astype(np.uint8), QImage.Format.Format_Indexed8)
-            image.setColorTable(
-                _map_table(tuple(value_map.anchors), 180 if value_map.classes else 215)
-            )
+            alpha = 90 if value_map.faint else 180 if value_map.classes else 215
+            image.setColorTable(_map_table(tuple(value_map.anchors), alpha))
             painter.drawImage(QPointF(*low[slicing.in_plane]), image)
 
     def _paint_overlays(self, painter: QPainter, scene: Scene, look: Look, index: int) -> None:
@@ -112,6 +112,7 @@ class SlicePainter:
         ]
         if scene.changed_region and look.masks:
             layers.append((scene.changed_region, CHANGED_COLOR, "outline", 2.0))
+        layers += [(region, color, "both", 1.0) for color, region in scene.sketch.items()]
         kept, self._overlays = self._overlays, {}
         for region, color, style, width in layers:
             key = region, index

@@ -282,7 +282,7 @@ class PlaneView(QWidget):
         assert self._painter
         scene, look, transform = self.scene, self.display.look, self._transform()
         layers = (scene.image, self._mask_on_slice(), scene.changed_region, scene.value_map)
-        key = (*layers, look, self.slice_index, transform, self.size(), pixel_ratio)
+        key = (*layers, scene.sketch, look, self.slice_index, transform, self.size(), pixel_ratio)
         if key != self._backdrop_key:
             self._backdrop_key, self._backdrop = key, QPixmap(self.size() * pixel_ratio)
             self._backdrop.setDevicePixelRatio(pixel_ratio)

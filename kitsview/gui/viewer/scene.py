@@ -85,6 +85,8 @@ class Scene(QObject):
         self.cursor = np.zeros(3, np.int64)
         self.changed_region: Region | None = None
         """A perturbed contour, drawn over the original."""
+        self.sketch: dict[str, Region] = {}
+        """By colour, what a tool has drawn that is not yet part of the mask."""
         self.marker: NDArray[np.float64] | None = None
         """The two ends of a distance, in RAS mm."""
         self.value_map: ValueMap | None = None
@@ -108,7 +110,7 @@ class Scene(QObject):
         self.image = loaded.image if loaded else None
         self.mask = loaded.shown_mask if loaded else None
         self.changed_region = self.marker = self.value_map = None
-        self.provisional = False
+        self.provisional, self.sketch = False, {}
         self.prepared = loaded.prepared if loaded else {}
         self.main_label = loaded.main_label if loaded else None
         self.unit, self.phase, self.measurements = loaded.unit if loaded else "", "", []
@@ -133,6 +135,11 @@ class Scene(QObject):
     def show_map(self, value_map: ValueMap | None) -> None:
         self.value_map = value_map
         self.changed.emit()
+
+    def show_sketch(self, sketch: dict[str, Region]) -> None:
+        if sketch != self.sketch:
+            self.sketch = sketch
+            self.changed.emit()
 
     def show_changed(self, region: Region | None) -> None:
         self.changed_region, self.marker = region, None
