@@ -89,6 +89,7 @@ def test_the_threshold_moves_the_accuracy_without_a_fit(result):
     expected = ((chances(result) >= 0.99) == CLASSES).mean()
     assert moved.tables["accuracy"]["accuracy"][0] == pytest.approx(expected)
     assert moved.summary.startswith("Support-vector machine")
+    assert "against 67% for always naming the commonest class" in moved.summary
 
 
 def test_folds_and_a_patients_lesions_are_held_out_together():
@@ -97,6 +98,7 @@ def test_folds_and_a_patients_lesions_are_held_out_together():
     assert chances(found) == pytest.approx(np.concatenate([refitted(own) for own in folds]))
     patients = np.arange(24) % 12
     assert chances(run(cohort_of(patient_id=patients))) == pytest.approx(refitted(patients))
+    assert "12 patients" in run(cohort_of(whose=patients), patient="whose").summary
 
 
 def test_a_test_set_is_scored_by_the_model_of_the_training_rows():
@@ -132,7 +134,7 @@ def test_the_rules_combine_the_two_phases_calls(monkeypatch):
         replace(case, images={**case.images, "late": case_of(0, own).images["CT"]})
         for case, own in zip(cohort_of(), later, strict=True)
     ]
-    found = run(cohort_of(cases), phases=["CT", "late"])
+    found = run(cohort_of(cases), two_phases=True)
     early, late = (chances(found, f"bsgc:{phase}") >= 0.5 for phase in ("CT", "late"))
     assert (early != late).any()
     table = found.tables["accuracy"].set_index("rule")
@@ -184,7 +186,9 @@ def test_cases_that_cannot_be_used_are_named():
     with pytest.raises(InputError, match="No case has a CT: p0, p1"):
         run(cohort_of([replace(case, images={}) for case in cohort_of()]))
     with pytest.raises(InputError, match=r"a phase “venous”\. Choose from: CT"):
-        run(cohort_of(), phases=["venous"])
+        run(cohort_of(), phase="venous")
+    with pytest.raises(InputError, match="no second phase to set beside “CT”"):
+        run(cohort_of(), two_phases=True)
 
 
 def test_covariates_pass_the_guards_and_may_have_gaps(result):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kitsview.analyses.imaging._bsgc_options import BSGC, classifier_title
-from kitsview.analyses.imaging._bsgc_sample import Sample
+from kitsview.analyses.imaging._bsgc_sample import Sample, phases_of
 from kitsview.analyses.imaging._bsgc_surfaces import learnt
 from kitsview.analyses.modelling.fitting import BASELINE
 from kitsview.analyses.modelling.reports.evaluation import Evaluation
@@ -50,21 +50,33 @@ class Report:
     evaluation: Evaluation
     learnt: Section
     families: list[str]
-    phases: list[str]
+    sample: Sample
     how: str
+
+    @property
+    def phases(self) -> list[str]:
+        return list(self.sample.regions)
 
     def result(self, cohort: Cohort, params: "Params", context: Context) -> Result:
         result = self.evaluation.result(cohort, params, context, params.show)
         thresholds = result.tables["predictions"].get("threshold")
         calls = self._calls(None if thresholds is None else thresholds.iloc[0])
         shown = params.show or next(iter(self.evaluation.models))
+        task, phases = self.sample.task, {phase: phase for phase in phases_of(cohort)}
+        artefacts = {
+            "report": self,
+            "regions": self.sample.regions,
+            "cases": task.cases,
+            "classes": task.target.values,
+            "offers": result.artefacts["offers"] | {"phase": phases, "second_phase": phases},
+        }
         return replace(
             result,
             summary=self._opening(shown, calls.tables["accuracy"]),
             tables=calls.tables | result.tables | self.learnt.tables,
             columns={**result.columns, **calls.columns, **self.learnt.columns},
             figures=[*self.learnt.figures, *calls.figures, *result.figures],
-            artefacts=result.artefacts | {"report": self},
+            artefacts=result.artefacts | artefacts,
         )
 
     def _held_outs(self) -> Iterator[tuple[str, str, HeldOut]]:
@@ -78,13 +90,16 @@ class Report:
                     chance = combine(*(own.predictions[..., 1] for own in each))
                     both = np.stack([1 - chance, chance], axis=-1)
                     yield family, rule, replace(each[0], predictions=both)
-        yield BASELINE, "", held_outs[BASELINE]
+        baseline = held_outs[BASELINE]
+        commonest = np.eye(baseline.target.classes)[np.bincount(baseline.target.values).argmax()]
+        always = np.broadcast_to(commonest, baseline.predictions.shape)
+        yield BASELINE, "", replace(baseline, predictions=always)
 
     def _calls(self, threshold: float | None) -> Section:
         """Accuracy at the threshold, for each phase and each rule."""
         rows, weights = [], self.evaluation.scores.weights
         for family, rule, held_out in self._held_outs():
-            held_out = decisions.with_threshold(held_out, threshold)
+            held_out = decisions.with_threshold(held_out, None if family == BASELINE else threshold)
             draws = resample(metrics.accuracy, held_out, weights)
             row = dict(zip(BOUNDS, draws.interval("share", patient_count(held_out)), strict=True))
             row["balanced_accuracy"] = observe(metrics.balanced_accuracy, held_out).mean()
@@ -95,7 +110,8 @@ class Report:
                 row["sensitivity"], row["specificity"] = recalls.mean(axis=0)[::-1]
             rows.append({"classifier": family, "rule": rule or None, **row})
         table = pd.DataFrame(rows).rename(columns={"estimate": "accuracy"})
-        titles = {name: classifier_title(name) for name in (*self.families, BASELINE)}
+        titles = {name: classifier_title(name) for name in self.families}
+        titles[BASELINE] = "The commonest class"
         rules = {rule: title for rule, (title, _) in _RULES.items()}
         names = [
             titles[own["classifier"]]
@@ -125,7 +141,7 @@ class Report:
         return (
             f"{model.title}: “{model.outcome.column.label}” is right in "
             f"{own['accuracy'].iloc[0]:.0%} of {who}, {self.how}, against "
-            f"{calls['accuracy'].iloc[-1]:.0%} for one answer to all."
+            f"{calls['accuracy'].iloc[-1]:.0%} for always naming the commonest class."
             f"{ranked and ranked + verdict(scores, name)}"
         )
 
@@ -166,7 +182,7 @@ def validated(sample: Sample, params: "Params", context: Context) -> Report:
     cases = task.cases if task.test is None else task.cases[task.test]
     notes = [*task.notes, *_method_notes(task, params)]
     evaluation = Evaluation(held_outs, cases, notes, params.seed, context, _CUT_REASON)
-    return Report(evaluation, learnt(sample, field, trained, params.levels), families, phases, how)
+    return Report(evaluation, learnt(sample, field, trained, params.levels), families, sample, how)
 
 
 def _splits(task: Task, trained: np.ndarray, params: "Params") -> tuple[Splits, np.ndarray, str]:
@@ -223,6 +239,11 @@ def _method_notes(task: Task, params: "Params") -> Iterator[str]:
         yield f"The other classifiers see only the five classic features, {settings}."
     if task.inputs:
         yield "Covariates adjust what surface each class expects. They do not predict the class."
+    if task.test is None and not params.folds:
+        yield (
+            "Leave-one-out ranks the scores of different fits together, which makes a weak model’s "
+            "AUC a few hundredths too low. With “Folds”, each fold is ranked on its own."
+        )
     if task.test is None:
         yield (
             "The conformal margins come from the other patients’ held-out predictions, so their "

@@ -18,9 +18,10 @@ from kitsview.analyses.modelling.outcomes import (
 from kitsview.analyses.modelling.params import ClassOutcome, TaskParams
 from kitsview.analyses.modelling.predictors import read_predictors, screened
 from kitsview.analyses.modelling.task import Outcome, Task
-from kitsview.analyses.rows import chosen_rows, patient_numbers
+from kitsview.analyses.rows import chosen_rows, patient_ids
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.measuring import name_cases, notes_by_case
+from kitsview.cohort.tables.naming import require_column
 from kitsview.core.columns import Stage, count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
@@ -54,13 +55,10 @@ def read_sample(cohort: Cohort, params: "Params", context: Context) -> Sample:
     """Whatever the table alone can refuse is refused before a scan is read."""
     cohort, notes = without_test_rows(cohort, but=params.partition)
     task = _task(cohort, params, context)
-    known = list(dict.fromkeys(phase for case in cohort for phase in case.images))
-    if not known:
+    if not (known := phases_of(cohort)):
         cause = f"No case has a CT: {name_cases(list(task.cases))}."
         raise InputError(cause, "Open a cohort with its scans, or download them.")
-    if absent := [phase for phase in params.phases or () if phase not in known]:
-        raise InputError(f"No case has a phase “{absent[0]}”.", f"Choose from: {', '.join(known)}.")
-    phases: list[str | None] = list(dict.fromkeys(params.phases or [None]))
+    phases = _phases(known, params)
     present = [cohort[case] for case in dict.fromkeys(task.cases) if case in cohort]
     read = read_pairs(present, phases, params.label, params.extent == "volume", context)
     readings = {case.id: own for case, own in zip(present, read, strict=True)}
@@ -80,10 +78,11 @@ def read_sample(cohort: Cohort, params: "Params", context: Context) -> Sample:
             f"Pixels are {min(pixels):.2g} to {max(pixels):.2g} mm wide and are not resampled, so "
             "texture also reflects the scanner’s settings."
         )
-    if len(phases) == 1 < len(known):
-        notes.append(f"For the AND and OR rules, name two “Phases” out of: {', '.join(known)}.")
+    has_others = any(len(case.images) > 1 for case in present)
+    if has_others and len(phases) == 1:
+        notes.append("The cases have another phase. “Two phases” adds it, with AND and OR rules.")
     firsts = list(dict.fromkeys(next(iter(cohort[case].images)) for case in task.cases))
-    if not params.phases and len(firsts) > 1 and any(len(case.images) > 1 for case in present):
+    if has_others and phases == [None] and len(firsts) > 1:
         notes.append(f"The masks were drawn on different phases: {name_cases(firsts)}.")
     regions = {
         phase or (firsts[0] if len(firsts) == 1 else "CT"): [
@@ -94,8 +93,30 @@ def read_sample(cohort: Cohort, params: "Params", context: Context) -> Sample:
     return Sample(replace(task, notes=tuple(notes)), regions)
 
 
+def phases_of(cohort: Cohort) -> list[str]:
+    return list(dict.fromkeys(phase for case in cohort for phase in case.images))
+
+
+def _phases(known: list[str], params: "Params") -> list[str | None]:
+    for named in (params.phase, params.second_phase):
+        if named and named not in known:
+            remedy = f"Choose from: {name_cases(known)}."
+            raise InputError(f"No case has a phase “{named}”.", remedy)
+    if not (params.two_phases or params.second_phase):
+        return [params.phase]
+    first, second = params.phase, params.second_phase
+    first = first or next((own for own in known if own != second), None)
+    second = second or next((own for own in known if own != first), None)
+    if not first or not second or first == second:
+        cause = f"There is no second phase to set beside “{first or second}”."
+        raise InputError(cause, "Name two different phases, or use one.")
+    return [first, second]
+
+
 def _task(cohort: Cohort, params: "Params", context: Context) -> Task:
     name = params.outcome
+    if params.patient:
+        require_column(params.patient, cohort.record.columns, cohort.name)
     rows = chosen_rows(cohort, ClassOutcome(outcome=name), context)
     outcome, notes = class_outcome(rows, name, params.positive)
     values, missing = outcome_values(rows.table[name], outcome), rows.table[name].isna().to_numpy()
@@ -107,7 +128,7 @@ def _task(cohort: Cohort, params: "Params", context: Context) -> Task:
     when: Stage | None = params.decision_time or usual_decision_time(cohort, outcome)
     task = Task(
         rows.cases,
-        patient_numbers(cohort, rows.cases),
+        pd.factorize(patient_ids(cohort, rows.cases, params.patient or ""))[0],
         np.empty((len(values), 0)),
         (),
         target_of(np.nan_to_num(values), outcome),
@@ -126,7 +147,9 @@ def _task(cohort: Cohort, params: "Params", context: Context) -> Task:
 def _with_covariates(
     task: Task, cohort: Cohort, params: "Params", trained: np.ndarray, context: Context
 ) -> Task:
-    asked = TaskParams(predictors=params.covariates, known_in_time=params.known_in_time)
+    asked = TaskParams(
+        predictors=params.covariates, known_in_time=params.known_in_time, patient=params.patient
+    )
     try:
         found = read_predictors(cohort, asked, task.outcome, task.decision_time, context)
         found = screened(found, np.flatnonzero(trained), task.target[trained])

@@ -30,18 +30,22 @@ class Voxels:
     region: Region | None
     """On the image's grid. None is the whole image."""
     notes: tuple[str, ...]
+    choices: dict[str, str]
+    """What else of the image could have been asked for, with titles."""
 
     @classmethod
     def of(
         cls, owner: str, image: Volume, mask: Mask | None, wanted: str | None, role: str
     ) -> "Voxels":
         """`wanted` is a label's name or number, or “image”. `role` is the parameter's name."""
-        label = _label(owner, mask, wanted, role)
+        titles = [mask.labels[value].title for value in mask.regions] if mask else []
+        choices = {title.lower(): title for title in titles} | {WHOLE: "Whole image"}
+        label = _label(owner, mask, wanted, role, list(choices))
         if mask is None or label is None:
-            return cls(owner, "whole image", image, None, image.notes)
+            return cls(owner, "whole image", image, None, image.notes, choices)
         notes = (*mask.notes, *image.notes, *check_fit(mask, image.grid))
         region = resample(mask.regions[label], image.grid)
-        return cls(owner, mask.labels[label].title.lower(), image, region, notes)
+        return cls(owner, mask.labels[label].title.lower(), image, region, notes, choices)
 
     @property
     def title(self) -> str:
@@ -71,7 +75,9 @@ class Voxels:
         return found
 
 
-def _label(owner: str, mask: Mask | None, wanted: str | None, role: str) -> int | None:
+def _label(
+    owner: str, mask: Mask | None, wanted: str | None, role: str, choices: list[str]
+) -> int | None:
     from kitsview.imaging.label_roles import kidney_labels, lesion_labels, main_label
 
     key = Label(wanted or "").key
@@ -86,8 +92,7 @@ def _label(owner: str, mask: Mask | None, wanted: str | None, role: str) -> int 
     for value in mask.regions:
         if key in (str(value), mask.labels[value].key):
             return value
-    names = [mask.labels[value].title.lower() for value in mask.regions]
-    raise ChoiceNeededError(f"{owner} has no region “{wanted}”.", role, [*names, WHOLE])
+    raise ChoiceNeededError(f"{owner} has no region “{wanted}”.", role, choices)
 
 
 def overlay(

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnChoice
+from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnChoice, Live, Offered
 from kitsview.analyses.feature_choice import FeatureChoice
 from kitsview.analyses.imaging._bsgc_options import RivalOptions
 from kitsview.analyses.modelling.params import Positive, Repeats
@@ -21,12 +21,10 @@ class _Subject(BaseParams):
         title="Outcome", description="The column that holds each patient’s class."
     )
     positive: Positive = None
-    phases: list[str] | None = Field(
-        default=None,
-        max_length=2,
-        title="Phases",
-        description="By default, the one that the masks were drawn on. Name two for the AND and "
-        "OR rules.",
+    two_phases: bool = Field(
+        default=False,
+        title="Two phases",
+        description="Classify a second contrast phase too, and add the AND and OR rules.",
     )
     extent: Literal["slice", "volume"] = Field(
         default="slice", title="Extent", description="The largest axial slice, or the whole lesion."
@@ -47,6 +45,14 @@ class _Subject(BaseParams):
         description="Correct BSGC’s probabilities inside each training fold.",
     )
     show: Show = None
+    phase: Annotated[str | None, Offered(), Advanced()] = Field(
+        default=None, title="Phase", description="By default, the one that the masks were drawn on."
+    )
+    second_phase: Annotated[str | None, Offered(), Advanced()] = Field(
+        default=None,
+        title="Second phase",
+        description="Naming one asks for two phases. By default, the first other one.",
+    )
     label: Annotated[int | None, Advanced()] = Field(
         default=None, ge=1, title="Label", description="By default the tumour, or the only label."
     )
@@ -69,6 +75,13 @@ class _Subject(BaseParams):
         default=None, ge=2, le=20, title="Folds", description="By default, leave-one-out."
     )
     repeats: Repeats = 3
+    patient: Annotated[str | None, ColumnChoice(("number", "category", "text")), Advanced()] = (
+        Field(
+            default=None,
+            title="Patient",
+            description="The column that says whose each case is, if its name does not show that.",
+        )
+    )
     decision_time: Annotated[Stage | None, Advanced()] = Field(
         default=None,
         title="Decision time",
@@ -82,7 +95,14 @@ class _Subject(BaseParams):
 
 
 class Params(ClassOptions, RivalOptions, _Subject):
-    pass
+    threshold: Annotated[float | None, Live(0, 1)] = Field(
+        default=None,
+        ge=0,
+        le=1,
+        title="Threshold",
+        description="The probability from which a patient is called positive. By default it "
+        "follows from the cost of a miss, or else is 0.5.",
+    )
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
@@ -91,17 +111,11 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
 
     sample = read_sample(cohort, params, Stretch(context, 0, 0.7))
     report = validated(sample, params, Stretch(context, 0.7, 0.95))
-    result = report.result(cohort, params, Stretch(context, 0.95, 1))
-    task = sample.task
-    result.artefacts |= {"cases": task.cases, "classes": task.target.values}
-    result.artefacts["regions"] = sample.regions
-    return result
+    return report.result(cohort, params, Stretch(context, 0.95, 1))
 
 
 def restate(earlier: Result, cohort: Cohort, params: Params, context: Context) -> Result:
-    result = earlier.artefacts["report"].result(cohort, params, context)
-    result.artefacts = earlier.artefacts | result.artefacts
-    return result
+    return earlier.artefacts["report"].result(cohort, params, context)
 
 
 ANALYSIS = Analysis(

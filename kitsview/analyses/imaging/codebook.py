@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from kitsview.analyses.contract import Advanced, Analysis, BaseParams, CaseChoice, Live
+from kitsview.analyses.contract import Advanced, Analysis, BaseParams, CaseChoice, Live, Offered
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.measuring import name_cases
 from kitsview.core.columns import count_of
@@ -23,17 +23,17 @@ class Params(BaseParams):
     case: Annotated[str | None, CaseChoice()] = Field(
         None, title="Case", description="Whose scan the centres are carried to."
     )
-    target: str | None = Field(
+    target: Annotated[str | None, Offered()] = Field(
         None,
         title="Target",
         description="A label’s name or number, or “image”. By default the tumour, else the image.",
     )
-    reference: str | None = Field(
+    reference: Annotated[str | None, Offered()] = Field(
         None,
         title="Reference",
         description="What the centres are fitted on. By default the kidney, else the image.",
     )
-    reference_case: str | None = Field(
+    reference_case: Annotated[str | None, Offered()] = Field(
         None, title="Reference case", description="By default, the same case."
     )
     centres: int = Field(5, ge=2, le=64, title="Centres", description="How many to fit.")
@@ -65,13 +65,15 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     shown = {target.owner: [target, reference] if target.image is reference.image else [target]}
     if not params.reference_image:
         shown.setdefault(reference.owner, [reference])
-    reach = max(own.quantile(0.95) for own in residuals.values()) or 1.0
+    reach = float(f"{max(own.quantile(0.95) for own in residuals.values()):.2g}") or 1.0
     looks = {"residual": (reach, f"Residual ({unit})"), "quantised": (None, f"Centre ({unit})")}
     choices: dict[str, Any] = {
         kind: {case: partial(overlay, own, centres, *look) for case, own in shown.items()}
         for kind, look in looks.items()
     }
-    result.artefacts = {"centres": centres, "overlay_choices": choices}
+    offers = {role: part.choices for role, part in parts.items()}
+    offers["reference_case"] = {case.id: case.id for case in cohort if case.images}
+    result.artefacts = {"centres": centres, "overlay_choices": choices, "offers": offers}
     return restate(result, cohort, params, context)
 
 

@@ -30,7 +30,8 @@ class GLCM(TransformerMixin, BaseEstimator):
         if not isinstance(self.levels, Integral) or self.levels < 2:
             raise InputError(f"`levels` cannot be {self.levels!r}.", "Give 2 or more.")
         regions = _regions(X)
-        self.edges_ = grey_edges(regions, np.ones((1, len(regions)), bool), self.levels)[0]
+        everyone = np.ones((1, len(regions)), bool)
+        self.edges_: np.ndarray = grey_edges(regions, everyone, self.levels)[0]
         return self
 
     def transform(self, X: Iterable[ArrayLike | PixelPairs]) -> np.ndarray:
