@@ -116,7 +116,7 @@ class Ensemble:
         """The probability where the draws disagree, so that the image shows inside."""
         shares = self.probability.volume
         doubtful = np.where(shares.array < 1, shares.array, np.float32("nan"))
-        return replace(self.probability, volume=Volume(doubtful, shares.affine))
+        return replace(self.probability, volume=Volume(doubtful, shares.affine), rim=True)
 
     @property
     def sizes(self) -> list[str]:

@@ -29,6 +29,7 @@ def distance_map(agreement: Agreement) -> ValueMap:
         (-reach, reach),
         diverging=True,
         surface=reference,
+        rim=True,
         focus=positions[np.abs(distances).argmax()],
     )
 

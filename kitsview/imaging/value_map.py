@@ -30,6 +30,8 @@ class ValueMap:
     """Where to look first, in RAS mm."""
     faint: bool = False
     """Pale and under the outlines, for classes that fill whole structures."""
+    rim: bool = False
+    """The values lie along a contour, so they are drawn over its outline."""
 
     @classmethod
     def of_regions(cls, title: str, parts: Mapping[str, tuple[Region, str]]) -> "ValueMap":

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kitsview.analyses.contour._propagated import Propagated, verdict
-from kitsview.analyses.findings import Finding
+from kitsview.analyses.findings import CALLS_KEPT, Finding
 from kitsview.core.columns import Column, Dictionary, count_of, format_number
 from kitsview.core.figures import (
     Axis,
@@ -53,13 +53,15 @@ def summary(
     (row,) = (each for each in runs.findings().to_dict("records") if each["finding"] == key)
     write = _writer(own, row["contour_lower"], row["contour_upper"])
     sampling = f" ({write(own.lower)} to {write(own.upper)})" if np.isfinite(own.lower) else ""
-    words = [f"{own.title}: {_measure_words(own)}{write(own.estimate)}{sampling}."]
+    opening = f"{own.title}: {_measure_words(own)}{write(own.estimate)}{sampling}."
+    words = [] if key == CALLS_KEPT else [opening]  # as drawn, that is everyone
     if np.isfinite(row["contour_lower"]):
         low, high = write(row["contour_lower"]), write(row["contour_upper"])
+        span = low if low == high else f"between {low} and {high}"
+        effect = f"{span}% of patients keep their {call}" if key == CALLS_KEPT else f"it is {span}"
         words.append(
             f"With random error of {random_mm:g} mm in {count_of(patients, 'contour')} (Dice "
-            f"{np.mean([run.dice for run in runs.random]):.2f}), it is "
-            f"{low if low == high else f'between {low} and {high}'}."
+            f"{np.mean([run.dice for run in runs.random]):.2f}), {effect}."
         )
     if row["overturned_percent"] > 0:
         words.append(f"Its significance changes in {row['overturned_percent']:.0f}% of the draws.")

@@ -65,7 +65,7 @@ class SlicePainter:
             painter.fillRect(QRectF(0, 0, columns, rows), QColor(_NO_IMAGE_COLOR))
         drawn = scene.value_map
         # An outline would cover it.
-        is_thin = drawn and not drawn.faint and bool(drawn.classes or drawn.surface)
+        is_thin = drawn and not drawn.faint and bool(drawn.classes or drawn.rim)
         if drawn and not is_thin:
             self._paint_map(painter, drawn, slice_index)
         self._paint_overlays(painter, scene, look, slice_index)
