@@ -66,7 +66,9 @@ class ValueMap:
     def on_lattice(self, grid: Grid) -> "ValueMap":
         """Resampled, if its voxels are not those of `grid`, as when a mask is not its image's."""
         own = self.volume.grid
-        target = grid.box(*_at_least_one(*box_on(grid, own, (np.zeros(3), np.array(own.shape)))))
+        target = grid.box(
+            *_at_least_one(*box_on(grid, own, (np.zeros(3, int), np.array(own.shape))))
+        )
         if target.same_as(own):
             return self
         from scipy.ndimage import affine_transform
