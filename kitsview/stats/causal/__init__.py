@@ -1,0 +1,1 @@
+"""Effects of an exposure, allowing for who was exposed."""
