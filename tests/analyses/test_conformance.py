@@ -21,29 +21,32 @@ from kitsview.gui.panels.form import Form
 from kitsview.gui.panels.table_view import TableView
 from kitsview.gui.plots.figure_view import FigureView
 from tests.gui.driver import pixels
+from tests.networks.extra import skip_without, tiny_encoder
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning")
 
 ONLY_THE_USER_HAS = {"consensus": "others"}
-READS_NO_COLUMN = {"bsgc-simulation"}
+READS_NO_COLUMN = {"confounding-simulator", "reliance-simulator", "bsgc-simulation"}
 
 
 @pytest.fixture(scope="module", params=list(registry.menus_by_name()))
 def name(request):
+    skip_without(registry.find(request.param).requires)
     return request.param
 
 
 @pytest.fixture(scope="module")
 def cohort(name, demo):
-    few = np.arange(len(demo)) < (10 if name == "propagate" else 3)
+    few = np.arange(len(demo)) < {"propagate": 10, "cnn": 20}.get(name, 3)
     if name == "bsgc":
         few = demo.record.groupby("malignant").cumcount() < 5
     return demo.subset(few, "the first few") if registry.find(name).reads_images else demo
 
 
 @pytest.fixture(scope="module")
-def preset(name, cohort):
-    return registry.find(name).preset(cohort)
+def preset(name, cohort, tmp_path_factory):
+    offline = {"encoder": tiny_encoder(tmp_path_factory.mktemp(name))} if name == "embed" else {}
+    return {**registry.find(name).preset(cohort), **offline}
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +107,7 @@ def test_it_runs_on_its_defaults_or_says_what_only_the_user_can_give(name, cohor
     elif name in ONLY_THE_USER_HAS:
         with pytest.raises(ChoiceNeededError, match=f"--{ONLY_THE_USER_HAS[name]}"):
             kitsview.run(name, cohort)
-    else:
+    elif not registry.find(name).lengthy:
         assert kitsview.run(name, cohort).tables
 
 
