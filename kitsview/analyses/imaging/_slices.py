@@ -83,6 +83,10 @@ class Picture:
             return (np.array(self.labels.shape) - 1) / 2
         return tumour[np.linalg.norm(tumour - np.median(tumour, axis=0), axis=1).argmin()] * 1.0
 
+    @property
+    def width(self) -> str:
+        return f"{self.labels.shape[1] * self.pixel_mm[1]:.0f} mm wide"
+
     def view(self, side_mm: float) -> tuple[slice, ...]:
         """A square around the focus, moved to lie within the slice."""
         sizes = np.clip(np.rint(side_mm / self.pixel_mm), 1, self.labels.shape).astype(int)
@@ -112,7 +116,7 @@ class Picture:
         return [m for own, color in COLORS.items() for m in self.border(self.labels == own, color)]
 
 
-def picture_panel(title: str, marks: Sequence[Mark], axes: bool = True) -> Panel:
+def picture_panel(title: str, marks: Sequence[Mark], axes: bool = False) -> Panel:
     x, y = (Axis(label if axes else "", hidden=not axes) for label in ("Across (mm)", "Up (mm)"))
     return Panel(x, y, marks, title, square=True)
 

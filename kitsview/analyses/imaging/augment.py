@@ -65,7 +65,7 @@ def restate(earlier: Result | None, cohort: Cohort, params: Params, context: Con
         values, labels = change.apply(whole.values, whole.labels, whole.pixel_mm, rng, centre, size)
         picture = replace(whole, values=values, labels=labels)
         title = f"Draw {number}" + ", mirrored" * change.flipped if number else "As scanned"
-        panels.append(picture_panel(title, [picture.image(), *picture.borders()], axes=False))
+        panels.append(picture_panel(title, [picture.image(), *picture.borders()]))
         area = np.count_nonzero(labels == TUMOUR) * whole.pixel_mm.prod()
         rows.append({"draw": number, **asdict(change), "tumor_area_mm2": area})
     table = pd.DataFrame(rows)

@@ -148,7 +148,10 @@ def _response_figure(
     else:
         low, high = sorted(total * end for end in image.limits)
         image = replace(image, limits=(low, high))
-    panels = [picture_panel("Slice", [picture.image()]), picture_panel("Response", [image])]
+    panels = [
+        picture_panel(f"Slice, {picture.width}", [picture.image()]),
+        picture_panel("Response", [image]),
+    ]
     return Figure("response", "The kernel’s response", panels, 2)
 
 
@@ -166,7 +169,9 @@ def _field_figure(picture: Picture, fields: pd.DataFrame) -> Figure:
         Axis("Field across (mm)", limits=(0, 1.05 * widths.max())),
         [Line(numbers, widths), Points(numbers, widths)],
     )
-    drawn = picture_panel("Each layer’s field", [picture.image(), *picture.borders(), *squares])
+    drawn = picture_panel(
+        "Each layer’s field", [picture.image(), *picture.borders(), *squares], True
+    )
     return Figure("receptive_field", "Receptive field", [drawn, growth], 2)
 
 

@@ -102,7 +102,7 @@ def restate(earlier: Result | None, cohort: Cohort, params: Params, context: Con
     }
     title, shown = _MODELS[params.model], noisy[params.model]
     panels = [
-        picture_panel("As scanned", [picture.image(), *picture.borders()]),
+        picture_panel(f"As scanned, {picture.width}", [picture.image(), *picture.borders()]),
         picture_panel(title, [picture.image(shown)]),
     ]
     figures = [Figure("noise", "The slice with noise", panels, 2)]

@@ -78,7 +78,7 @@ def grow_from_strokes(image: Volume, strokes: Strokes, progress: Progress = no_p
         alike = likeness(block)
         links = [own / np.float32(side**2) for own, side in zip(alike, block.spacing, strict=True)]
         chance = walk(links, seeds, walls, progress=report)
-        level = _sharpest_level(chance, alike, block.spacing, ball.radius_mm)
+        level = _sharpest_level(chance, alike, block.spacing, int((~walls).sum()))
         found = joined(found, block.region_above(chance, level))
     return without(found, outside)
 
@@ -125,12 +125,13 @@ def likeness(block: Block) -> list[Field]:
 
 
 def _sharpest_level(
-    chance: Field, alike: Sequence[Field], spacing: NDArray[np.float64], reach_mm: float
+    chance: Field, alike: Sequence[Field], spacing: NDArray[np.float64], room: int
 ) -> float:
     """The contour of `chance` whose surface parts the least alike cells, on average.
 
     A level of one half would hug whichever strokes are thinner. Among busy tissue many contours
-    are about as sharp, so those near half the ball's radius are slightly favoured.
+    are about as sharp, so those with about half the radius of the ball, whose `room` is in
+    cells, are slightly favoured.
     """
     ranks = (np.sqrt(chance) * (_LEVELS - 1)).astype(np.uint8)
     cut, area = np.zeros((2, _LEVELS))
@@ -144,8 +145,8 @@ def _sharpest_level(
             area += sign * np.bincount(ends, None, _LEVELS).cumsum() / spacing[axis]
     levels = ((np.arange(_LEVELS) + 1) / (_LEVELS - 1)) ** 2
     usable = (levels > _LOWEST_LEVEL) & (levels < _HIGHEST_LEVEL)
-    volumes = (ranks.size - np.bincount(ranks.ravel(), None, _LEVELS).cumsum()) * spacing.prod()
-    radii = np.cbrt(volumes[usable] * 3 / (4 * np.pi)) / reach_mm
+    enclosed = ranks.size - np.bincount(ranks.ravel(), None, _LEVELS).cumsum()
+    radii = np.cbrt(enclosed[usable] / room)
     means = cut[usable] / area[usable] * np.exp(_PULL_TO_HALF_RADIUS * (radii - 0.5) ** 2)
     # Across a sharp edge many levels part the same cells. Their middle interpolates best.
     return float(np.median(levels[usable][means <= means.min() * 1.001]))

@@ -59,4 +59,5 @@ def memberships(modes: NDArray[np.float64]) -> NDArray[np.float64]:
     """Turns the modes so that each is large in one cluster (Damle, Minden and Ying 2019)."""
     pivots = linalg.qr(modes.T, mode="r", pivoting=True)[1][: modes.shape[1]]
     left, _, right = linalg.svd(modes[pivots].T)
-    return np.abs(modes @ left @ right)
+    scores = np.abs(modes @ left @ right)
+    return scores / scores.sum(axis=1, keepdims=True)
