@@ -3,10 +3,11 @@
 import ast
 import operator
 import re
+import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, Literal
 
 import numpy as np
@@ -87,6 +88,11 @@ def evaluate(formula: str, table: pd.DataFrame) -> pd.Series:
     return values
 
 
+_PARSING = threading.Lock()
+"""Python 3.11 can fail when two threads build a syntax tree at once."""
+
+
+@lru_cache(maxsize=256)
 def _parse(formula: str) -> tuple[ast.expr, dict[str, str]]:
     if len(formula) > MAX_LENGTH:
         cause = f"The formula is longer than {MAX_LENGTH:,} characters."
@@ -103,7 +109,7 @@ def _parse(formula: str) -> tuple[ast.expr, dict[str, str]]:
         return f" {stand_in} "
 
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _PARSING, warnings.catch_warnings(action="ignore"):
             source = _TOKEN.sub(rewrite, formula).replace("\n", " ").strip()
             return ast.parse(source, mode="eval").body, names
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
