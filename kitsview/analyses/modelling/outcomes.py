@@ -32,6 +32,11 @@ def class_outcome(rows: Rows, name: str, positive: str | None) -> tuple[Outcome,
         raise InputError(f"“{column.label}” has {len(levels):,} different values.", remedy)
     counts = {level_text(level): int(rows.holds(name, level).sum()) for level in levels}
     notes = []
+    if column.role == "event" and column.known:
+        notes.append(
+            f"As a class, “{column.label}” ignores how long each patient was followed. The "
+            "Survival menu allows for that."
+        )
     if positive is None and len(levels) > 2:
         if rare := [level for level, count in counts.items() if count < LEAST_IN_A_CLASS]:
             names = listed(f"“{column.levels[level]}”" for level in rare)

@@ -26,6 +26,7 @@ from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.stats.collinearity import is_constant
 from kitsview.stats.learning.contract import Target
+from kitsview.stats.learning.identities import identity
 from kitsview.stats.learning.leakage import giveaways
 
 _OTHERS = "Name other columns under “Predictors”."
@@ -151,6 +152,26 @@ def _without_giveaways(found: Predictors, rows: np.ndarray, target: Target) -> P
     return replace(found, notes=(*found.notes, *notes)).without(caught, reason)
 
 
+def without_identities(found: Predictors, rows: np.ndarray, target: Target) -> Predictors:
+    """Without columns that give the outcome together. Which one came later, no data can tell."""
+    while places := identity(found.x[rows], target):
+        members = [found.inputs[place] for place in places]
+        fault = f"{some_of([own.column for own in members])} together give the outcome exactly"
+        names = {own.name for own in members}
+        if unnamed := names - found.named - found.declared:
+            gone = np.array([own.name in unnamed for own in found.inputs])
+            reason = "unless named, as they are part of a sum that gives the outcome exactly"
+            found = found.without(gone, reason)
+        elif names.isdisjoint(found.declared) and not all(own.column.known for own in members):
+            remedy = "Remove that one from “Predictors” or, if all are known beforehand, list "
+            cause = f"{fault}, so one was probably worked out from it."
+            raise InputError(cause, f"{remedy}them under --known-in-time.")
+        else:
+            note = f"{fault}. The scores hold only if all are truly known beforehand."
+            return replace(found, notes=(*found.notes, *[note] * (len(members) > 1)))
+    return found
+
+
 def _names_parts(column: Column) -> bool:
     levels = {level.strip().lower() for level in column.levels}
     return not (levels.isdisjoint(TRAINING) or levels.isdisjoint(TEST))
@@ -190,5 +211,5 @@ def _entry(rows: Rows, name: str) -> Column:
 
 
 def _barred_note(barred: dict[str, Column], when: Stage | None) -> str:
-    reason = f"not yet known {when}" if when else "follow-up"
+    reason = f"not yet known {when}" if is_later("in follow-up", when) else "follow-up"
     return f"Not used, being ids, outcomes or {reason}: {some_of([*barred.values()])}."

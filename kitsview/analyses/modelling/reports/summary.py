@@ -14,6 +14,8 @@ from kitsview.stats.evaluation.metrics import rarest_class
 from kitsview.stats.evaluation.resampling import patient_count
 
 _FEW_IN_A_CLASS = 30
+_TOO_GOOD = 0.97
+"""An AUC or an R²."""
 
 
 def opening(scores: Scores, name: str, shown: Shown) -> str:
@@ -34,7 +36,19 @@ def opening(scores: Scores, name: str, shown: Shown) -> str:
     if np.isnan(bounds).any():
         return f"{shown.title}: there is too little to score for {what} in {who}."
     score = f"{scores.labels[main]} {with_bounds(*bounds, lead='95% interval ')}"
-    return f"{shown.title}: {score} for {what} in {who}, {how}.{verdict(scores, name)}"
+    found = f"{shown.title}: {score} for {what} in {who}, {how}."
+    return found + verdict(scores, name) + _doubt(scores, name)
+
+
+def _doubt(scores: Scores, name: str) -> str:
+    """The guards cannot see every leak, but its result shows."""
+    metric = "auc" if scores.main == "auc" else "r_squared"
+    if not scores.interval(name, metric)[0] >= _TOO_GOOD:
+        return ""
+    return (
+        " Real predictions are seldom so good: check that no predictor follows from the outcome, "
+        "and that no patient is there twice."
+    )
 
 
 def verdict(scores: Scores, name: str) -> str:
