@@ -77,6 +77,8 @@ class Live:
     low: float | None = None
     high: float | None = None
     log: bool = False
+    of: str = ""
+    """An earlier field that a typed value belongs to. The window empties it when that changes."""
 
 
 @dataclass(frozen=True)

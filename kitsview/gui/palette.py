@@ -63,7 +63,9 @@ class CommandPalette(QDialog):
             return all(word in _plain(text) for word in words)
 
         found = [c for c in self._commands if has_all(f"{c.menu} {c.title} {c.hint}")]
-        self._found = sorted(found, key=lambda command: not has_all(command.title))
+        self._found = sorted(
+            found, key=lambda c: (not has_all(c.title), _plain(c.title).split() != words)
+        )
         self.matches.clear()
         for command in self._found:
             QTreeWidgetItem(
@@ -115,4 +117,4 @@ def _keys(command: Command) -> str:
 
 
 def _plain(text: str) -> str:
-    return text.lower().replace("–", " ").replace("-", " ")
+    return text.lower().replace("–", " ").replace("-", " ").replace("…", "")

@@ -182,7 +182,7 @@ def test_delong_under_cross_validation_is_as_wide_as_the_resampled_interval(resu
 
 def test_the_model_that_is_shown_is_the_one_that_is_saved(table, tmp_path):
     given = {"outcome": "y", "predictors": ["x"], "repeats": 1, "save_model": tmp_path / "m"}
-    with pytest.raises(InputError, match="one of: logistic, baseline"):
+    with pytest.raises(InputError, match=": logistic, baseline"):
         kitsview.run("classify", table, models=["logistic"], show="best", **given)
     assert not (tmp_path / "m").exists()
     kitsview.run("classify", table, models=["logistic", "knn"], show="knn", **given)

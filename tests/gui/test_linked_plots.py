@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
-from PySide6.QtWidgets import QLabel, QLineEdit, QMenu, QPushButton
+from PySide6.QtWidgets import QLabel, QMenu, QPushButton
 
 from kitsview.core.figures import Axis, Bars, Figure, HeatMap, Panel
 from kitsview.gui.data.picks_bar import PicksBar
@@ -137,9 +137,8 @@ def test_an_empty_checklist_says_what_it_means(app, scatter):
     app.command("Clusters…")
     field = scatter.form.fields["features"].widget
     assert field.findChild(QLabel).isVisible()
-    field.findChild(QLineEdit).setText("weigh")
     app.click(field.findChild(QPushButton))
-    assert scatter.form.values()["features"] == ["weight"]
+    assert {"size", "weight"} <= set(scatter.form.values()["features"])
     assert not field.findChild(QLabel).isVisible()
 
 

@@ -123,6 +123,20 @@ def test_every_explanation_can_be_shown_after_any_with_a_colour_bar(app, table):
         assert figures.figure.name == name
 
 
+def test_an_anchor_goes_with_its_feature_and_a_feature_with_its_model(app, table):
+    app.open(table)
+    quick = {"outcome": "malignant", "models": ["logistic"], "repeats": 1}
+    run(app, "classify", predictors=["size", "surgery"], **quick)
+    results = run(app, "explain", feature="size", anchor="4")
+    QTest.keyClick(results.form.fields["feature"].widget, Qt.Key.Key_Down)
+    app.settle()
+    assert (results.result.params["feature"], results.result.params["anchor"]) == ("surgery", None)
+    run(app, "classify", predictors=["size"], **quick)
+    app.window.open_analysis("explain")
+    app.settle()
+    assert results.result.params["feature"] is None
+
+
 def test_other_contours_give_a_range_even_where_no_label_is_named(app, tmp_path):
     rows = pd.DataFrame({"case": [f"p{n}" for n in range(12)], "weight": np.arange(12.0) + 60})
     for n, case in enumerate(rows["case"]):

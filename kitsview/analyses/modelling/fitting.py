@@ -15,7 +15,7 @@ from kitsview.analyses.modelling.saving import refuse_replacing_another_file, sa
 from kitsview.analyses.modelling.task import Method, Task
 from kitsview.analyses.wording import listed
 from kitsview.core.context import Context
-from kitsview.core.errors import InputError
+from kitsview.core.errors import ChoiceNeededError
 from kitsview.stats.explanation.novelty import fit_novelty
 from kitsview.stats.learning.folds import strata_of
 from kitsview.stats.learning.held_out import HeldOut
@@ -117,7 +117,7 @@ def _shown_place(names: Sequence[str], blocks: Sequence[Blocks], show: str | Non
     coming.append(BASELINE)
     if show and show not in coming:
         cause = f"“Show model” is “{show}”, which is not among “Models”."
-        raise InputError(cause, f"Leave it empty, or choose one of: {', '.join(coming)}.")
+        raise ChoiceNeededError(cause, "show", coming)
     return coming.index(show) if show else 0
 
 

@@ -23,7 +23,7 @@ class Params(BaseParams):
         title="Second feature",
         description="It colours the SHAP dependence, and is the second axis of the map.",
     )
-    anchor: Annotated[str | None, Live()] = Field(
+    anchor: Annotated[str | None, Live(of="feature")] = Field(
         default=None,
         title="Anchor",
         description="A value or level of the feature. Each curve is then drawn against it.",
@@ -31,7 +31,7 @@ class Params(BaseParams):
     case: Annotated[str | None, CaseChoice(), Live()] = Field(
         default=None, title="Case", description="The patient of the waterfall and the force plot."
     )
-    second_anchor: Annotated[str | None, Live(), Advanced()] = Field(
+    second_anchor: Annotated[str | None, Live(of="second"), Advanced()] = Field(
         default=None, title="Second anchor", description="Likewise, for the second axis of the map."
     )
     positive: Annotated[str | None, Advanced()] = Field(

@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QTabBar, QWidget
 
-from kitsview.analyses.contract import Analysis, CaseChoice, Destination, Live
+from kitsview.analyses.contract import Analysis, CaseChoice, Destination, Live, Offered
 from kitsview.analyses.parameters import parameters_of
 from kitsview.cohort.cohort import Cohort
 from kitsview.gui.panels.form_fields import AUTOMATIC, Field, make_field
@@ -27,7 +27,11 @@ class Form(QWidget):
         self.fields: dict[str, Field] = {}
         self._parameters = {each.name: each for each in parameters_of(analysis.params)}
         usual, rare, live = column(), column(), column()
-        are_live = [bool(p.marker(Live)) for p in self._parameters.values() if not p.advanced]
+        are_live = [
+            bool(p.marker(Live))
+            for p in self._parameters.values()
+            if p.marker(Live) or not p.advanced
+        ]
         self.has_pages = are_live.count(False) > _FIELDS_THAT_FIT and are_live.count(True) > 1
         for name, parameter in self._parameters.items():
             default = parameter.default_for(cohort, self.values().values())
@@ -39,7 +43,7 @@ class Form(QWidget):
                 field.widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
             self.fields[name] = field
             for signal in field.changed if parameter.marker(Live) else ():
-                signal.connect(lambda *_: self.live_changed.emit())
+                signal.connect(lambda *_, name=name: self._follow_field(name))
             layout = rare if parameter.advanced else usual
             layout = live if self.has_pages and parameter.marker(Live) else layout
             caption = [] if parameter.value_type is bool else [label(parameter.title, "muted")]
@@ -115,6 +119,22 @@ class Form(QWidget):
             self.more.setChecked(True)
         self.fields[name].widget.setFocus()
         return self._parameters[name].title
+
+    def lasting_values(self) -> dict[str, Any]:
+        """Without those that belong to one result, such as which of its inputs to draw."""
+        offered = self.marked(Offered)
+        passing = {"case", *offered, *(own for name in offered for own in self._belonging_to(name))}
+        return {name: value for name, value in self.values().items() if name not in passing}
+
+    def _belonging_to(self, name: str) -> list[str]:
+        marks = {own: parameter.marker(Live) for own, parameter in self._parameters.items()}
+        return [own for own, live in marks.items() if live and live.of == name]
+
+    def _follow_field(self, name: str) -> None:
+        for own in self._belonging_to(name):
+            if isinstance(edit := self.fields[own].widget, QLineEdit):
+                edit.clear()
+        self.live_changed.emit()
 
     def _show_page_of(self, name: str) -> None:
         self.pages.setCurrentIndex(int(self._pages[1].isAncestorOf(self.fields[name].widget)))

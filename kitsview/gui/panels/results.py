@@ -88,7 +88,7 @@ class ResultsPanel(QWidget):
             return
         if self.form:  # only Run may save, never a menu
             self.form.forget_saving()
-        self._remember_values()
+            self._values[self._name] = self.form.lasting_values()
         self._offer_result_to(name)
         self._name, self.form = name, None
         self._rebuild_form()

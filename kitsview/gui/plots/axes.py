@@ -18,21 +18,34 @@ _TURN_DEGREES = 40
 _TURNED_WIDTH = 130
 
 
+def _fitted(name: str, metrics: QFontMetrics, widest: int, wraps: bool) -> list[str]:
+    lines, spaces = [name], [place for place, letter in enumerate(name) if letter == " "]
+    if wraps and spaces and metrics.horizontalAdvance(name) > widest:
+        middle = min(spaces, key=lambda place: abs(place - len(name) / 2))
+        lines = [name[:middle], name[middle + 1 :]]
+    return [metrics.elidedText(line, Qt.TextElideMode.ElideMiddle, widest) for line in lines]
+
+
 class PlainAxis(pg.AxisItem):
     def __init__(
-        self, side: str, axis: Axis, metrics: QFontMetrics, widest: int, turned: bool = False
+        self,
+        side: str,
+        axis: Axis,
+        metrics: QFontMetrics,
+        widest: int,
+        turned: bool = False,
+        wraps: bool = False,
     ) -> None:
         super().__init__(side, maxTickLength=4)
         theme, self._metrics, self._turned = current_theme(), metrics, turned
         widest = _TURNED_WIDTH if turned else widest
         with np.errstate(all="ignore"):
             places = np.log10(list(axis.ticks)) if axis.log else list(axis.ticks)
-        names = [
-            metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, widest)
-            for name in axis.ticks.values()
-        ]
+        lines = [_fitted(name, metrics, widest, wraps) for name in axis.ticks.values()]
+        names = ["\n".join(own) for own in lines]
         self._names = dict(zip(map(float, places), names, strict=True))
-        self.name_width = max(map(metrics.horizontalAdvance, names), default=_NUMBER_WIDTH)
+        widths = (metrics.horizontalAdvance(line) for own in lines for line in own)
+        self.name_width = max(widths, default=_NUMBER_WIDTH)
         self.logMode = axis.log
         self.enableAutoSIPrefix(False)
         self.setPen(None if axis.hidden else theme.muted)

@@ -36,7 +36,7 @@ def legend_lines(heading: str, named: Mapping[str, Mark]) -> list[str]:
 class Plot(pg.PlotItem):
     def __init__(self, panel: Panel, columns: int, metrics: QFontMetrics) -> None:
         widest, turned = _WIDEST_NAME // min(columns, 2), figure_style.is_turned(panel.x, columns)
-        self.left = PlainAxis("left", panel.y, metrics, widest)
+        self.left = PlainAxis("left", panel.y, metrics, widest, wraps=is_short_forest(panel))
         bottom = PlainAxis("bottom", panel.x, metrics, widest, turned)
         right = PlainAxis("right", Axis(ticks=panel.margin), metrics, _WIDEST_NAME)
         super().__init__(
