@@ -14,9 +14,8 @@ from kitsview.core.page import Page, Section
 from kitsview.core.result import Result
 
 _MOST_ROWS = 200
-_PUNCTUATION = re.compile(
-    r"[\\`*_{}\[\]<>#|~&!$@]|:(?=//)|(?<=www)\.|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)]"
-)
+_MARKUP = re.compile(r"[\\`*_\[\]<>#|~&$@]|:(?=//)|(?<=www)\.|^[-+](?![\d.])")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
 _HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -68,6 +67,7 @@ def _html(result: Result, page: Page) -> Iterator[str]:
             source = f"data:image/svg+xml;base64,{data}"
             yield f'<img id="figure-{shown.index(name)}" alt="{about}" src="{source}">'
         for name in section.tables:
+            yield f"<h3>{escape(choice_title(name))}</h3>" * (len(section.tables) > 1)
             yield from _html_table(result, name, shown)
     if result.notes:
         yield f"<h2>Notes</h2><ul>{''.join(f'<li>{escape(n)}</li>' for n in result.notes)}</ul>"
@@ -100,6 +100,7 @@ def _markdown(result: Result, page: Page) -> Iterator[str]:
         yield f"## {_literal(section.heading)}\n"
         yield from (f"**{_literal(name)}:** {_literal(text)}\n" for name, text in section.entries)
         for name in section.tables:
+            yield from [f"### {_literal(choice_title(name))}\n"] * (len(section.tables) > 1)
             table = result.readable(name, _MOST_ROWS)
             heading, *rows = ([*map(_literal, own)] for own in [table.columns, *table.to_numpy()])
             yield from (
@@ -113,7 +114,7 @@ def _markdown(result: Result, page: Page) -> Iterator[str]:
 
 def _literal(text: str) -> str:
     """On one line, with nothing that Markdown would read as markup or as a link."""
-    return _PUNCTUATION.sub(r"\\\g<0>", " ".join(text.split()))
+    return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", " ".join(text.split())))
 
 
 def _rest_of(result: Result, table: str) -> list[str]:

@@ -11,6 +11,7 @@ from kitsview.analyses.audit._stating import alarms
 from kitsview.analyses.audit._subject import LEAST_PATIENTS, Subject
 from kitsview.analyses.audit.audit import examine_model
 from kitsview.analyses.audit.model_card import Params, Statements
+from kitsview.analyses.modelling.reports.performance import BOUNDS
 from kitsview.analyses.predict import apply_model
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column
@@ -26,15 +27,16 @@ _LAYOUT = {
     "Output": "outcome reference output",
     "Development": "training data_source study_size learner folds",
     "Performance": "flow performance new_patients",
-    "Limits": "limits findings",
+    "Limits": "limits sensitivity findings",
     "Governance": "rows governance monitoring protocol availability funding involvement",
 }
 _TABLES = {
     "Inputs": ["inputs"],
-    "Performance": ["performance", "threshold", "test_set"],
+    "Performance": ["performance", "at_the_threshold", "test_set"],
     "Limits": ["findings"],
 }
 _FIGURES = ("roc", "observed", "risk-groups", "calibration", "decision-curve")
+_SCORES = {"performance": "performance", "threshold": "at_the_threshold"}
 _NOT_GIVEN = "Not given."
 
 
@@ -64,7 +66,7 @@ class Card:
         )
         if report:
             facts["performance"] = "Scores", report.summary
-            _add_scores(evidence, report, {own: own for own in ("performance", "threshold")})
+            _add_scores(evidence, report, _SCORES)
             evidence.figures[:0] = [own for own in report.figures if own.name in _FIGURES]
             if (new := subject.scored[subject.scored.is_new].patient_count) >= LEAST_PATIENTS:
                 text = f"{new:,} of the scored patients had no part in training."
@@ -133,7 +135,8 @@ def _add_scores(evidence: Result, report: Result, names: dict[str, str]) -> None
     for name in (name for name in names if name in report.tables):
         table = report.tables[name]
         if "model" in table:
-            table = table[table["model"] == table["model"].iloc[0]].drop(columns="model")
+            table = table[table["model"] == table["model"].iloc[0]]
+        table = table[["metric", *BOUNDS]]  # each fold had a threshold of its own
         evidence.tables[names[name]] = table.reset_index(drop=True)
         evidence.columns = {**evidence.columns, **{own: report.columns[own] for own in table}}
 

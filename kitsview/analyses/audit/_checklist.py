@@ -45,7 +45,6 @@ _TOPICS: tuple[tuple[str, str, str, str], ...] = (
 _REMEDIES = {
     "fairness": "Compare groups of patients, with fairness.",
     "scanners": "Name the site or scanner under “Acquisition”.",
-    "sensitivity": "Try other choices, with sensitivity.",
     "new_patients": "Name a test set, or make the card on another cohort.",
     "performance": "Make the card on a cohort that has the outcome.",
     "file": "Save the model, and make the card from its file.",

@@ -55,6 +55,8 @@ class Check:
     examine: Callable[["Subject", Any, Context], Result]
     options: Mapping[str, Any] = field(default_factory=dict)
     """The parameters that differ in an audit, as for a quicker run."""
+    batch: str = ""
+    """Its parameter, if any, that takes the first of the audit's acquisition columns."""
 
     def run(self, cohort: Cohort, params: Any, context: Context) -> Result:
         """The check alone, for `Analysis.run`."""

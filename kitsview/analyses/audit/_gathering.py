@@ -47,6 +47,8 @@ def examine_all(
             return performance_of(subject, given["seed"], step)
         model, check = registry.find(name).params, checks[name]
         own = {key: value for key, value in given.items() if key in model.model_fields}
+        if check.batch and given.get("acquisition"):
+            own[check.batch] = given["acquisition"][0]
         values = {**({} if thorough else check.options), **own}
         return check.examine(subject, resolve(model, subject.cohort, values), step)
 
@@ -77,7 +79,8 @@ def joined(examined: Sequence[Examined]) -> Result:
         figure = table = ""
         for found in own.result.figures if own.result else ():
             if found.name == finding.figure:
-                figures[figure := _prefixed(own.name, found.name)] = _fixed(found, figure)
+                figure = _prefixed(own.name, found.name)
+                figures[figure] = _fixed(found, figure)
         if own.result and finding.table in own.result.tables:
             table = _prefixed(own.name, finding.table)
             whole.tables[table] = _relabelled(own.result, finding.table, own.name, columns)

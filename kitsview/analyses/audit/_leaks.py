@@ -100,7 +100,9 @@ def copied_patients(subject: Subject, seed: int, context: Context) -> Leak:
     pairs = firsts[found]
     parted = pairs[(rows.folds[:, pairs[:, 0]] != rows.folds[:, pairs[:, 1]]).any(axis=0)]
     if not len(parted):
-        return Leak(Finding("passed", check, "No patient has a near copy in another fold."))
+        return Leak(
+            Finding("passed", check, "No near copy of a patient was found in another fold.")
+        )
     cases = tuple(rows.cases[np.isin(rows.patients, rows.patients[parted])])
     sentence = (
         f"In {count_of(len(parted), 'pair')}, two rows are nearly the same but count as different "

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from kitsview.analyses.audit._findings import ALARM, AuditParams, chosen_subject
 from kitsview.analyses.audit.shortcuts import Acquisition, Controls
-from kitsview.analyses.contract import Advanced, Analysis
+from kitsview.analyses.contract import Advanced, Analysis, ColumnChoice
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import count_of
 from kitsview.core.context import Context, Stretch
@@ -23,6 +23,17 @@ class Params(AuditParams):
     """A check is given those that it has a parameter for."""
 
     acquisition: Acquisition = None
+    subgroups: Annotated[list[str] | None, ColumnChoice()] = Field(
+        default=None,
+        max_length=4,
+        title="Subgroups",
+        description="Columns whose groups should fare alike. By default, sex, age and the like.",
+    )
+    order: Annotated[str | None, ColumnChoice(("date", "number", "category", "text"))] = Field(
+        default=None,
+        title="Date or order",
+        description="When each prediction was made, for drift. By default, a column of dates.",
+    )
     controls: Annotated[Controls, Advanced()] = None
     thorough: Annotated[bool, Advanced()] = Field(
         default=False,
@@ -37,8 +48,9 @@ def examine_model(
     from kitsview.analyses.audit._gathering import examine_all
 
     given = {key: own for key in Params.model_fields if (own := getattr(params, key)) is not None}
-    named = [*(params.acquisition or ()), *(params.controls or ())]
-    cohort.rows([name for name in named if "*" not in name], context)  # a slip is no finding
+    named = [*(params.acquisition or ()), *(params.subgroups or ()), *(params.controls or ())]
+    named = [name for name in (*named, params.order) if name and "*" not in name]
+    cohort.rows(named, context)  # a slip of the keys is an error, not a finding
     subject = chosen_subject(cohort, params, Stretch(context, 0, 0.1))
     return subject, examine_all(subject, given, params.thorough, Stretch(context, 0.1, 1))
 

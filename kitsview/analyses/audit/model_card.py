@@ -38,6 +38,7 @@ class Statements(BaseParams):
         "Measurements", "Who drew the contours or took the predictors, and how well they agree."
     )
     study_size: RareText = _asked("Study size", "Why this number of patients was thought enough.")
+    sensitivity: RareText = _asked("Robustness", "What changed when other choices were tried.")
     governance: RareText = _asked("Ethics and privacy", "Approval, consent and de-identification.")
     monitoring: RareText = _asked(
         "Monitoring plan", "What is watched in use, and when the model is updated or retired."
