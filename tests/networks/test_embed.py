@@ -58,6 +58,9 @@ def test_embeddings_are_an_imaging_block_for_fusion(encoder, tmp_path):
     )
     auc = result.tables["performance"].query("metric == 'auc'").set_index("model")["estimate"]
     assert auc["elastic-net:imaging"] > 0.95 > auc["elastic-net:clinical"]
+    step = f"scatter --x age --y {columns_of(cohort).columns[0]}"
+    with pytest.raises(InputError, match="do not follow a perturbed contour"):
+        kitsview.run("propagate", cohort, of=step)
 
 
 @pytest.mark.parametrize("changed", ["image_path", "mask_path"])
@@ -89,7 +92,9 @@ def test_other_weights_or_settings_give_other_names_and_the_columns_can_go(encod
         kitsview.run("embed", cohort, **{"encoder": encoder} | options)
         assert columns_of(cohort).shape == (2, 8)
         names.add(columns_of(cohort).columns[0])
+    kitsview.run("embed", cohort, encoder=str(shutil.copytree(encoder, tmp_path / "moved")))
     assert len(names) == 3
+    assert columns_of(cohort).columns[0] in names
     kitsview.run("embed", cohort, remove=True)
     assert columns_of(cohort).empty
     assert columns_of(reopened(cohort)).empty

@@ -71,9 +71,8 @@ def test_it_learns_and_its_scores_are_those_of_the_masks_that_it_saves(trained, 
 
 def test_the_viewer_gets_the_mask_or_its_mistakes(trained, phantoms):
     case, mask = next(iter(trained.artefacts["masks"].items()))
-    drawn = trained.artefacts["overlays"][case]()
-    assert list(drawn.classes) == ["Kidney", "Tumour"]
-    assert (drawn.volume.array == 1).sum() == mask.regions[2].voxels
+    assert mask.labels == shipped_labels("kits19")
+    assert "overlays" not in trained.artefacts
     mistakes = kitsview.restate(trained, phantoms, overlay="mistakes").artefacts["overlays"][case]()
     assert list(mistakes.classes) == ["False positive", "Missed"]
 
@@ -165,6 +164,8 @@ def test_labels_must_mean_the_same_and_sides_are_never_mirrored(phantoms):
 def test_it_replaces_no_masks_and_no_other_file(trained, phantoms, folder):
     with pytest.raises(InputError, match="already holds files"):
         kitsview.run("unet", phantoms, save_masks=folder / "masks")
+    with pytest.raises(InputError, match="not a folder"):
+        kitsview.run("unet", phantoms, save_masks=phantoms["p00"].image_path / "masks")
     with pytest.raises(InputError, match="not a checkpoint"):
         kitsview.run("unet", phantoms, save_checkpoint=phantoms["p00"].image_path)
 

@@ -70,6 +70,9 @@ class Repeater:
     def uses(self, key: str, context: Context) -> Uses:
         """Found by shuffling each kind of column in turn, so that no analysis has to say."""
         shapes = shape_columns(self._cohort, context)
+        if self._reads([*self._cohort.embeddings.dictionary], context):
+            cause = f"“{self._step}” uses embeddings, which do not follow a perturbed contour."
+            raise InputError(cause, "Leave them out of its columns.")
         own = [name for name in columns_of(self._cohort, key, shapes) if "_ratio" not in name]
         others = [name for name in shapes if name not in own]
         neighbours, radiomic = self._reads(others, context), self._radiomics_read(context)

@@ -1,8 +1,8 @@
 """A U-Net's masks of whole cases: made, saved, scored and shown."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,15 +20,10 @@ from kitsview.cohort.partitions import PARTS
 from kitsview.core.columns import Column, count_of
 from kitsview.core.context import Context, Stretch
 from kitsview.core.errors import InputError
-from kitsview.core.figure_style import themes
 from kitsview.core.result import Result
 from kitsview.imaging import formats
-from kitsview.imaging.label_roles import main_label
 from kitsview.imaging.labels import Label
 from kitsview.imaging.mask import Mask
-from kitsview.imaging.parts import Parts
-from kitsview.imaging.region import Region
-from kitsview.imaging.value_map import ValueMap
 from kitsview.networks.checkpoint import Checkpoint
 from kitsview.networks.design import SegmenterDesign
 from kitsview.networks.devices import choose_device
@@ -70,15 +65,13 @@ class Segmentation:
     scored: Result | None
 
     def result(self, cohort: Cohort, params: "Params", context: Context) -> Result:
-        plain, masks = self.plain, self.plain.artefacts["masks"]
-        overlays = {case: partial(_drawn, mask) for case, mask in masks.items()}
-        artefacts = plain.artefacts | {"segmentation": self, "overlays": overlays}
+        plain, artefacts = self.plain, self.plain.artefacts | {"segmentation": self}
         if not self.scored:
             return replace(plain, artefacts=artefacts)
         options = score.Params(predictions=[cohort], region=params.region)
         scored = score.restate(self.scored, cohort, options, context)
         if params.overlay == "mistakes":
-            overlays |= scored.artefacts["overlays"]
+            artefacts["overlays"] = scored.artefacts["overlays"]
         tables = {
             name: scored.tables[name].drop(columns="method")
             for name in _SCORE_TABLES
@@ -99,7 +92,7 @@ def segment_cohort(cohort: Cohort, params: "Params", context: Context) -> Segmen
     device, checkpoint = choose_device(params.device), shared.given_checkpoint(params, "unet")
     roster = Roster.of(cohort, params.partition, context, with_masks=checkpoint is None)
     if params.save_masks:
-        _refuse_replacing(params.save_masks, roster.cases)
+        _check_folder(params.save_masks, roster.cases)
     tables, figures, notes, start = {}, [], [], 0.0
     cases = [case for case in roster.cases if case in roster.test or not roster.test]
     if checkpoint is None:
@@ -171,9 +164,11 @@ def _mask_path(folder: Path, case: str) -> Path:
     return folder / f"{'_'.join(Path(case).parts)}.nii.gz"
 
 
-def _refuse_replacing(folder: Path, cases: Sequence[str]) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise InputError("It is a file.", "Choose a folder for the masks.", folder)
+def _check_folder(folder: Path, cases: Sequence[str]) -> None:
+    """Before any training, which a late refusal would waste."""
+    nearest = next(own for own in (folder, *folder.absolute().parents) if own.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError("It is not a folder that you may write to.", "Choose another.", nearest)
     if taken := [case for case in cases if _mask_path(folder, case).exists()]:
         cause = f"It already holds files for {name_cases(taken)}."
         raise InputError(cause, "Choose a new or empty folder.", folder)
@@ -209,16 +204,3 @@ def _finding(scored: Result) -> str:
         f"On {cases} that it had not seen, the U-Net has a mean Dice of {listed(means[:4])}. "
         "Scans from another source may score lower."
     )
-
-
-def _drawn(mask: Mask) -> ValueMap:
-    usual = themes()["dark"]["series"]
-    if (label := main_label(mask)) is None:
-        return ValueMap.of_regions(_METHOD, {"Nothing found": (Region.empty(mask.grid), usual[0])})
-    parts = {}
-    for value, region in mask.regions.items():
-        own = mask.labels[value]
-        parts[own.title] = region, own.color or usual[(value - 1) % len(usual)]
-    pieces = Parts.connected(mask.regions[label])
-    focus = pieces.centroids[pieces.voxels.argmax()]
-    return replace(ValueMap.of_regions(_METHOD, parts), focus=focus)
