@@ -9,10 +9,12 @@ from sklearn import metrics as peer
 
 import kitsview
 from kitsview.analyses import registry
+from kitsview.analyses.modelling.reports.discrimination import delong_tables
 from kitsview.analyses.modelling.saving import load_model
 from kitsview.core.context import LocalContext
 from kitsview.core.errors import InputError
 from kitsview.core.figures import HeatMap, Rule
+from tests.stats import held_out as by_hand
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 QUICK = {"models": ["logistic"], "repeats": 2}
@@ -178,6 +180,14 @@ def test_delong_under_cross_validation_is_as_wide_as_the_resampled_interval(resu
         assert ours["estimate"] == pytest.approx(theirs["estimate"])
         width = theirs["upper"] - theirs["lower"]
         assert ours["upper"] - ours["lower"] == pytest.approx(width, rel=0.2)
+
+
+def test_delong_does_not_call_a_cross_validated_model_worse_than_chance():
+    y = np.arange(60) % 2
+    held_out = by_hand.classes(y, np.arange(60) % 7 / 10 - y / 2, folds=np.arange(60) // 20)
+    tables = delong_tables({"model": held_out}, [])
+    assert tables["delong"]["estimate"][0] < 0.2
+    assert tables["delong"].loc[0, ["upper", "p"]].tolist() == pytest.approx([0.5, 0.05])
 
 
 def test_the_model_that_is_shown_is_the_one_that_is_saved(table, tmp_path):

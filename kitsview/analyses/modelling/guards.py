@@ -1,9 +1,11 @@
 """Why a column may not predict an outcome: what it is, when it is known, or what it tells."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
+
+import numpy as np
 
 from kitsview.analyses.modelling.task import Outcome
 from kitsview.cohort.cohort import Cohort
@@ -11,7 +13,7 @@ from kitsview.cohort.tables.naming import is_code_name, words_of
 from kitsview.cohort.tables.special_values import NOTE_SUFFIX
 from kitsview.core.columns import Column, Stage
 from kitsview.core.errors import InputError
-from kitsview.stats.learning.leakage import Sign
+from kitsview.stats.learning.leakage import Sign, are_copies
 
 _STAGES: tuple[Stage, ...] = get_args(Stage)
 _REMOVE = "Remove it from “Predictors”"
@@ -81,6 +83,32 @@ class Guard:
                 cause = f"{label} is derived from a column that cannot predict. {error.cause}"
                 return InputError(cause, DECLARE)
         return None
+
+    def copies_of_later(self, names: Sequence[str], x: np.ndarray) -> dict[int, InputError]:
+        """By column of `x`: numbers of no stated stage that repeat a later column, in any unit.
+
+        A joined table brings those in under new names.
+        """
+        cohort, found = self.cohort, {}
+        undated = [
+            place
+            for place, name in enumerate(names)
+            if not cohort.column(name).known and name not in self.declared
+        ]
+        numbers = cohort.record.select_dtypes("number")
+        later = [n for n in numbers if is_later(cohort.column(str(n)).known, self.decision_time)]
+        for name in later if undated else ():
+            values, source = (
+                numbers[name].to_numpy(float, na_value=np.nan),
+                cohort.column(str(name)),
+            )
+            for place in np.compress(are_copies(x[:, undated], values), undated).tolist():
+                found[place] = InputError(
+                    f"“{cohort.column(names[place]).label}” repeats “{source.label}”, which is "
+                    f"known only {source.known}.",
+                    DECLARE,
+                )
+        return found
 
     def _sources(self, name: str) -> list[str]:
         derived = self.cohort.additions.derived if self.cohort.additions else ()

@@ -110,7 +110,11 @@ def read_predictors(
     )
     x = as_matrix(rows.table, [own.column for own in inputs])
     notes = (*rows.notes, *([_barred_note(barred, when)] if barred else []))
-    return Predictors(x, inputs, frozenset(named), declared, notes)
+    copies = guard.copies_of_later([own.name for own in inputs], x)
+    if errors := [error for place, error in copies.items() if inputs[place].name in named]:
+        raise errors[0]
+    found = Predictors(x, inputs, frozenset(named), declared, notes)
+    return found.without(np.isin(range(len(inputs)), [*copies]), "being copies of later columns")
 
 
 def screened(found: Predictors, rows: np.ndarray, target: Target) -> Predictors:

@@ -121,7 +121,7 @@ def _task(
     if not whose and (hidden := hidden_patients(cohort, places, target.values)):
         patients, notes = hidden[0], [*notes, hidden[1]]
     patients = with_copies(patients, found.x[places])
-    _require_enough(target[~test], patients[~test], outcome)
+    _require_enough(target[~test], patients[~test], outcome, left.notes)
     if params.test_set:
         _require_a_test_set(test, patients, cohort.column(params.test_set).label)
     found = screened(found, places[~test], target[~test])
@@ -170,8 +170,10 @@ def with_copies(patients: np.ndarray, x: np.ndarray) -> np.ndarray:
     return pd.factorize(first.groupby(patients).transform("min"))[0]
 
 
-def _require_enough(target: Target, patients: np.ndarray, outcome: Outcome) -> None:
-    remedy = "Loosen the filter, or choose another outcome."
+def _require_enough(
+    target: Target, patients: np.ndarray, outcome: Outcome, losses: Sequence[str] = ()
+) -> None:
+    remedy = " ".join([*losses, "Loosen the filter, or choose another outcome."])
     if (count := len(np.unique(patients))) < _LEAST_PATIENTS:
         cause = f"A model needs {_LEAST_PATIENTS} patients to train on, and there are {count}."
         raise InputError(cause, remedy)

@@ -45,7 +45,7 @@ class Form(QWidget):
             for signal in field.changed if parameter.marker(Live) else ():
                 signal.connect(lambda *_, name=name: self._follow_field(name))
             layout = rare if parameter.advanced else usual
-            layout = live if self.has_pages and parameter.marker(Live) else layout
+            layout = live if self.has_pages and name in self.marked(Live) else layout
             caption = [] if parameter.value_type is bool else [label(parameter.title, "muted")]
             entry = column(*caption, field.widget)
             entry.setSpacing(1)

@@ -39,6 +39,14 @@ class DeLong:
     def p(self, null: float = 0.0) -> float:
         return normal_p((self.estimate - null) / self.std_error) if self.std_error else math.nan
 
+    def against_chance(self, chance: float, least: float = 0.0) -> list[float]:
+        """The estimate, its bounds, its error and p. As in `Draws.interval`, cross-validation
+        cannot show a model to be worse than chance."""
+        (lower, upper), p = self.bounds(least), self.p(chance)
+        if self.folds > 1 and upper < chance:
+            upper, p = chance, normal_p(Z_95)
+        return [self.estimate, lower, upper, self.std_error, p]
+
 
 def delong(positive: np.ndarray, scores: np.ndarray, patients: np.ndarray) -> DeLong:
     """A patient's rows are summed, which is Obuchowski's form for clustered data."""

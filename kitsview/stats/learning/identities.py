@@ -33,10 +33,11 @@ def identity(x: np.ndarray, target: Target) -> list[int]:
         left = truth - own @ np.linalg.lstsq(own, truth, rcond=None)[0]
         return bool((left**2).sum() < bar * (truth**2).sum())
 
-    chosen, rest = [], _standardised(x)
+    # Forward selection. `sizes` and `links` are of what the chosen columns leave of each other.
+    chosen, terms, basis = [], _standardised(x), np.empty((len(x), 0))
+    sizes, links = np.einsum("ij,ij->j", terms, terms), y.T @ terms
     for _ in range(min(_MOST_COLUMNS, *x.shape)):
-        sizes = (rest**2).sum(axis=0)
-        gains = ((y.T @ rest) ** 2).sum(axis=0) / np.where(sizes > 1e-9, sizes, np.inf)
+        gains = (links**2).sum(axis=0) / np.where(sizes > 1e-9, sizes, np.inf)
         if sizes[best := int(gains.argmax())] <= 1e-9:
             break
         chosen.append(best)
@@ -45,7 +46,9 @@ def identity(x: np.ndarray, target: Target) -> list[int]:
                 if len(chosen) > 1 and holds([own for own in chosen if own != column]):
                     chosen.remove(column)
             return sorted({*chosen, *_flags_of_the_same_set(x, chosen)})
-        rest -= np.outer(rest[:, best], rest[:, best] @ rest / sizes[best])
+        new = (terms[:, best] - basis @ (terms[:, best] @ basis)) / np.sqrt(sizes[best])
+        basis, shared = np.column_stack([basis, new]), new @ terms
+        sizes, links = sizes - shared**2, links - np.outer(new @ y, shared)
     return []
 
 

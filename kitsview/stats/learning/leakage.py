@@ -33,6 +33,18 @@ def giveaways(x: np.ndarray, is_number: np.ndarray, target: Target) -> dict[int,
     return found
 
 
+def are_copies(x: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Which columns are these values times a factor, where both are known and not 0."""
+    with np.errstate(all="ignore"):
+        ratios = x / values[:, None]
+    shared = np.isfinite(ratios) & (x != 0)
+    ratios[~shared] = np.nan
+    low, high = np.fmin.reduce(ratios), np.fmax.reduce(ratios)
+    found = high - low < 1e-6 * np.abs(high)
+    found[found] = [len(np.unique(values[own])) >= _LEAST_ROWS for own in shared.T[found]]
+    return found
+
+
 def _other_endpoints(x: np.ndarray, time: np.ndarray) -> dict[int, Sign]:
     """The time to another event, such as a recurrence, and the flag that goes with it.
 

@@ -6,6 +6,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris, load_wine
 
 import kitsview
+from kitsview.cohort.editing import add_join
 from kitsview.core.errors import InputError
 from kitsview.stats.learning.contract import Target
 from kitsview.stats.learning.identities import identity
@@ -65,6 +66,18 @@ def test_a_patients_name_groups_visits_but_a_surgeons_does_not():
     table, keys = patients(120).drop(columns="id"), [f"N{row // 3}" for row in range(120)]
     assert task(table.assign(PatientName=keys)).patients.max() == 39
     assert task(table.assign(surgeon_name=keys)).patients.max() == 119
+
+
+def test_a_later_column_that_is_joined_under_a_new_name_is_still_later(demo, tmp_path):
+    ids, size = demo.record[demo.id_column], demo.record["pathologic_size"]
+    table = pd.DataFrame({ids.name: ids, "lab_mm": (10 * size).round(6), "lab_other": size % 1})
+    table.to_csv(tmp_path / "lab.csv", index=False)
+    cohort = add_join(demo, tmp_path / "lab.csv")
+    with pytest.raises(InputError, match=r"repeats “Pathological size”.*only at pathology"):
+        task(cohort, outcome="malignant", predictors=["lab_mm"])
+    assert names(task(cohort, outcome="malignant", predictors=["lab_*"])) == ["lab_other"]
+    later = task(cohort, outcome="malignant", predictors=["lab_mm"], decision_time="at pathology")
+    assert names(later) == ["lab_mm"]
 
 
 def test_a_score_too_good_to_be_true_is_doubted():

@@ -90,11 +90,16 @@ def delong_tables(
     """A single AUC is tested against 0.5."""
     each = {name: held_out_delong(own) for name, own in held_outs.items()}
     fields = [*BOUNDS, "std_error", "p"]
-    rows = [[name, a.estimate, *a.bounds(), a.std_error, a.p(0.5)] for name, a in each.items()]
+    rows = [[name, *own.against_chance(0.5)] for name, own in each.items()]
     tables = {"delong": pd.DataFrame(rows, columns=["model", *fields])}
     if pairs:
         gaps = {pair: each[pair[0]] - each[pair[1]] for pair in pairs}
-        rows = [[*pair, d.estimate, *d.bounds(-1), d.std_error, d.p()] for pair, d in gaps.items()]
+        rows = [
+            [*pair, d.estimate, *d.bounds(-1), d.std_error, d.p()]
+            if each[pair[1]].std_error
+            else [*pair, *d.against_chance(0, least=-1)]
+            for pair, d in gaps.items()
+        ]
         tests = pd.DataFrame(rows, columns=["model", "reference", *fields])
         tables["delong_tests"] = tests.assign(p_adjusted=holm(tests["p"].to_numpy()))
     return tables
