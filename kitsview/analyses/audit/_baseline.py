@@ -82,7 +82,7 @@ class Baseline:
     def with_values(self, values: pd.DataFrame) -> Cohort:
         """The cohort with other values, row for row, in columns of the record or of the masks."""
         cohort = self.cohort
-        recorded = {name: own for name, own in values.items() if name in cohort.record}
+        recorded = {str(name): own for name, own in values.items() if name in cohort.record}
         measured = values.drop(columns=list(recorded)).set_axis(cohort.record[cohort.id_column])
         changed = replace(cohort, record=cohort.record.assign(**recorded))
         return replace(changed, substitutes=measured) if measured.shape[1] else changed

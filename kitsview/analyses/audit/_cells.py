@@ -28,7 +28,7 @@ _MOST_SHOWN = 500
 
 def outward_columns(cohort: Cohort) -> list[str]:
     """Those that are named like what a neighbour or a public register would know."""
-    return [name for name in cohort.record if _OUTWARD.search(" ".join(words_of(str(name))))]
+    return [name for name in cohort.record.columns if _OUTWARD.search(" ".join(words_of(name)))]
 
 
 def cell_sizes(table: pd.DataFrame, patients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
 from kitsview.analyses.contract import Advanced, BaseParams, ColumnChoice, LevelChoice
@@ -27,6 +26,7 @@ from kitsview.stats.collinearity import is_constant
 
 USUAL_EXPOSURE = "surgical_procedure"
 _LEAST_PATIENTS, _LEAST_EVENTS = 5, 3
+_PLACE = " place in the cohort"
 _REMOVE = "Remove it from “Confounders”"
 
 
@@ -102,7 +102,7 @@ def read_exposure(cohort: Cohort, params: Params, context: Context) -> Exposure:
     notes, cohort = withheld_notes(cohort, [params.outcome, *names]), with_withheld_at_cap(cohort)
     rows = chosen_rows(cohort, params.model_copy(update={"known_before": None}), context)
     notes += _check_order(cohort, rows, params, names)
-    rows = rows.complete()
+    rows = replace(rows, table=rows.table.assign(**{_PLACE: np.arange(len(rows))})).complete()
     grouping = group_rows(rows, exposure, None)
     first, second = _two_groups(list(grouping.groups), grouping.label, params)
     others = f"“{grouping.label}” is neither {first.name} nor {second.name}"
@@ -211,10 +211,10 @@ def _read_outcome(
     if params.event:
         own = FollowUpParams(time=name, event=params.event, event_value=params.positive)
         try:
-            follow_up = read_follow_up(cohort, own, context)
+            follow_up = read_follow_up(cohort, own, context, optional=[name, params.event])
         except ChoiceNeededError as error:
             raise ChoiceNeededError(error.cause, "positive", error.options) from error
-        places = pd.Index(follow_up.rows.cases).get_indexer(pd.Index(rows.cases))
+        places = rows.table[_PLACE].to_numpy()
         note = list(follow_up.notes[-1:])
         return "hazard", follow_up.time[places], follow_up.event[places], Column("survival"), note
     if column.role == "time":

@@ -109,7 +109,7 @@ def _curves(flips: Flips, row: int) -> list[Figure]:
     start, free = search.start, np.flatnonzero(search.free)
     places = [*dict.fromkeys([n for own in found for n in flips.moved(row, own)] or free)]
     for place in places[: len(_CURVES)]:
-        column, rows = flips.model.inputs[place].column, search.along([place], _POINTS)
+        column, rows = flips.model.inputs[place].column, search.along([int(place)], _POINTS)
         values, scores, usual = rows[:, place], flips.scores(row, rows), search.plausible(rows)
         marks: list[Mark] = [Rule(y=cut, series=None, name="Threshold") for cut in flips.cuts(row)]
         x = Axis(column.title)

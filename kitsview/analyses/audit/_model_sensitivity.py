@@ -75,7 +75,7 @@ def _doubtful(subject: Subject) -> list[tuple[str, str, np.ndarray]]:
         ("Missing data", "Complete cases", np.isnan(x).any(axis=1)),
         ("Exclusions", "Without extreme values", extreme),
     ]
-    for name in record.columns.intersection(SLICE_SPACINGS)[:1]:
+    for name in record.columns.intersection([*SLICE_SPACINGS])[:1]:
         spacing = pd.to_numeric(record[name], errors="coerce").to_numpy(float, na_value=np.nan)
         thick = spacing[subject.scored.places] > THICK_MM
         found.append(("Exclusions", f"Without slices over {THICK_MM:g} mm", thick))

@@ -64,7 +64,7 @@ def study_result(study: ReaderStudy) -> Result:
     }
     cases = pd.DataFrame(
         {"case": study.cases, "harmful": harmful.sum(axis=0), "helpful": helpful.sum(axis=0)}
-    )[(helpful | harmful).any(axis=0)]
+    ).query("harmful + helpful > 0")
     tables = {
         "changes": changes,
         "accuracy": accuracy,

@@ -54,6 +54,13 @@ class ReleaseParams(BaseParams):
     release: Annotated[Path | None, Destination("Release", ".csv")] = Field(
         None, title="Release to", description="A new file. Only naming one spends the budget."
     )
+    patient: Annotated[str | None, ColumnChoice(("number", "category", "text")), Advanced()] = (
+        Field(
+            None,
+            title="Patient",
+            description="Says whose each row is, if its name does not show that.",
+        )
+    )
     budget: Annotated[float | None, Advanced()] = Field(
         None,
         gt=0,
@@ -89,8 +96,11 @@ def plan_release(cohort: Cohort, params: ReleaseParams, context: Context) -> Pla
     if params.mean and params.bounds and not 0 < params.bounds[1] - params.bounds[0] < np.inf:
         raise InputError("The bounds do not rise.", "Give the lower one first.")
     cohort = with_withheld_at_cap(cohort)
-    table = cohort.rows([name for name in (params.by, params.mean) if name], context)
-    table = table[~pd.Index(patient_ids(cohort, table.index.to_numpy())).duplicated()]
+    table = cohort.rows(
+        [name for name in (params.by, params.mean, params.patient) if name], context
+    )
+    ids = patient_ids(cohort, table.index.to_numpy(), params.patient or "")
+    table = table[~pd.Index(ids).duplicated()]
     by, names, codes = Column("Group"), ["All"], np.zeros(len(table))
     if params.by:
         by = cohort.column(params.by)
@@ -142,7 +152,12 @@ def release(cohort: Cohort, plan: Plan, path: Path, budget: float | None) -> Rel
     if not os.access(path.parent, os.W_OK):
         raise InputError("Its folder cannot be written to.", "Choose another.", path)
     protect_inputs(path, cohort)
-    query, asked = plan.query, (plan.query, plan.words, plan.names, [*map(list, plan.groups)])
+    # With the filter, or one answer to two filters would show that they keep the same patients.
+    query, rows = (
+        plan.query,
+        (cohort.notes, cohort.exclusions, cohort.record[cohort.id_column].tolist()),
+    )
+    asked = query, plan.words, plan.names, rows, [own.tolist() for own in plan.groups]
     key = hashlib.sha256(repr(asked).encode()).hexdigest()
     paid, ledger = spend(
         cohort.origin, budget, plan.words, key, query.epsilon, lambda: query.draw(plan.groups)
@@ -162,7 +177,7 @@ def release(cohort: Cohort, plan: Plan, path: Path, budget: float | None) -> Rel
             f"Values were held between {query.bounds[0]:g} and {query.bounds[1]:g}. Patients "
             f"for whom “{plan.mean.label}” is missing are not counted."
         )
-    table, columns, figures = pd.DataFrame({"group": plan.names}), {}, []
+    table, columns, figures = pd.DataFrame({"group": plan.names}), dict[str, Column](), []
     for name, (column, bounds) in found.items():
         table[[name + end for end in ends]] = bounds
         columns |= {name: column} | {

@@ -92,7 +92,7 @@ def _bounds(own: Finding) -> tuple[float, float, float]:
     return own.estimate, own.lower, own.upper
 
 
-def _text(estimate: float, lower: float, upper: float, width: float | None = None) -> str:
+def _text(estimate: float, lower: float, upper: float, *, width: float | None = None) -> str:
     is_whole = np.isfinite([lower, upper]).all() and upper - lower < 1e9
     return with_bounds(estimate, lower, upper, width=width) if is_whole else format_number(estimate)
 

@@ -11,6 +11,7 @@ from kitsview.analyses.contract import Analysis
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column
 from kitsview.core.context import Context
+from kitsview.core.figures import Figure
 from kitsview.core.result import Result
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def examine(subject: "Subject", params: Params, context: Context) -> Result:
     from kitsview.analyses.audit._effects import balance_figure
     from kitsview.cohort.tables.naming import words_of
 
-    inputs, rows, findings, figures = subject.model.inputs, [], [], []
+    inputs, rows, findings, figures = subject.model.inputs, [], [], list[Figure]()
     for place, own in enumerate(inputs):
         is_named = not own.column.known and _TREATMENT_WORDS.intersection(words_of(own.name))
         is_treatment = own.column.known == "at planning" or is_named
@@ -73,7 +74,7 @@ def _gaps(subject: "Subject", place: int) -> dict[str, tuple[float, float]]:
     from kitsview.stats.distributions import normal_p
 
     x = subject.everyone.x[np.unique(subject.everyone.patients, return_index=True)[1]]
-    counts = pd.Series(x[:, place]).value_counts()[:2]
+    counts = pd.Series(x[:, place]).value_counts().iloc[:2]
     if len(counts) < 2 or counts.min() < _LEAST_IN_A_GROUP:
         return {}
     x, gaps = x[np.isin(x[:, place], counts.index)], {}

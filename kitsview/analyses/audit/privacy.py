@@ -10,7 +10,7 @@ from kitsview.analyses.audit._cells import cells_result, outward_columns
 from kitsview.analyses.audit._findings import Check, Finding
 from kitsview.analyses.audit._release import ReleaseParams, error_figure, plan_release, release
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnChoice
-from kitsview.analyses.rows import chosen_rows, patient_numbers
+from kitsview.analyses.rows import chosen_rows, patient_ids
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, count_of
 from kitsview.core.context import Context
@@ -53,7 +53,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     if not (names := list(dict.fromkeys(params.known or outward_columns(cohort)))):
         raise ChoiceNeededError("No column is named like an age, a sex or a place.", "known")
     rows = chosen_rows(cohort, CellParams(known=names, sensitive=params.sensitive), context)
-    ids = patient_numbers(cohort, rows.cases)
+    ids = pd.factorize(patient_ids(cohort, rows.cases, params.patient or ""))[0]
     result = cells_result(cohort, rows, names, params.sensitive, params.smallest, ids)
     ledger = read_ledger(cohort.origin, params.budget)
     result.figures.append(error_figure(plan, np.array([len(own) for own in plan.groups])))

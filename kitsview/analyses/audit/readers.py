@@ -9,11 +9,10 @@ from pydantic import Field
 from kitsview.analyses.contract import Analysis, BaseParams, ColumnChoice, LevelChoice
 from kitsview.analyses.modelling.coding import UNSEEN, positions, with_levels
 from kitsview.analyses.modelling.outcomes import class_outcome, outcome_values
-from kitsview.analyses.modelling.params import Positive
 from kitsview.analyses.modelling.task import Outcome
 from kitsview.analyses.rows import Rows, chosen_rows, patient_ids
 from kitsview.cohort.cohort import Cohort
-from kitsview.core.columns import count_of
+from kitsview.core.columns import Column, count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import ChoiceNeededError, InputError
 from kitsview.core.result import Result
@@ -37,7 +36,9 @@ class Params(BaseParams):
     truth: Annotated[str, ColumnChoice(default="outcome")] = Field(
         title="Truth", description="Each case’s true class."
     )
-    positive: Annotated[Positive, LevelChoice(of="truth")] = None
+    positive: Annotated[str | None, LevelChoice(of="truth")] = Field(
+        None, title="Positive class", description="The value to detect, if that is unclear."
+    )
     model_call: Annotated[str | None, ColumnChoice()] = Field(
         None, title="Model’s call", description="What the readers were shown."
     )
@@ -68,6 +69,13 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     study = _study(cohort, rows, outcome, params)
     context.report(0.5)
     result = study_result(study)
+    cases = result.tables["cases"]
+    if (
+        (ids := patient_ids(cohort, cases["case"].to_numpy(), params.patient or ""))
+        != cases["case"]
+    ).any():
+        cases.insert(1, "id", ids)
+        result.columns = {**result.columns, "case": Column("Row", role="id"), "id": Column("Case")}
     calls = [*params.unaided, *params.aided, *filter(None, [params.model_call])]
     gaps = [_gap(rows, name) for name in dict.fromkeys(calls)]
     result.notes[:0] = [

@@ -31,7 +31,7 @@ class Comparison:
     event: np.ndarray | None = None
 
     def propensity(self, progress: Progress = no_progress) -> Logit:
-        return Logit.of(self.exposed, self.x, progress)
+        return Logit.of(self.exposed, self.x, self.patients, progress)
 
     def estimates(self, propensity: Logit, progress: Progress = no_progress) -> dict[str, Estimate]:
         value, _, pulls = self._weighted(np.ones(len(self.values)))
@@ -39,7 +39,7 @@ class Comparison:
         for kind in get_args(Weighting):
             weights = Weights.of(kind, self.exposed, propensity.log_odds)
             value, slopes, pulls = self._weighted(weights.values)
-            found[kind] = value, pulls + propensity.carried(slopes * weights.rates)
+            found[kind] = value, pulls + propensity.carried(slopes * weights.rates, self.patients)
         return {name: _jackknifed(*own, self.patients) for name, own in found.items()}
 
     def _weighted(self, weights: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -53,20 +53,25 @@ class Comparison:
             first, second = (shares[own] @ self.values[own] for own in (exposed, ~exposed))
             value = first - second
             slopes = shares * np.where(exposed, self.values - first, second - self.values)
-        return value, slopes, slopes / freedom_of(shares)
+        return value, slopes, slopes / freedom_of(shares, self.patients)
 
     def _adjusted(self, progress: Progress) -> tuple[float, np.ndarray]:
         x = np.column_stack([self.exposed, self.x])
         if self.event is not None:
             value, slopes = self._cox(x, None, progress)
-            return value, slopes / freedom_of(x.shape[1] / self.event.sum())
+            leverage = self.event * x.shape[1] / self.event.sum()
+            return value, slopes / freedom_of(leverage, self.patients)
         if self.measure == "risk":
-            return _standardised(Logit.of(self.values > 0, x, progress), self.exposed)
+            return _standardised(
+                Logit.of(self.values > 0, x, self.patients, progress), self.exposed
+            )
         scaled = Scaled.of(x)
         basis, triangle = np.linalg.qr(scaled.matrix)
         reach = basis @ np.linalg.solve(triangle.T, scaled.back[1])
         residuals = self.values - basis @ (basis.T @ self.values)
-        return reach @ self.values, reach * residuals / freedom_of((basis**2).sum(axis=1))
+        return reach @ self.values, reach * residuals / freedom_of(
+            (basis**2).sum(axis=1), self.patients
+        )
 
     def _cox(
         self, x: np.ndarray, weights: np.ndarray | None, progress: Progress = no_progress

@@ -26,21 +26,25 @@ class Logit:
     """Rows × columns of `matrix`: the coefficients, less those without that row, by one step."""
 
     @classmethod
-    def of(cls, yes: np.ndarray, x: np.ndarray, progress: Progress = no_progress) -> "Logit":
+    def of(
+        cls, yes: np.ndarray, x: np.ndarray, patients: np.ndarray, progress: Progress = no_progress
+    ) -> "Logit":
         fit, matrix = fit_logistic(yes, x, progress=progress), Scaled.of(x).matrix
         chance = expit(fit.fitted)
         spread = chance * expit(-fit.fitted)
         steps = matrix @ invert((matrix.T * spread) @ matrix)
-        freedom = freedom_of(spread * (steps * matrix).sum(axis=1))
+        freedom = freedom_of(spread * (steps * matrix).sum(axis=1), patients)
         pulls = steps * ((yes - chance) / freedom)[:, None]
         return cls(matrix, fit.fitted, fit.estimate[1:], pulls)
 
-    def carried(self, rates: np.ndarray) -> np.ndarray:
+    def carried(self, rates: np.ndarray, patients: np.ndarray) -> np.ndarray:
         """Each row's pull on a statistic that changes at these rates with the rows' log odds.
 
-        A row that is left out takes its own rate with it.
+        A patient who is left out takes their own rates along.
         """
-        return (self.pulls * (rates @ self.matrix - rates[:, None] * self.matrix)).sum(axis=1)
+        own = np.zeros((patients.max() + 1, self.matrix.shape[1]))
+        np.add.at(own, patients, rates[:, None] * self.matrix)
+        return (self.pulls * (own.sum(axis=0) - own[patients])).sum(axis=1)
 
 
 @dataclass(frozen=True)
@@ -64,9 +68,9 @@ def expit(log_odds: np.ndarray) -> np.ndarray:
     return np.exp(-np.logaddexp(0, -log_odds))
 
 
-def freedom_of(leverage: np.ndarray) -> np.ndarray:
-    """What a row's residual is divided by, to be its error under the fit to the others."""
-    return np.maximum(1 - leverage, _LEAST_FREEDOM)
+def freedom_of(leverage: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """What a row's residual is divided by, to be its error under the fit to other patients."""
+    return np.maximum(1 - np.bincount(patients, leverage)[patients], _LEAST_FREEDOM)
 
 
 def effective_size(weights: np.ndarray) -> float:

@@ -59,7 +59,7 @@ class Search:
         places, singles, reach = np.flatnonzero(self.free), [], []
         if not len(places):
             return []
-        lines = [self.along([place], _GRID) for place in places]
+        lines = [self.along([place], _GRID) for place in places.tolist()]
         margins = self._margins(np.concatenate(lines))
         for rows, own in zip(lines, np.split(margins, np.cumsum([*map(len, lines)])), strict=False):
             reach.append(own.max())
