@@ -47,7 +47,7 @@ class Change:
             raise ValueError(f"Labels of {labels.shape} do not cover an image of {stack.shape}.")
         shape = (size, size) if isinstance(size, int) else size or labels.shape
         middle = (np.array(labels.shape) - 1) / 2 if centre is None else np.asarray(centre, float)
-        spacing = np.ones(2) * pixel_mm
+        spacing = np.full(2, pixel_mm, float)
         angle = math.radians(self.rotation_degrees)
         cos, sin = math.cos(angle) / self.scale, math.sin(angle) / self.scale
         mirror = -1 if self.flipped else 1

@@ -38,7 +38,7 @@ class Noise:
                 return clean + self.sigma * normal()
             case "poisson":
                 counts = (clean / self._quantum).clip(0, 1e18)
-                return rng.poisson(counts) * self._quantum if self.sigma else clean
+                return rng.poisson(counts).astype(float) * self._quantum if self.sigma else clean
             case "rician":
                 return np.hypot(clean + self.sigma * normal(), self.sigma * normal())
         power = sum(normal() ** 2 for _ in range(2 * self.looks)) / (2 * self.looks)

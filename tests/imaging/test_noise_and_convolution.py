@@ -63,12 +63,12 @@ def test_other_weights_are_refused(text):
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [  # Araujo, Norris and Sim (2019), "Computing receptive fields of convolutional networks"
+    [
         ("conv11s4 pool3s2 conv5 pool3s2 conv3 conv3 conv3 pool3s2", (195, 32)),
         ("conv3 conv3 pool2 " * 2 + "conv3 conv3 conv3 pool2 " * 3, (212, 32)),
     ],
 )
-def test_alexnet_and_vgg16_have_their_published_fields(text, expected):
+def test_alexnet_and_vgg16_have_their_known_fields(text, expected):
     assert receptive_field(parse_layers(text)) == expected
 
 

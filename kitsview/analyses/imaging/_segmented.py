@@ -120,7 +120,9 @@ def by_intensity(image: Volume, count: int, mixed: bool) -> "tuple[Clusters, Mix
     from kitsview.stats.codebook import Histogram, fit_centres, nearest
     from kitsview.stats.intensity_mixture import coarsened, fit_mixture
 
-    histogram = Histogram.of(image.array)
+    # Whole numbers are counted, not sorted, and over a CT's range rounding loses nothing.
+    whole = np.ptp(image.array) > 200 and np.abs(image.array).max() < 2**15 - 1
+    histogram = Histogram.of(np.rint(image.array).astype(np.int16) if whole else image.array)
     if len(histogram.values) < count:
         cause = f"The box holds too few different values for {count} clusters."
         raise InputError(cause, "Ask for fewer, or make the box larger.")

@@ -13,7 +13,7 @@ from kitsview.analyses.contract import Advanced, Analysis, Live
 from kitsview.analyses.imaging._slices import Picture, SliceParams, picture_panel, read_picture
 from kitsview.analyses.wording import choice_title
 from kitsview.cohort.cohort import Cohort
-from kitsview.core.columns import Column
+from kitsview.core.columns import Column, format_number
 from kitsview.core.context import Context
 from kitsview.core.figures import Axis, Figure, Line, Panel, Points
 from kitsview.core.result import Result
@@ -114,12 +114,12 @@ def restate(earlier: Result | None, cohort: Cohort, params: Params, context: Con
         "The receptive field is all that can reach a unit. A trained one heeds mostly its middle.",
     ]
     return Result(
-        f"On {whole.title}, the response to {name} runs from {seen.min():z,.0f} to "
-        f"{seen.max():z,.0f}. One unit of the network’s last layer sees {last.field_pixels} pixels "
-        f"across, or {last.width_mm:.1f} × {last.height_mm:.1f} mm.",
+        f"On {whole.title}, the response to {name} runs from {format_number(seen.min())} to "
+        f"{format_number(seen.max())}. On pixels of {pixel_mm[1]:.2g} mm, a unit of the network’s "
+        f"last layer sees {last.field_pixels} across, or {last.width_mm:.1f} mm.",
         {"kernel": weights, "receptive_field": fields},
         {**_COLUMNS, **columns},
-        [_response_figure(shown, seen, kernel, magnitude), _field_figure(shown, fields)],
+        [_response_figure(shown, seen, kernel, magnitude), *_field_figures(whole, fields)],
         notes,
         {"picture": whole, "response": response},
     )
@@ -139,7 +139,7 @@ def _response_figure(
     picture: Picture, response: NDArray[np.float64], kernel: NDArray[np.float64], magnitude: bool
 ) -> Figure:
     """A kernel that keeps brightness keeps the window too; one that removes it has a sign."""
-    image = replace(picture.image(response), title=picture.shading.unit or "Value")
+    image = picture.image(response)
     reach = float(np.percentile(np.abs(response), 95)) or 1.0
     if magnitude:
         image = replace(image, limits=(0, reach))
@@ -148,14 +148,18 @@ def _response_figure(
     else:
         low, high = sorted(total * end for end in image.limits)
         image = replace(image, limits=(low, high))
+    colours = ("blue", "red") if image.diverging else ("black", "white")
+    ends = [f"{format_number(end)} {c}" for end, c in zip(image.limits, colours, strict=True)]
+    title = f"Response, {ends[0]} to {ends[1]}"
     panels = [
         picture_panel(f"Slice, {picture.width}", [picture.image()]),
-        picture_panel("Response", [image]),
+        picture_panel(title, [image]),
     ]
     return Figure("response", "The kernel’s response", panels, 2)
 
 
-def _field_figure(picture: Picture, fields: pd.DataFrame) -> Figure:
+def _field_figures(whole: Picture, fields: pd.DataFrame) -> list[Figure]:
+    picture = whole.cut(max(60, 2 * fields[["width_mm", "height_mm"]].to_numpy().max()))
     x, y = picture.in_mm(*(picture.focus + 0.5))
     across = x + np.outer(fields["width_mm"], [-0.5, 0.5, 0.5, -0.5, -0.5, np.nan])
     up = y + np.outer(fields["height_mm"], [-0.5, -0.5, 0.5, 0.5, -0.5, np.nan])
@@ -169,10 +173,11 @@ def _field_figure(picture: Picture, fields: pd.DataFrame) -> Figure:
         Axis("Field across (mm)", limits=(0, 1.05 * widths.max())),
         [Line(numbers, widths), Points(numbers, widths)],
     )
-    drawn = picture_panel(
-        "Each layer’s field", [picture.image(), *picture.borders(), *squares], True
-    )
-    return Figure("receptive_field", "Receptive field", [drawn, growth], 2)
+    drawn = picture_panel("", [picture.image(), *picture.borders(), *squares], axes=True)
+    return [
+        Figure("receptive_field", "Each layer’s receptive field", [drawn]),
+        Figure("field_growth", "Receptive field by layer", [growth]),
+    ]
 
 
 ANALYSIS = Analysis(

@@ -86,7 +86,7 @@ def restate(earlier: Result | None, cohort: Cohort, params: Params, context: Con
     noisy = {
         n: own.add(clean, np.random.default_rng(params.seed), grain) for n, own in noises.items()
     }
-    rows, contrasts = [], []
+    rows, contrasts = [], list[dict[str, Any]]()
     for name, noise in noises.items():
         found = [(noisy[name][own].mean(), noisy[name][own].var()) for own in regions.values()]
         expected = [noise.moments(clean[own]) for own in regions.values()]

@@ -43,5 +43,6 @@ class Adoption:
             return adopt(mask, made(proposal), locked), _REMARK
 
         self._show_panel()
+        editor.choose(label=editor.mask.labels.find("tumor") or editor.choices.label)
         editor.display.set(masks=True)
         editor.run("Take the result’s mask", work)

@@ -79,7 +79,7 @@ class Block:
             *(first[n] + sides[n] * (np.arange(self.counts[n]) + 0.5) for n in range(3))
         )
         squares = sum(sum(map(np.multiply, way, offsets)) ** 2 for way in self.image.grid.steps)
-        return self._upright(squares > radius_mm**2)
+        return self._upright(np.greater(squares, radius_mm**2))
 
     def on_voxels(self, field: NDArray[Any]) -> Field:
         """Interpolated over the box, in the image's own order of axes."""

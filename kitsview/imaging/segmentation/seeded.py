@@ -20,7 +20,7 @@ from kitsview.imaging.volume import Volume
 
 MOST_CELLS = 350_000
 MOST_STROKES = 500
-MOST_STROKE_VOXELS = 20_000_000
+MOST_STROKE_VOXELS = 5_000_000
 
 # Chosen on the demo cohort; tests/benchmarks/segmentation.py scores them.
 _SMOOTHING_MM = 0.75

@@ -1,4 +1,4 @@
-"""Normalised cuts (Shi and Malik 2000) of a graph that joins cells which are near and alike."""
+"""Normalised cuts of a graph that joins cells which are near and alike."""
 
 import itertools
 
@@ -56,7 +56,7 @@ def embedding(
 
 
 def memberships(modes: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Turns the modes so that each is large in one cluster (Damle, Minden and Ying 2019)."""
+    """Turns the modes so that each is large in one cluster, by a QR decomposition with pivots."""
     pivots = linalg.qr(modes.T, mode="r", pivoting=True)[1][: modes.shape[1]]
     left, _, right = linalg.svd(modes[pivots].T)
     scores = np.abs(modes @ left @ right)

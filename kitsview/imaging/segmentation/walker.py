@@ -1,4 +1,4 @@
-"""The random walker (Grady 2006): the chance that a walk from each cell ends on an inside seed."""
+"""The random walker: the chance that a walk from each cell ends on an inside seed."""
 
 from collections.abc import Sequence
 
@@ -39,7 +39,7 @@ def walk(
     scale = free / np.sqrt(np.where(free, degree, np.float32(1)))
     for own, stride in zip(weights, strides, strict=True):
         own *= scale * np.roll(scale, -stride)
-    residual = pull * scale
+    residual = (pull * scale).astype(np.float32, copy=False)
     solution, direction = np.zeros_like(residual), residual.copy()
     goal = tolerance**2 * float(residual @ residual)
     for done in range(_ROUNDS):
