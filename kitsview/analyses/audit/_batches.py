@@ -36,6 +36,8 @@ class Batches:
     names: list[str]
     baseline: str
     notes: tuple[str, ...]
+    by_id: bool
+    """The names hold patients’ ids, which a finding must not."""
 
 
 def usual_order(subject: Subject) -> str:
@@ -108,7 +110,8 @@ def read_batches(subject: Subject, name: str, params: "Params", context: Context
         baseline = span(codes == BASELINE)
     if column.kind != "date":
         notes.append(f"“{column.label}” is no date, so a drift along it need not be one in time.")
-    return Batches(column.title, watched, codes.astype(int), names, baseline, (*rows.notes, *notes))
+    by_id, notes = column.role == "id" or name == cohort.id_column, [*rows.notes, *notes]
+    return Batches(column.title, watched, codes.astype(int), names, baseline, tuple(notes), by_id)
 
 
 def _ranks(rows: Rows, name: str) -> np.ndarray:

@@ -171,10 +171,11 @@ def _finding(
         return Finding("passed", title, sentence, figure, "drift")
     code, term = np.unravel_index(np.nanargmax(np.abs(chart.distance)), chart.single.shape)
     furthest = chart.distance[code, term]
+    when = f" ({batches.names[alarms[0]]})" * (not batches.by_id)
     sentence = (
         f"The {name} left the control limit in {len(alarms)} of {among}, first in "
-        f"{batches.names[alarms[0]]}. “{stream.titles[term]}” reached {abs(furthest):.1f} standard "
-        f"errors {'above' if furthest > 0 else 'below'} the baseline, where the limit is "
+        f"batch {alarms[0] + 1}{when}. “{stream.titles[term]}” reached {abs(furthest):.1f} "
+        f"standard errors {'above' if furthest > 0 else 'below'} the baseline, where the limit is "
         f"{chart.limit:.1f}."
     )
     cases = tuple(case for code in alarms for case in members[code])

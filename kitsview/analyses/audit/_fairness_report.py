@@ -10,6 +10,7 @@ import pandas as pd
 from kitsview.analyses.audit import _gap_tables as tables
 from kitsview.analyses.audit._findings import ALARM, Finding, Severity
 from kitsview.analyses.audit._group_gaps import Gap, Grouped, Scores
+from kitsview.analyses.audit._stating import with_findings
 from kitsview.analyses.groups import Group
 from kitsview.analyses.modelling.reports.performance import BOUNDS, forest
 from kitsview.analyses.modelling.reports.subgroups import FEWEST_TO_JUDGE
@@ -79,8 +80,7 @@ def report(found: Grouped, params: "Params", context: Context) -> Result:
         "incomplete": Column("Share lacking an input", decimals=3),
     }
     notes = [*found.notes, *tables.horizon_notes(found.outcome), *_threshold_notes(found, params)]
-    notes += [own.sentence for own in (*findings, *small) if own.severity != "passed"]
-    return Result(
+    result = Result(
         _summary(found, judged, measures, bool(small)),
         {
             "gaps": pd.DataFrame(gaps),
@@ -90,8 +90,9 @@ def report(found: Grouped, params: "Params", context: Context) -> Result:
         columns,
         _figures(found, measures, scores),
         notes,
-        {"findings": [*findings, *small], "grouped": found},
+        {"grouped": found},
     )
+    return with_findings(result, [*findings, *small])
 
 
 def _judge(found: Grouped, measures: Mapping[str, Measure], scores: Scores) -> list[_Judged]:

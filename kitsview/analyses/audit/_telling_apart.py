@@ -51,8 +51,8 @@ def tell_apart(
     target = Target("classes", sources, len(known))
     folds = repeated_folds(target, patients, _FOLDS, 1, seed)
     method = Method(("logistic", "random-forest") if flexible else ("logistic",), seed=seed)
-    held_out = Trial(x, tuple(inputs), target, patients, folds, method).held_out(context)
-    return scored(held_out, seed)
+    trial = Trial(x, tuple(inputs), target, patients, folds, method)
+    return scored(trial.held_out(context, bare=trial.is_plain), seed)
 
 
 def scored(held_out: HeldOut, seed: int) -> Telling:

@@ -16,6 +16,7 @@ from kitsview.analyses.audit._shifts import (
     Transported,
     findings_of,
 )
+from kitsview.analyses.audit._stating import with_findings
 from kitsview.analyses.audit._strata import terms_of
 from kitsview.analyses.modelling.model import Model
 from kitsview.analyses.modelling.reports.calibration import recalibration_section
@@ -61,14 +62,13 @@ def report(model: Model, journey: Journey, found: Transported, seed: int) -> Res
     fields = "shift", "verdict", "metric", *BOUNDS, "rests_on", "p", "p_adjusted"
     tables = {"shifts": gaps.table_of(shifts, *fields)}
     notes = [*journey.notes, *gaps.horizon_notes(outcome)]
-    notes += [own.sentence for own in findings if own.severity != "passed"]
     for section in sections:
         tables |= section.tables
         columns |= section.columns
         notes += section.notes
     figures = [figure for section in sections for figure in section.figures]
     summary = _summary(model, journey, found)
-    return Result(summary, tables, columns, figures, notes, {"findings": findings})
+    return with_findings(Result(summary, tables, columns, figures, notes), findings)
 
 
 def _summary(model: Model, journey: Journey, found: Transported) -> str:

@@ -10,6 +10,7 @@ from kitsview.analyses.audit._batches import read_batches, usual_order
 from kitsview.analyses.audit._drift import STREAMS, drift
 from kitsview.analyses.audit._findings import Finding
 from kitsview.analyses.audit._gap_tables import horizon_notes
+from kitsview.analyses.audit._stating import with_findings
 from kitsview.analyses.audit._subject import Subject
 from kitsview.analyses.modelling.reports.shown import Section
 from kitsview.analyses.wording import COMMON_COLUMNS, listed
@@ -34,14 +35,15 @@ class Watch:
 
     def result(self, coverage: float) -> Result:
         own = abstaining.abstention_section(self.doubts, self.curves, coverage)
-        return Result(
+        result = Result(
             self.summary,
             self.drift.tables | own.tables,
             {**COMMON_COLUMNS, **self.drift.columns, **own.columns},
             [*self.drift.figures, *own.figures],
             list(self.notes),
-            {"findings": self.findings, "watch": self},
+            {"watch": self},
         )
+        return with_findings(result, self.findings)
 
 
 def watch(subject: Subject, params: "Params", context: Context) -> Watch:
@@ -60,11 +62,7 @@ def watch(subject: Subject, params: "Params", context: Context) -> Watch:
             section, findings = drift(subject, batches, each, params.seed, context)
         charted = {n: own for n, own in zip(STREAMS, findings, strict=True) if own.figure}
         moved = [name for name, own in charted.items() if own.severity != "passed"]
-        what = (
-            f"drift of {listed(moved)}"
-            if moved
-            else f"no drift of {listed(charted or ['anything'])}"
-        )
+        what = f"drift of {listed(moved)}" if moved else "no drift was found"
         summary += f", by “{batches.label}”: {what}."
         if "calibration" not in charted:
             summary += " Without outcomes, that says nothing of its accuracy."
@@ -80,6 +78,4 @@ def watch(subject: Subject, params: "Params", context: Context) -> Watch:
     elif any(own.severity == "passed" for own in abstained):
         summary += " Abstaining would not clearly lower its error."
     notes = [*section.notes, *horizon_notes(subject.model.outcome)]
-    notes += [own.sentence for own in findings if own.severity != "passed"]
-    notes += [own.sentence for own in abstained]
     return Watch(summary, section, doubts, abstaining.curves(doubts), findings + abstained, notes)

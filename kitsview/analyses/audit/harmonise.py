@@ -103,7 +103,7 @@ def _subject(cohort: Cohort, params: Params, context: Context) -> "Subject":
     return subject_of(model, cohort, context, ["The usual model was fitted for this check."])
 
 
-CHECK = Check(examine, {"linear": True})
+CHECK = Check(examine, {"linear": True}, batch="by")
 ANALYSIS = Analysis(
     title="Harmonise",
     summary="ComBat inside folds, before and after: the features, the batch and the model.",

@@ -56,7 +56,7 @@ def examine(subject: "Subject", params: Params, context: Context) -> Result:
     return report(model, journey, found, seed)
 
 
-CHECK = Check(examine, {"linear": True})
+CHECK = Check(examine, {"linear": True}, batch="by")
 ANALYSIS = Analysis(
     title="Transport",
     summary="How a frozen model fares on another cohort or stratum, and what shift it meets.",

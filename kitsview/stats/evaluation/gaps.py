@@ -26,6 +26,7 @@ from kitsview.stats.evaluation.resampling import (
 )
 from kitsview.stats.learning.contract import Target
 from kitsview.stats.learning.held_out import HeldOut
+from kitsview.stats.survival.held_out_scores import calibration_slope as hazard_slope
 from kitsview.stats.survival.held_out_scores import status_at, survival_metrics
 
 Aspect = Literal["outcome", "discrimination", "accuracy", "level", "slope", "errors", "decisions"]
@@ -231,6 +232,9 @@ def _slope(part: int, side: Side) -> Score:
     if (rests_on := side.rarer(part)) < 2:
         return Score(_UNKNOWN, rests_on)
     statistic = partial(calibration_slope, emphasis=known * side.importance)
+    if side.held_out.target.kind == "survival":  # Cox's, which a higher hazard for all leaves alone
+        view = side.held_out
+        statistic = partial(hazard_slope, position=side.position, emphasis=side.importance)
     return Score(resample(statistic, view, side.resamples).interval("any", rests_on), rests_on)
 
 

@@ -112,11 +112,14 @@ def observed_to_expected(held_out: HeldOut, weights: np.ndarray, position: int) 
     return observed / weighted_mean(binary.predictions[..., 1], weights)
 
 
-def calibration_slope(held_out: HeldOut, weights: np.ndarray, position: int) -> np.ndarray:
+def calibration_slope(
+    held_out: HeldOut, weights: np.ndarray, position: int, emphasis: np.ndarray | float = 1.0
+) -> np.ndarray:
     """Cox's coefficient, until that time, for the log of the predicted cumulative hazard.
 
     Below 1, the risks are too extreme. Each fold is a stratum, and a resample takes one Newton
-    step from the fit to all repeats. It is NaN if the predictions are constant.
+    step from the fit to all repeats. It is NaN if the predictions are constant. `emphasis` weights
+    the rows in the fit itself.
     """
     time, event, times = follow_up(held_out.target)
     survival = np.clip(held_out.predictions[..., position], _LEAST_RISK, 1 - _LEAST_RISK)
@@ -125,7 +128,10 @@ def calibration_slope(held_out: HeldOut, weights: np.ndarray, position: int) -> 
         return np.full((repeats, weights.shape[1]), np.nan)
     strata = held_out.folds + (held_out.folds.max() + 1) * np.arange(repeats)[:, None]
     logs = np.log(-np.log(survival)).reshape(-1, 1)
-    fit = fit_cox(np.tile(time, repeats), np.tile(happened, repeats), logs, strata=strata.ravel())
+    time, happened, counts = (
+        np.tile(own, repeats) for own in (time, happened, np.ones(len(time)) * emphasis)
+    )
+    fit = fit_cox(time, happened, logs, strata=strata.ravel(), weights=counts)
     influence = fit.score_residuals().reshape(repeats, -1) * repeats * fit.std_error**2
     return fit.estimate + influence @ (weights - 1)
 
