@@ -151,7 +151,9 @@ def _checklist(options: Options, chosen: Sequence[str], optional: bool, automati
         items[name] = item = QListWidgetItem(text, listing)
         item.setCheckState(Qt.CheckState.Checked if name in place else Qt.CheckState.Unchecked)
 
-    listing.setFixedHeight(max(listing.sizeHintForRow(0), 0) * min(len(items), _LISTED_ROWS) + 6)
+    is_short = len(items) <= _LISTED_ROWS + 1  # its last row takes less room than a search would
+    rows = len(items) if is_short else _LISTED_ROWS
+    listing.setFixedHeight(max(listing.sizeHintForRow(0), 0) * rows + 6)
 
     def tick_found() -> None:
         found = [item for item in items.values() if not item.isHidden()]
@@ -172,7 +174,7 @@ def _checklist(options: Options, chosen: Sequence[str], optional: bool, automati
     search.textChanged.connect(narrow)
     hint = label("With none ticked, the usual ones are used.", "muted", wrap=True)
     every = button("All", tick_found, "Tick all that are listed, or untick them")
-    if is_short := len(items) <= _LISTED_ROWS:
+    if is_short:
         every.setFixedWidth(every.fontMetrics().horizontalAdvance("n" * 6))
         group = holding(column(row(listing, column(every, None)), hint))
     else:

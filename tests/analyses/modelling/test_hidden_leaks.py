@@ -68,7 +68,8 @@ def test_a_patients_name_groups_visits_but_a_surgeons_does_not():
     assert task(table.assign(surgeon_name=keys)).patients.max() == 119
 
 
-def test_a_later_column_that_is_joined_under_a_new_name_is_still_later(demo, tmp_path):
+def test_a_later_column_that_is_joined_under_a_new_name_is_still_later(demo, tmp_path, monkeypatch):
+    monkeypatch.setenv("KITSVIEW_CONFIG", str(tmp_path))  # a join is remembered
     ids, size = demo.record[demo.id_column], demo.record["pathologic_size"]
     table = pd.DataFrame({ids.name: ids, "lab_mm": (10 * size).round(6), "lab_other": size % 1})
     table.to_csv(tmp_path / "lab.csv", index=False)
