@@ -13,6 +13,7 @@ from kitsview.analyses.imaging._pixel_pairs import read_pairs
 from kitsview.cohort.case import Case
 from kitsview.core.columns import Column
 from kitsview.core.context import LocalContext
+from kitsview.imaging.labels import Label, LabelSet
 from kitsview.stats.bsgc.pairs import PixelPairs
 from tests.stats.bsgc.lesions import lesions
 
@@ -99,6 +100,32 @@ def test_folds_and_a_patients_lesions_are_held_out_together():
     patients = np.arange(24) % 12
     assert chances(run(cohort_of(patient_id=patients))) == pytest.approx(refitted(patients))
     assert "12 patients" in run(cohort_of(whose=patients), patient="whose").summary
+
+
+def test_one_scan_under_two_ids_is_held_out_together():
+    found = run(cohort_of([case_of(4, REGIONS[1])]))
+    regions, patients = [*REGIONS[:4], REGIONS[1], *REGIONS[5:]], np.arange(24)
+    patients[4] = 1
+    expected = cross_val_predict(
+        pipeline(), regions, CLASSES, groups=patients, cv=LeaveOneGroupOut(), method="predict_proba"
+    )
+    assert chances(found) == pytest.approx(expected[:, 1])
+    assert "23 patients" in found.summary
+    assert "p1, p4: copies of one scan count as one patient." in found.notes
+    parts = ["train"] * 18 + ["test"] * 6
+    with pytest.raises(InputError, match="also in training: p20"):
+        run(cohort_of([case_of(20, REGIONS[1])], part=parts), partition="part")
+
+
+def test_a_kidney_never_stands_in_for_a_missing_tumour():
+    names = ["kidney" if number == 3 else "tumor" for number in range(24)]
+    cases = [
+        replace(case, labels=LabelSet({1: Label(name)}))
+        for case, name in zip(cohort_of(), names, strict=True)
+    ]
+    found = run(cohort_of(cases))
+    assert "p3" not in found.artefacts["cases"]
+    assert "p3: left out. It has “Kidney”, but no “Tumour” as the others have." in found.notes
 
 
 def test_a_test_set_is_scored_by_the_model_of_the_training_rows():

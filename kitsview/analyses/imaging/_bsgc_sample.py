@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from kitsview.analyses.imaging._copies import copies_notes, with_copies_joined
 from kitsview.analyses.imaging._pixel_pairs import read_pairs
 from kitsview.analyses.modelling.guards import usual_decision_time
 from kitsview.analyses.modelling.locked_rows import named_test_rows, without_test_rows
@@ -70,6 +71,9 @@ def read_sample(cohort: Cohort, params: "Params", context: Context) -> Sample:
     )
     usable = np.array([case in readings and bool(readings[case].by_phase) for case in task.cases])
     task = _only(task, usable)
+    patients = with_copies_joined(task.patients, [readings[case].sign for case in task.cases])
+    notes += copies_notes(task.cases, task.patients, patients)
+    task = replace(task, patients=patients)
     _require_classes(task, " ".join(note for note in by_case if ": left out." in note))
     notes += [*task.notes, *by_case]
     pixels = [readings[case].pixel_mm for case in task.cases]

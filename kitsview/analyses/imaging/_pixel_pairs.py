@@ -1,5 +1,6 @@
 """Reads each case's neighbouring pixels, in one or two phases, and remembers them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from kitsview.cohort.remembering import keep, recall
 from kitsview.core.context import Context
 from kitsview.core.errors import ChoiceNeededError, InputError
 from kitsview.imaging.grid import Grid
+from kitsview.imaging.labels import Label
 from kitsview.imaging.region import Region
 from kitsview.imaging.volume import Volume
 from kitsview.stats.bsgc.pairs import PixelPairs
@@ -21,6 +23,7 @@ from kitsview.stats.bsgc.pairs import PixelPairs
 LEAST_PAIRS = 25
 """They make a symmetric matrix of 50 counts, the smallest in the method's own study."""
 _LEAST_COVERED = 0.9
+_CACHE = "lesion-pairs"
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,13 @@ class Reading:
     by_phase: list[PixelPairs]
     notes: list[str]
     pixel_mm: float = np.nan
+    label: str = ""
+    """The title of the one that was read."""
+
+    @property
+    def sign(self) -> bytes:
+        """The same for two copies of a lesion."""
+        return b"".join(own.tobytes() for own in vars(self.by_phase[0]).values())
 
 
 def read_pairs(
@@ -54,9 +64,22 @@ def read_pairs(
             cause = f"The region is too small for a GLCM, with under {LEAST_PAIRS} pairs of pixels."
             return Reading([], [f"left out. {cause}"])
         notes = dict.fromkeys(note for own in found for note in own["notes"])
-        return Reading(pairs, list(notes), found[0]["pixel_mm"])
+        return Reading(pairs, list(notes), found[0]["pixel_mm"], found[0]["label"])
 
-    return context.map(read, cases, "Reading the scans")
+    readings = context.map(read, cases, "Reading the scans")
+    return readings if label else _of_one_label(readings)
+
+
+def _of_one_label(readings: list[Reading]) -> list[Reading]:
+    """A mask that lacks the tumour may hold one other label, whose texture is no tumour's."""
+    titles = Counter(own.label for own in readings if own.by_phase)
+    usual = max(titles, key=lambda title: (Label(title).key == "tumor", titles[title]), default="")
+    return [
+        Reading([], [f"left out. It has “{own.label}”, but no “{usual}” as the others have."])
+        if own.by_phase and own.label != usual
+        else own
+        for own in readings
+    ]
 
 
 class _Lesion:
@@ -66,6 +89,7 @@ class _Lesion:
         self._case, self._label, self._volume = case, label, volume
         self._stamp = stamp(case)  # taken first, so a file that changes meanwhile is read again
         self._notes: list[str] = []
+        self._title = ""
 
     def remembered(self, phase: str | None) -> dict[str, Any]:
         case = self._case
@@ -75,8 +99,8 @@ class _Lesion:
         if not (self._stamp and case.mask_path):
             return self._measure(phase)
         name = case.mask_path.resolve(), phase, self._label, self._volume
-        if (found := recall("pixel-pairs", name, self._stamp)) is None:
-            keep("pixel-pairs", name, self._stamp, found := self._measure(phase))
+        if (found := recall(_CACHE, name, self._stamp)) is None:
+            keep(_CACHE, name, self._stamp, found := self._measure(phase))
         return found
 
     @cached_property
@@ -86,6 +110,7 @@ class _Lesion:
 
         mask = self._case.read_mask()
         label = choose_label(mask, self._label or mask.labels.find("tumor"))
+        self._title = mask.labels[label].title
         image = self._case.read_image()
         self._notes += [*mask.notes, *image.notes, *check_fit(mask, image.grid)]
         return image, resample(largest_parts(mask.regions[label], 1)[0], image.grid)
@@ -105,6 +130,7 @@ class _Lesion:
         return {
             "pairs": [own.tolist() for own in vars(pairs).values()],
             "notes": [*self._notes, *image.notes],
+            "label": self._title,
             "pixel_mm": float(np.delete(image.spacing, largest.axis).mean()),
         }
 
