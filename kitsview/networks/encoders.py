@@ -56,7 +56,8 @@ class Encoder:
         areas = planes.share_of(tumour).sum(axis=(1, 2))
         chosen, uses = np.unique(typical_planes(areas, slices), return_counts=True)
         pictures = (windowed(planes.sample(scan.array, AIR_HU)[chosen], window) + 1) / 2
-        return np.average(self.vectors(pictures), axis=0, weights=uses).astype(np.float32)
+        vectors = self.vectors(np.asarray(pictures, np.float32))
+        return np.average(vectors, axis=0, weights=uses).astype(np.float32)
 
 
 def load_encoder(name: str, device: str) -> Encoder:

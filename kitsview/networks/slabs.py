@@ -44,7 +44,7 @@ def slab_of(scan: Volume, mask: Mask, design: SegmenterDesign) -> Slab:
             most, labelled = np.maximum(most, share), labelled + share
     classes[labelled < 0.5] = 0
 
-    is_kept = classes.any(axis=(1, 2))
+    is_kept = np.asarray(classes.any(axis=(1, 2)))
     empty = np.flatnonzero(~is_kept)
     is_kept[empty[:: max(-(-len(empty) // _EMPTY_PLANES), 1)]] = True
     middles = np.flatnonzero(is_kept)
@@ -67,7 +67,7 @@ def draw_patches(
     """Every case is as likely as another, and so is every label, however small."""
     images, classes = [], []
     for _ in range(count):
-        slab = slabs[random.integers(len(slabs))]
+        slab = slabs[int(random.integers(len(slabs)))]
         body, *labels = slab.anchors
         on_a_label = labels and random.random() < _ON_A_LABEL
         points = labels[random.integers(len(labels))] if on_a_label else body

@@ -1,7 +1,7 @@
 """One loop for both networks: AdamW on a cosine schedule, stopped early by validation patients."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,11 +86,18 @@ def train(
     schedule: Schedule,
     device: str,
     progress: Progress,
+    shares: Sequence[float] = (),
 ) -> Iterator[Trained]:
-    """Yields after each epoch. `draw` gives so many augmented examples of training patients."""
+    """Yields after each epoch. `draw` gives so many augmented examples of training patients.
+
+    A classifier starts from the classes' `shares`, or an early stop would leave it miscalibrated.
+    """
     random = np.random.default_rng(schedule.seed)
     torch.manual_seed(schedule.seed)
     network = build(design, device)
+    if shares:
+        logs = torch.tensor(shares).log()
+        network.head.bias.data.copy_(logs[1:] - logs[0])
     optimiser = torch.optim.AdamW(
         network.parameters(), schedule.learning_rate, weight_decay=_WEIGHT_DECAY, fused=True
     )

@@ -68,6 +68,13 @@ def test_training_stops_early_and_keeps_the_weights_of_its_best_epoch():
     assert kept == pytest.approx(min(last.validation_loss), rel=1e-4)
 
 
+def test_a_classifier_starts_from_the_shares_of_the_classes():
+    blank = np.zeros((2, 1, 8, 8), np.float32), np.arange(2)
+    still = Schedule(1, 1, 1, 1e-9, 0)
+    (own,) = train(classifier(), lambda *_: blank, blank, still, "cpu", no_progress, [0.2, 0.8])
+    assert own.weights["head.bias"] == pytest.approx(np.log(4))
+
+
 def test_a_gpu_is_taken_only_if_there_is_one(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     assert [choose_device(own) for own in (None, "gpu", "cpu")] == ["cuda", "cuda", "cpu"]

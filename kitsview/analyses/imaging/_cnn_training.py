@@ -76,15 +76,15 @@ def train_folds(
         examples = [each[row] for row in learning], target.values[learning]
         draw = partial(draw_views, *examples, design, augmentation)
         step = Stretch(context, fold / count, (fold + 1) / count, f"Training fold {fold + 1}")
-        schedule = shared.schedule_of(params, fold)
-        for trained in train(design, draw, validation, schedule, device, step.report):
+        schedule, usual = shared.schedule_of(params, fold), _shares(target[rest])
+        start = np.maximum(usual, 1 / len(rest)).tolist()
+        for trained in train(design, draw, validation, schedule, device, step.report, start):
             trainings[fold:] = [trained]
             if params.save_checkpoint and trained.best_epoch == trained.epochs:
                 chances[tested] = predict(trained.weights, tested)
                 save_checkpoint(checkpoint(), params.save_checkpoint)
             context.show(shared.loss_figure(trainings, params, LOSS, running=True))
         chances[tested] = predict(trained.weights, tested)
-        usual = _shares(target[rest])
         own = _decisions(predict(trained.weights, checking), target[checking], usual)
         decided.append((own, _decisions(np.tile(usual, (len(rest), 1)), target[rest], usual)))
 
