@@ -1,6 +1,6 @@
 """The Results dock: the chosen analysis's form at the left, and its latest result beside it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,12 +12,12 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from kitsview.analyses import registry
-from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.editing import reloaded
 from kitsview.core.context import Context
 from kitsview.core.errors import ChoiceNeededError, InputError
 from kitsview.core.result import Result
 from kitsview.gui.file_choosers import TABLE_OUTPUTS, choose_output
+from kitsview.gui.panels.live_updates import LiveUpdates
 from kitsview.gui.widgets import Notice, button, column, holding, label, row, scrolling
 from kitsview.gui.workspace import Workspace
 from kitsview.report.export import write_result
@@ -52,9 +52,7 @@ class ResultsPanel(QWidget):
         self._running = False
         self._rows: NDArray[np.int64] = np.empty(0, np.int64)
         """Those of the cohort that the result was asked for."""
-        self._given: dict[str, Any] = {}
-        """The form's values, as they were for the result that is shown or on its way."""
-        self._ran_on: Callable[[], Cohort] | None = None
+        self._live = LiveUpdates(workspace.jobs, self._take_restated, self.notice.show_error)
         self.outdated = Notice()
         self._pinned_results: list[Result] = []
         self.pinned: list[ResultView] = []
@@ -109,11 +107,9 @@ class ResultsPanel(QWidget):
         from kitsview.analyses.contract import ModelChoice
 
         name, select = self._name, cache(self._workspace.selector())
-        self._given, self._ran_on = self.form.values(), select
-        model = self._workspace.model
-        given = self._given | {
-            field: model for field in self.form.marked(ModelChoice) if not self._given[field]
-        }
+        given, model = self.form.values(), self._workspace.model
+        self._live.begin(given, select)
+        given |= {field: model for field in self.form.marked(ModelChoice) if not given[field]}
         self.notice.clear()
         self._rows = np.sort(self._workspace.rows)
         self._show(None, "Running…", running=True)
@@ -153,7 +149,7 @@ class ResultsPanel(QWidget):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            if not self._is_live_edit():
+            if not (self.form and self.result and self._live.is_live_edit(self.form)):
                 self.run()
         else:
             super().keyPressEvent(event)
@@ -169,36 +165,10 @@ class ResultsPanel(QWidget):
                 if parameter.marker(StepChoice):
                     self._values.setdefault(name, {})[parameter.name] = str(Step.of(self.result))
 
-    def _live_values(self) -> dict[str, Any]:
-        from kitsview.analyses.contract import Live
-
-        form = self.form
-        return {name: form.fields[name].value() for name in form.marked(Live)} if form else {}
-
-    def _is_live_edit(self) -> bool:
-        """Enter was pressed in a field that the result follows, and nothing else differs."""
-        live = self._live_values()
-        return bool(
-            self.form
-            and self.result
-            and self.form.focused() in live
-            and self.form.values() == self._given | live
-        )
-
     def _restate(self) -> None:
-        """Follow the live fields. If a run is on its way, this is called again when it ends."""
-        result, select, live = self.result, self._ran_on, self._live_values()
-        if result is None or select is None or self._given == self._given | live:
-            return
-        self._given |= live
-        self._workspace.jobs.start(
-            "restating",
-            "Updating",
-            lambda context: registry.restate(result, select(), live, context),
-            self._take_restated,
-            failed=self.notice.show_error,
-            interrupt=False,
-        )
+        """If a run is on its way, this is called again when it ends."""
+        if self.form and self.result:
+            self._live.follow(self.form, self.result)
 
     def _take_restated(self, result: Result) -> None:
         if self.view:
@@ -295,7 +265,7 @@ class ResultsPanel(QWidget):
     def _show(self, result: Result | None, otherwise: str = "", running: bool = False) -> None:
         self._running = running
         if result is not self.result:
-            self._workspace.jobs.drop("restating")
+            self._live.stop()
         self.run_button.setText("Cancel" if running else "Run")
         old, self.result, self.view = self.view, result, None
         if old:
@@ -334,7 +304,6 @@ class ResultsPanel(QWidget):
         if self.form:
             self.form.offer(result.artefacts.get("offers", {}))
             self.form.forget_saving()
-            self._given |= dict.fromkeys(self.form.saving)
         self._restate()
         if "kept" in result.artefacts and (cohort := self._workspace.cohort) is not None:
             update = self._workspace.update_cohort
