@@ -1,6 +1,6 @@
 """How often transport, harmonise, fairness and monitor raise an alarm, on clean data and on faults.
 
-Run as `python -m tests.benchmarks.false_alarms [charts|analyses] [RUNS]`.
+Run as `python -m tests.benchmarks.false_alarms [charts|analyses] [RUNS] [KIND...]`.
 """
 
 import sys
@@ -53,7 +53,7 @@ def charts(runs):
 
 def analyses(runs):
     """Whole analyses at their defaults, each with a new model of 200 patients and 300 new ones."""
-    for kind in ("classes", "number", "survival"):
+    for kind in sys.argv[3:] or ("classes", "number", "survival"):
         raised = Counter()
         for run in range(runs):
             old, new = patients(200, 2 * run), patients(300, 2 * run + 1)

@@ -122,9 +122,9 @@ def abstention_section(doubts: Doubts, table: pd.DataFrame, coverage: float) -> 
     figures, tables = [], {"patients": patients}
     if len(table):
         marks: list[Mark] = [Rule(x=coverage, series=None, sets="coverage")]
-        for series, (rule, own) in enumerate(table.groupby("rule", sort=False)):
-            bounds = own[["estimate", "lower", "upper"]].to_numpy().T
-            marks += banded(own["answered"].to_numpy(), bounds, RULES[str(rule)], series)
+        for series, (key, part) in enumerate(table.groupby("rule", sort=False)):
+            bounds = part[["estimate", "lower", "upper"]].to_numpy().T
+            marks += banded(part["answered"].to_numpy(), bounds, RULES[str(key)], series)
         panel = Panel(
             Axis("Share of patients answered"), Axis(doubts.error), marks, legend="Passed over"
         )
@@ -134,14 +134,14 @@ def abstention_section(doubts: Doubts, table: pd.DataFrame, coverage: float) -> 
         flagged = patients[list(doubts.by_rule)].any(axis=1)
         dots = [
             Points(
-                own["score"].to_numpy(),
-                own["novelty"].to_numpy(),
-                own["case"].tolist(),
+                part["score"].to_numpy(),
+                part["novelty"].to_numpy(),
+                part["case"].tolist(),
                 name=name,
                 series=n,
             )
             for n, name in enumerate(["Answered", "Passed over"])
-            if len(own := patients[flagged == n])
+            if len(part := patients[flagged == n])
         ]
         panel = Panel(Axis(doubts.label), Axis("Novelty (percentile of training)"), dots)
         figures.append(

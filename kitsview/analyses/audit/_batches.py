@@ -69,7 +69,7 @@ def read_batches(subject: Subject, name: str, params: "Params", context: Context
     rows = Rows(values.to_frame(), {name: column})
     is_new, notes = everyone.is_new, []
     counts = [everyone[own].patient_count for own in (~is_new, is_new)]
-    from_training = min(counts) >= _LEAST_BASELINE
+    from_training = min(counts) >= _LEAST_BASELINE and not _are_mingled(rows, name, is_new)
     rows = replace(rows, table=rows.table[is_new] if from_training else rows.table).complete()
     steps, titles = _steps(rows, name, params.period)
     order = np.lexsort((_ranks(rows, name), steps))
@@ -112,6 +112,15 @@ def read_batches(subject: Subject, name: str, params: "Params", context: Context
         notes.append(f"“{column.label}” is no date, so a drift along it need not be one in time.")
     by_id, notes = column.role == "id" or name == cohort.id_column, [*rows.notes, *notes]
     return Batches(column.title, watched, codes.astype(int), names, baseline, tuple(notes), by_id)
+
+
+def _are_mingled(rows: Rows, name: str, is_new: np.ndarray) -> bool:
+    """The new patients are no later than the training ones, as when they only lack the outcome."""
+    known = rows.table[name].notna().to_numpy()
+    ranks, is_new = _ranks(replace(rows, table=rows.table[known]), name), is_new[known]
+    if is_new.all() or not is_new.any():
+        return False
+    return bool(np.median(ranks[is_new]) < np.quantile(ranks[~is_new], 0.9))
 
 
 def _ranks(rows: Rows, name: str) -> np.ndarray:

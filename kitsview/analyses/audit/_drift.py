@@ -45,7 +45,8 @@ def drift(
 ) -> tuple[Section, list[Finding]]:
     """`false_alarms` is that of each chart."""
     streams, means, lack = _streams(subject, batches)
-    random, charts = np.random.default_rng(seed), {}
+    random = np.random.default_rng(seed)
+    charts: dict[str, Chart] = {}
     for place, (name, own) in enumerate(streams.items()):
         step = Stretch(context, place / len(streams), (place + 1) / len(streams), "Setting limits")
         chart = own.titles and control_chart(
@@ -74,9 +75,9 @@ def drift(
     for name, chart in charts.items():
         for code in np.flatnonzero(~np.isnan(chart.single[:, 0])):
             term = np.abs(chart.distance[code]).argmax()
-            place = name, batches.names[code], streams[name].titles[term]
+            where = name, batches.names[code], streams[name].titles[term]
             distances = chart.single[code, term], chart.running[code, term]
-            rows.append([*place, *distances, chart.limit, chart.alarms[code]])
+            rows.append([*where, *distances, chart.limit, chart.alarms[code]])
     fields = ["chart", "batch", "term", "distance", "running", "limit", "alarm"]
     names = np.array([f"Baseline: {batches.baseline}", *batches.names])
     table = means.groupby(batches.codes).mean().reset_index(drop=True)
@@ -139,9 +140,8 @@ def _streams(subject: Subject, batches: Batches) -> tuple[dict[str, _Stream], pd
             titles, terms = [*titles, "Size of the errors"], [*terms, np.abs(misses)]
             variances.append(found.variance)
         streams["calibration"] = _Stream(titles, np.hstack(terms), rows, np.hstack(variances))
-        means.loc[rows, ["observed", "expected"]] = np.c_[
-            found.observed[:, -1], found.expected[:, -1]
-        ]
+        for field in ("observed", "expected"):
+            means[field] = pd.Series(getattr(found, field)[:, -1], index=rows)
     return streams, means, f"The baseline and a batch each need {FEWEST_IN_A_BATCH} outcomes."
 
 

@@ -123,7 +123,7 @@ def _protected(subject: Subject) -> list[str]:
     cohort, outcome = subject.cohort, subject.model.outcome
     names = [
         name
-        for name in cohort.record
+        for name in map(str, cohort.record)
         if (words := set(words_of(name)) - _FILLERS) and words <= _PROTECTED
         if name not in (outcome.name, outcome.event)
     ]

@@ -52,6 +52,7 @@ class _Values:
 
 
 def report(cohort: Cohort, subject: Subject | None, params: "Params", context: Context) -> Result:
+    subject, lack = _with_usable_outcome(subject)
     batched = harmonised.read_batched(cohort, subject, params, context)
     whole, features = batched.fit(slice(None)), batched.features
     assert whole.harmonisation is not None
@@ -78,18 +79,25 @@ def report(cohort: Cohort, subject: Subject | None, params: "Params", context: C
     if untouched:
         result.notes.append(f"Left as they are, being constant in a batch: {some_of(untouched)}.")
     if subject and not scores:
-        result.notes.append("The model takes none of these features, or its outcome is lacking.")
+        result.notes.append(lack or "The model takes none of these features.")
     for section in (_shares(values), _effects(tellings, scores), _estimates(values)):
         result.tables |= section.tables
         result.columns = {**result.columns, **section.columns}
         result.figures += section.figures
-    is_corrected = bool(
-        subject
-        and subject.model.inputs[-1].name == batched.inputs[-1].name
-        and subject.model.inputs[-1].block == "batch"
-    )
+    is_corrected = harmonised.own_batch(subject) == batched.inputs[-1].name
     result.artefacts["findings"] = [_finding(batched, tellings, scores, is_corrected)]
     return result
+
+
+def _with_usable_outcome(subject: Subject | None) -> tuple[Subject | None, str]:
+    """Else with none, and why."""
+    if subject is None:
+        return None, ""
+    try:
+        subject.trial.require_enough()
+    except InputError as error:
+        return replace(subject, known=None), f"The outcome was not checked. {error.cause}"
+    return subject, ""
 
 
 def _change(scores: Scores) -> str:

@@ -69,7 +69,7 @@ class Batched:
 def read_batched(
     cohort: Cohort, subject: Subject | None, params: "Params", context: Context
 ) -> Batched:
-    if not (name := params.by or _own_batch(subject) or usual_stratum(cohort)):
+    if not (name := params.by or own_batch(subject) or usual_stratum(cohort)):
         raise ChoiceNeededError(
             f"{cohort.name} has no column of site, scanner or slice spacing.", "by"
         )
@@ -91,7 +91,7 @@ def read_batched(
     return Batched(inputs, x, cases, patient_numbers(cohort, cases), (*strata.notes, *notes, *more))
 
 
-def _own_batch(subject: Subject | None) -> str | None:
+def own_batch(subject: Subject | None) -> str | None:
     last = subject and subject.model.inputs[-1]
     return last.name if last and last.block == "batch" else None
 
@@ -103,7 +103,7 @@ def _preserved(
     if names is None:
         taken = {batch, *(params.features or ()), subject and subject.model.outcome.name}
         names = [own for own in cohort.defaults.get("subgroups", ()) if own not in taken]
-        if subject and _own_batch(subject):
+        if subject and own_batch(subject):
             names = [own.name for own in subject.model.inputs if own.preserved]
     if not names:
         return (), np.empty((len(cohort), 0)), ()

@@ -7,6 +7,7 @@ import numpy as np
 
 from kitsview.analyses.audit._strata import Strata, read_strata, usual_stratum
 from kitsview.analyses.audit._subject import LEAST_PATIENTS, Sample, Subject, subject_of
+from kitsview.analyses.modelling.recognition import is_telling
 from kitsview.analyses.wording import listed
 from kitsview.cohort.opening import open_cohort
 from kitsview.core.columns import count_of
@@ -48,9 +49,11 @@ def journey_of(subject: Subject, params: "Params", context: Context) -> Journey:
         other = subject_of(subject.model, open_cohort(params.other, context=context), context)
         return _between_cohorts(subject, other)
     is_new = subject.everyone.is_new
-    if not params.by and subject.everyone[is_new].patient_count >= LEAST_PATIENTS:
+    by = params.by or usual_stratum(subject.cohort)
+    has_new = subject.everyone[is_new].patient_count >= LEAST_PATIENTS
+    if has_new and not params.by and not (by and _is_home(subject)):
         return _to_new_patients(subject, subject)
-    if not (by := params.by or usual_stratum(subject.cohort)):
+    if not by:
         raise ChoiceNeededError(
             f"{subject.cohort.name} has too few patients who are new to the model, and no column "
             "of site, scanner or slice spacing to hold out (--by names one).",
@@ -61,6 +64,13 @@ def journey_of(subject: Subject, params: "Params", context: Context) -> Journey:
         raise InputError(cause, "Group by a site, a scanner or a period.")
     strata = read_strata(subject.cohort, by, params.cut, context)
     return _to_stratum(subject, strata, params.stratum, context)
+
+
+def _is_home(subject: Subject) -> bool:
+    """It is the training cohort, whose only new patients are those who lack the outcome."""
+    cohort, is_new = subject.cohort, subject.everyone.is_new
+    is_named = (cohort.release or cohort.name) == subject.model.trained_on
+    return is_named and subject.known is not None and not is_new[subject.known[0]].any()
 
 
 def _between_cohorts(own: Subject, other: Subject) -> Journey:
@@ -78,11 +88,15 @@ def _between_cohorts(own: Subject, other: Subject) -> Journey:
 def _to_new_patients(home: Subject, away: Subject) -> Journey:
     is_new, trained = away.everyone.is_new, ~home.everyone.is_new
     name, notes = away.cohort.name, []
+    if home is not away and home.cohort.synthetic == away.cohort.synthetic:
+        ours, theirs = (own.model.register.patients_of(own.cohort) for own in (home, away))
+        shared = {own for own in map(str, ours) if is_telling(own)}
+        is_new = is_new & [str(own) not in shared for own in theirs[away.everyone.places]]
     target = _population(away, is_new, name if is_new.all() else f"New in {name}")
     if seen := away.everyone[~is_new].patient_count:
         notes.append(
-            f"Of the patients of {name}, {seen:,} were in the training set, by their ids or "
-            "values, and are left out of the test."
+            f"Of the patients of {name}, {seen:,} are in the source cohort or the training set, "
+            "by their ids or values, and are left out of the test."
         )
     source = None
     if home.everyone[trained].patient_count >= LEAST_PATIENTS:

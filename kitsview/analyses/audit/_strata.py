@@ -15,6 +15,9 @@ from kitsview.analyses.rows import Rows
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.core.context import Context
 
+_FEWEST_THIN = 20
+"""With fewer on one side of 1 mm, slices are parted into halves instead."""
+
 
 @dataclass(frozen=True)
 class Strata:
@@ -42,6 +45,11 @@ def read_strata(cohort: Cohort, name: str, cuts: list[float] | None, context: Co
     )
     rows = every.complete()
     grouping, codes = source_grouping(rows, name, cuts), np.full(len(table), np.nan)
+    is_lopsided = min(own.members.sum() for own in grouping.groups) < _FEWEST_THIN
+    if name in SLICE_SPACINGS and not cuts and is_lopsided and rows.columns[name].kind == "number":
+        values, counts = np.unique(rows.numbers(name), return_counts=True)
+        evenest = values[np.abs(np.cumsum(counts)[:-1] - len(rows) / 2).argmin()]
+        grouping = source_grouping(rows, name, [float(evenest)])
     codes[rows.table.index] = grouping.positions
     return Strata(name, grouping, codes, (*rows.notes, *grouping.notes))
 

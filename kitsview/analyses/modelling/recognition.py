@@ -100,10 +100,10 @@ def _clues(
     patients = [str(own) for own in whose]
     numbers = [f"{own} {row[0]}" for own, row in zip(patients, values, strict=True)]
     clues: dict[str, Sequence[str]] = {"number": numbers, "values": values}
-    if any(map(_is_telling, patients)):
+    if any(map(is_telling, patients)):
         world = "synthetic" if cohort.synthetic else "real"  # the demo borrows KiTS's ids
         pairs = zip(patients, numbers, strict=True)
-        clues["id"] = [f"{world} {own if _is_telling(own) else key}" for own, key in pairs]
+        clues["id"] = [f"{world} {own if is_telling(own) else key}" for own, key in pairs]
     if cohort.origin and not cohort.numbered:
         clues["file"] = [f"{cohort.origin} {own}" for own in cases]
     if "table" in wanted:
@@ -114,7 +114,7 @@ def _clues(
     return {clue: clues[clue] for clue in _CLUES if clue in clues and clue in wanted}
 
 
-def _is_telling(patient: str) -> bool:
+def is_telling(patient: str) -> bool:
     return not (patient.startswith("row ") or (patient.isdigit() and len(patient) <= _SHORT_NUMBER))
 
 

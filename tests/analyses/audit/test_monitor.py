@@ -86,6 +86,12 @@ def test_training_patients_are_the_baseline_and_batches_keep_their_natural_order
     assert "inputs" in drifts(result)
 
 
+def test_new_patients_among_the_training_ones_are_charted_with_them():
+    table = pd.concat([trained()[0], patients(120, 11)]).sample(frac=1, random_state=0)
+    batches = watched(dated(table), false_alarms=0.2).tables["batches"]
+    assert batches["batch"][0] == "Baseline: 2021-01 to 2021-08"
+
+
 def test_no_date_is_invented():
     table = patients(100, 8).assign(birth_date=pd.date_range("1950-01-01", periods=100))
     result = watched(table)

@@ -75,7 +75,7 @@ def test_either_cohort_may_be_the_open_one_and_shared_patients_are_not_tested():
     back = kitsview.run("transport", home, model=model, other=away, linear=True)
     pd.testing.assert_frame_equal(there.tables["performance"], back.tables["performance"])
     assert there.tables["weighting"].iloc[0, :2].tolist() == [600, 200]
-    assert any("50 were in the training set" in note for note in there.notes)
+    assert any("50 are in the source cohort" in note for note in there.notes)
     assert len(there.artefacts["findings"][0].cases) == 200
     assert not back.artefacts["findings"][0].cases
 
@@ -105,6 +105,15 @@ def test_a_stratum_that_was_in_training_is_held_out_of_a_new_fit():
     assert score(result, "calibration_slope", "source") == pytest.approx(1, abs=0.2)
     with pytest.raises(InputError, match="a, b and c"):
         kitsview.run("transport", table, stratum="d", **given)
+
+
+def test_patients_who_only_lack_the_outcome_are_not_the_target():
+    table = patients(200, 11).assign(site=np.resize(["a", "b"], 200))
+    holed = kitsview.open_cohort(table.assign(ill=table["ill"].where(table.index % 5 > 0)))
+    given = {"model": fitted(holed), "linear": True}
+    assert "site a" in kitsview.run("transport", holed, **given).summary
+    later = pd.concat([table, patients(70, 12)])
+    assert "(70 patients)" in kitsview.run("transport", later, other=holed, **given).summary
 
 
 def test_with_nowhere_to_go_it_asks():
