@@ -22,6 +22,7 @@ from kitsview.cohort.kept_features import KeptFeatures
 from kitsview.cohort.tables.naming import free_name
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.imaging.radiomics.preset import Preset
 from kitsview.stats.imputation import cumulative_hazard, donors
 from kitsview.stats.outliers import gross_outliers
 
@@ -116,8 +117,8 @@ def binning(base: Baseline) -> Iterator[Alternative]:
         applies = True
         for cut in base.table[by].quantile([1 / 3, 2 / 3]):
             yield Alternative.of(f"Cut at {cut:.3g}", cohort, cut=[float(f"{cut:.3g}")])
-    radiomic = set(perturbed.radiomic_columns(cohort)) & set(_sources(base))
-    if radiomic and (preset := cohort.features.preset):
+    radiomic = sorted(set(perturbed.radiomic_columns(cohort)) & set(_sources(base)))
+    if preset := perturbed.preset_for(cohort, radiomic):
         own, applies = preset.settings, True
         changes: dict[str, dict[str, float]] = {
             f"Bins of {width:g}": {"bin_width": width}
@@ -128,22 +129,23 @@ def binning(base: Baseline) -> Iterator[Alternative]:
         grid = 0 if own.resample_mm else 2
         changes["2 mm voxels" if grid else "The scan’s own voxels"] = {"resample_mm": grid}
         for name, change in changes.items():
-            yield Alternative(name, partial(_extracted, cohort, change))
+            yield Alternative(name, partial(_extracted, cohort, preset, change))
     if not applies:
         reason = "It cuts no number into groups, and uses no radiomic feature of this cohort."
         yield Alternative("Other bins", reason=reason)
 
 
-def _extracted(cohort: Cohort, change: dict[str, float], context: Context) -> list[Variant]:
-    assert cohort.features.preset
-    preset = cohort.features.preset.changed(**{key: own or None for key, own in change.items()})
+def _extracted(
+    cohort: Cohort, preset: Preset, change: dict[str, float], context: Context
+) -> list[Variant]:
+    preset = preset.changed(**{key: own or None for key, own in change.items()})
     # With no origin, these settings are not saved over the cohort's own.
     other = replace(cohort, features=KeptFeatures(), origin="")
     other.features.extract(other, preset, context, cohort.features.labels)
     return [Variant(replace(other, origin=cohort.origin))]
 
 
-def exclusions(base: Baseline, rules: Sequence[str], context: Context) -> Iterator[Alternative]:
+def exclusions(base: Baseline, rules: str, context: Context) -> Iterator[Alternative]:
     cohort, table = base.cohort, base.cohort.known_table()
     thick = f"Without slices over {THICK_MM:g} mm"
     if spacing := next((name for name in SLICE_SPACINGS if name in table), None):
@@ -155,7 +157,7 @@ def exclusions(base: Baseline, rules: Sequence[str], context: Context) -> Iterat
     for name in filter(base.is_number, base.predictors or base.columns):
         extreme |= gross_outliers(base.table[name].to_numpy(float, na_value=np.nan))
     yield _without(cohort, "Without extreme values", extreme)
-    for rule in rules:
+    for rule in filter(None, map(str.strip, rules.split(";"))):
         found = evaluate(rule, cohort.rows(columns_in(rule), context))
         if not pd.api.types.is_bool_dtype(found):
             cause = f"“{rule}” is not true or false of a patient."

@@ -15,7 +15,8 @@ from kitsview.core.context import Progress
 from kitsview.core.errors import InputError
 from kitsview.core.figures import Axis, Bars, Figure, Panel, Points, Rule
 from kitsview.core.result import Result
-from kitsview.stats.causal.propensity import Weighting, Weights, effective_size, expit, imbalance
+from kitsview.stats.causal.propensity import Weighting, Weights, expit, imbalance
+from kitsview.stats.evaluation.gaps import effective_size
 
 METHODS = {
     "crude": "Crude",
@@ -45,7 +46,8 @@ def effect_result(found: Exposure, progress: Progress) -> Result:
     found_by = own.estimates(propensity, progress)
     table = pd.DataFrame([{"method": name, **asdict(each)} for name, each in found_by.items()])
     for field, members in (("exposed", own.exposed), ("reference", ~own.exposed)):
-        table[field] = [effective_size(weights.get(m, weights["crude"])[members]) for m in METHODS]
+        sizes = {k: effective_size(w[members], own.patients[members]) for k, w in weights.items()}
+        table[field] = [sizes.get(method, sizes["crude"]) for method in METHODS]
     table, columns, figure = _on_its_scale(found, table)
     gaps = {name: imbalance(own.x, own.exposed, each) for name, each in weights.items()}
     balance, scores = pd.DataFrame({"term": list(found.terms), **gaps}), expit(propensity.log_odds)
@@ -54,8 +56,8 @@ def effect_result(found: Exposure, progress: Progress) -> Result:
     by_weight = pd.DataFrame(patients).sort_values("inverse_weight", ascending=False, kind="stable")
     columns |= {
         "method": Column("Estimate", levels=METHODS),
-        "exposed": Column(f"Effective rows, {found.names[0]}", decimals=0),
-        "reference": Column(f"Effective rows, {found.names[1]}", decimals=0),
+        "exposed": Column(f"Effective size, {found.names[0]}", decimals=0),
+        "reference": Column(f"Effective size, {found.names[1]}", decimals=0),
         "term": Column("Confounder", levels=found.terms),
         **{name: Column(METHODS[name], "standardised difference", decimals=2) for name in gaps},
         "group": Column("Group"),

@@ -34,11 +34,11 @@ class ReleaseParams(BaseParams):
     by: Annotated[str | None, ColumnChoice()] = Field(
         None, title="Release by", description="The column whose groups are counted, with noise."
     )
-    levels: list[str] | None = Field(
+    levels: str | None = Field(
         None,
-        max_length=_MOST_GROUPS,
         title="Groups",
-        description="Its values or, for numbers, where to cut them. KiTS’s categories are known.",
+        description="Its values or, for numbers, where to cut them, with commas between. KiTS’s "
+        "categories are known.",
     )
     mean: Annotated[str | None, ColumnChoice(("number",))] = Field(
         None, title="Release the mean of", description="It takes half of ε."
@@ -121,7 +121,9 @@ def _public_groups(
     cohort: Cohort, values: pd.Series, column: Column, params: ReleaseParams
 ) -> tuple[list[str], np.ndarray]:
     """A group that was listed because it occurs would give its only patient away."""
-    kind, given = kind_of(values, column), list(dict.fromkeys(params.levels or ()))
+    kind, typed = kind_of(values, column), (params.levels or "").split(",")
+    if len(given := [*dict.fromkeys(filter(None, map(str.strip, typed)))]) > _MOST_GROUPS:
+        raise InputError(f"{len(given):,} groups are too many.", f"Give at most {_MOST_GROUPS}.")
     shipped = shipped_dictionary("kits") if cohort.release or cohort.synthetic else {}
     known = shipped.get(params.by or "", Column("")).levels
     levels = {level: known.get(level, level) for level in given} or known
@@ -134,7 +136,7 @@ def _public_groups(
         codes = positions(values, replace(column, levels=levels))
         return [*levels.values(), "Other or missing"], np.where(codes >= 0, codes, len(levels))
     if not np.isfinite(cuts := np.unique(pd.to_numeric(np.array(given), errors="coerce"))).all():
-        raise InputError(f"“{column.label}” holds numbers.", "Give numbers to cut it at.")
+        raise InputError(f"“{column.label}” holds numbers.", "Give cuts such as “50, 65”.")
     spans = [f"> {low:g} to {high:g}" for low, high in pairwise(cuts)]
     names = [with_unit(own, column) for own in (f"≤ {cuts[0]:g}", *spans, f"> {cuts[-1]:g}")]
     numbers = values.to_numpy(float, na_value=np.nan)

@@ -17,7 +17,7 @@ from kitsview.stats.imputation import pooled
 
 SPECIFIED = "As specified"
 _LOST = {"sign": "Reversed", "lost": "No longer significant", "gained": "Becomes significant"}
-_VERDICTS = {"same": "The same", "moved": "Outside the first interval", **_LOST, "": "–"}
+_VERDICTS = {"same": "The same", "moved": "Clearly another size", **_LOST, "": "–"}
 _WIDEST_RATIOS = (1e-4, 1e4)
 
 
@@ -51,7 +51,10 @@ def verdict(first: Finding, other: Finding) -> str:
     was, now = (np.sign(own.z) * (abs(own.z) > Z_95) for own in (first, other))
     if np.isfinite(was + now) and was != now:
         return "sign" if was and now else "lost" if was else "gained"
-    return "moved" if other.estimate < first.lower or other.estimate > first.upper else "same"
+    # A small subset strays from the first interval by chance, so both must exclude the other.
+    is_lower = other.estimate < first.lower and other.upper < first.estimate
+    is_higher = other.estimate > first.upper and other.lower > first.estimate
+    return "moved" if is_lower or is_higher else "same"
 
 
 def robustness_result(first: Finding, key: str, tried: Sequence[Tried]) -> Result:
@@ -99,7 +102,8 @@ def _text(estimate: float, lower: float, upper: float, *, width: float | None = 
 
 def _summary(first: Finding, table: pd.DataFrame, absent: int) -> str:
     others = table[1:]
-    opening = f"{first.title}: {first.measure} {_text(*_bounds(first))} as specified"
+    measure = "" if first.title.endswith(first.measure) else f"{first.measure} "
+    opening = f"{first.title}: {measure}{_text(*_bounds(first))} as specified"
     rest = f" {count_of(absent, 'other')} did not apply." if absent else ""
     if others.empty:
         return f"{opening}. No alternative applies."

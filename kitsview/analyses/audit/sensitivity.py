@@ -35,11 +35,10 @@ class Params(AuditParams):
     sites: Annotated[str | None, ColumnChoice(("number", "category", "boolean", "date"))] = Field(
         None, title="Sites", description="A column of sites or periods, each held out in turn."
     )
-    exclude: list[str] | None = Field(
+    exclude: str | None = Field(
         None,
-        max_length=10,
         title="Also exclude",
-        description="Formulas, each for one alternative, such as “radiographic_size>10”.",
+        description="A formula such as “radiographic_size > 10”, or several with “;” between.",
     )
     acquisition: Annotated[list[str] | None, ColumnChoice(), Advanced()] = Field(
         None, title="Technical variables", description="By default, those that describe the scan."
@@ -66,15 +65,16 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     step = params.of if isinstance(params.of, Step) else _usual_step(cohort)
     start = Stretch(context, 0, 0.1)
     base = Baseline(step, cohort, params.model, start)
-    if not (found := {k: own for k, own in base.findings.items() if np.isfinite(own.estimate)}):
-        cause = f"“{step}” gives no estimate or test to follow."
+    found = {k: own for k, own in base.findings.items() if np.isfinite([own.lower, own.z]).any()}
+    if not found:
+        cause = f"“{step}” gives no interval or test to follow."
         raise InputError(cause, "Choose another analysis, such as cox or classify.")
     cohort.rows(params.acquisition or [], start)
     kinds = {
         "Missing data": other.missing_data(base, params.imputations, params.seed),
         "Partitions": other.partitions(base, params.sites, start),
         "Binning": other.binning(base),
-        "Exclusions": other.exclusions(base, params.exclude or (), start),
+        "Exclusions": other.exclusions(base, params.exclude or "", start),
         "Technical variables": other.technical(base, params.acquisition),
         "Contour bias": other.contour_bias(base, params.bias),
     }

@@ -65,17 +65,13 @@ class Weights:
 
 
 def expit(log_odds: np.ndarray) -> np.ndarray:
+    """Precise in the lower tail, whose reciprocals are the weights."""
     return np.exp(-np.logaddexp(0, -log_odds))
 
 
 def freedom_of(leverage: np.ndarray, patients: np.ndarray) -> np.ndarray:
     """What a row's residual is divided by, to be its error under the fit to other patients."""
     return np.maximum(1 - np.bincount(patients, leverage)[patients], _LEAST_FREEDOM)
-
-
-def effective_size(weights: np.ndarray) -> float:
-    """Kish's: so many rows of equal weight would give a mean as precise."""
-    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def imbalance(x: np.ndarray, exposed: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -88,17 +88,17 @@ def test_neither_bounds_nor_groups_come_from_the_data(clinic):
     for by in ("sex", "age"):
         with pytest.raises(ChoiceNeededError, match="--levels"):
             release(clinic, by=by)
-    table = release(clinic, by="sex", levels=["F", "X"], **MEAN).tables["release"]
+    table = release(clinic, by="sex", levels="F, X", **MEAN).tables["release"]
     assert table["group"].tolist() == ["F", "X", "Other or missing"]
     assert table["count"].tolist() == pytest.approx([ROWS / 2, 0, ROWS / 2], abs=60)
     assert table["mean"][0] == pytest.approx(80, abs=2)
-    cut = release(clinic, by="age", levels=["51"]).tables["release"]
+    cut = release(clinic, by="age", levels="51").tables["release"]
     assert cut["count"].tolist() == pytest.approx([0.4 * ROWS, 0.6 * ROWS, 0], abs=30)
 
 
 def test_a_release_depends_on_the_data_only_through_its_noisy_answer(clinic, monkeypatch):
     monkeypatch.setattr(Query, "draw", lambda query, groups: [[500, 12345]] * len(groups))
-    options, shown = {"by": "sex", "levels": ["F"], "budget": 50, **MEAN}, []
+    options, shown = {"by": "sex", "levels": "F", "budget": 50, **MEAN}, []
     for cohort in (clinic, clinic.subset(clinic.record["weight"] > 77, "the heavy")):
         ledger_path(clinic.origin).unlink(missing_ok=True)
         result = pickle.loads(pickle.dumps(release(cohort, **options)))

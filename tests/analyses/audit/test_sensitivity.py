@@ -9,7 +9,10 @@ from scipy import stats
 
 import kitsview
 from kitsview.analyses.audit import sensitivity
+from kitsview.analyses.audit._alternatives import binning
+from kitsview.analyses.audit._baseline import Baseline
 from kitsview.analyses.audit._subject import subject_of
+from kitsview.analyses.steps import Step
 from kitsview.cohort.kept_features import KeptFeatures, saved_path
 from kitsview.cohort.presets import find_preset
 from kitsview.core.context import LocalContext
@@ -35,7 +38,7 @@ def estimates(table, of=LINEAR, **options):
 
 def test_a_sound_effect_survives_and_every_kind_of_choice_is_accounted_for():
     table = clinic()
-    result, found = estimates(table, sites="site", exclude=["x > 2"])
+    result, found = estimates(table, sites="site", exclude="x > 2; y < -3")
     assert "None changes the conclusion" in result.summary
     for name, kept in [
         ("Without site: B", "site != 'B'"),
@@ -69,6 +72,12 @@ def test_imputation_undoes_the_bias_of_complete_cases():
     _, found = estimates(table.assign(x=table["x"].mask(lost)), imputations=10)
     assert found["upper"]["As specified"] < 0.95
     assert found["lower"]["Imputed 10 times"] < 1 < found["upper"]["Imputed 10 times"]
+
+
+def test_a_site_that_carries_the_effect_moves_it():
+    table = clinic()
+    table["y"] += 3 * table["x"] * (table["site"] == "A")
+    assert estimates(table, sites="site")[1]["conclusion"]["Without site: A"] == "moved"
 
 
 def test_rubins_rules():
@@ -108,7 +117,7 @@ def test_a_prediction_is_refitted_on_complete_cases_in_other_folds_and_by_site()
 
 
 def test_contours_and_bins_are_changed_and_the_cohorts_settings_are_not(demo, tmp_path):
-    cohort = demo.subset(np.arange(len(demo)) < 6, "the first few")
+    cohort = demo.subset(np.arange(len(demo)) < 4, "the first few")
     cohort = replace(cohort, features=KeptFeatures(), origin=str(tmp_path))
     _, found = estimates(cohort, "linear --outcome tumor_volume_cm3 --predictors radiographic_size")
     inwards, drawn, outwards = found["estimate"][
@@ -119,10 +128,14 @@ def test_contours_and_bins_are_changed_and_the_cohorts_settings_are_not(demo, tm
     cohort.features.extract(cohort, preset, LocalContext())
     entropy = next(n for n, own in cohort.features.dictionary.items() if "ntropy" in own.label)
     saved = saved_path(cohort.origin).read_text()
-    _, found = estimates(cohort, f"scatter --x radiographic_size --y {entropy}")
-    assert (
-        found["estimate"][["As specified", "Bins of 12.5", "Bins of 50", "32 bins"]].nunique() == 4
-    )
+    step, context = Step.parse(f"scatter --x radiographic_size --y {entropy}"), LocalContext()
+    base = Baseline(step, cohort, None, context)
+    finer, *others = binning(base)
+    assert [own.name for own in (finer, *others[:2])] == ["Bins of 12.5", "Bins of 50", "32 bins"]
+    (variant,) = finer.variants(context)
+    # Halving the bins of a smooth histogram adds about one bit.
+    gain = variant.cohort.rows([entropy], context) - cohort.rows([entropy], context)
+    assert gain[entropy].tolist() == pytest.approx([1] * 4, abs=0.25)
     assert (cohort.features.preset, saved_path(cohort.origin).read_text()) == (preset, saved)
 
 
@@ -133,7 +146,7 @@ def test_another_estimate_is_shown_without_a_new_run(demo):
     cuts = kitsview.run("sensitivity", demo, of="kaplan-meier --by radiographic_size")
     assert cuts.tables["estimates"]["alternative"].str.startswith("Cut at").sum() == 2
     with pytest.raises(InputError, match="not true or false"):
-        kitsview.run("sensitivity", demo, exclude=["radiographic_size"], imputations=2)
+        kitsview.run("sensitivity", demo, exclude="radiographic_size", imputations=2)
 
 
 @pytest.mark.parametrize(("planted", "severity"), [(True, "warning"), (False, "passed")])
