@@ -54,7 +54,7 @@ def test_those_censored_on_day_0_in_kits_are_counted_and_change_nothing(shared):
     kits = kitsview.open_cohort(shared / "data/kits19")
     result = kitsview.run("aft", kits, predictors="radiographic_size", distribution="weibull")
     assert result.tables["coefficients"]["estimate"][0] == pytest.approx(-0.2020820439)
-    assert any(note.startswith("Left out 3 of 210 rows: censoring at") for note in result.notes)
+    assert any(note.startswith("Left out 3 of 210 rows: follow-up ended") for note in result.notes)
     separated = kitsview.run("aft", kits, predictors=["malignant", "radiographic_size"])
     assert separated.tables["coefficients"]["p"].isna().tolist() == [True, False]
     assert any(note.startswith("Not estimated: “Malignant") for note in separated.notes)

@@ -147,7 +147,7 @@ def test_the_event_value_may_be_a_boolean():
 
 
 def test_repeated_ids_are_noted():
-    cohort = Cohort("visits", SMALL.assign(id=list("aabcdefg")), "id")
+    cohort = Cohort("visits", SMALL.assign(id=list("abacdefg")), "id")
     result = run(cohort, time="time", event="event")
     assert result.summary.startswith("7 patients in 8 rows")
     assert result.summary.endswith("so tests overstate the evidence.")
@@ -184,7 +184,7 @@ def test_survival_at_customary_times_matches_r(shared, reference):
     curves, risk = result.figures[0].panels
     assert curves.x.label == "Time after surgery (years)"
     assert (list(risk.marks[0].x)[:2], risk.marks[0].texts[:2]) == ([0, 2], ["210", "118"])
-    assert "87% at 5 years" in result.summary
+    assert "at 5 years is 87% (95% interval 80% to 92%)" in result.summary
 
 
 def test_nothing_is_claimed_beyond_the_follow_up():
@@ -234,7 +234,7 @@ def test_cutting_a_patients_time_into_rows_changes_nothing():
 
 def test_a_row_with_no_time_at_risk_is_counted():
     result = run(SMALL.assign(entry=1), entry="entry")
-    assert any(note.startswith("Left out 2 of 8 rows: there is no time") for note in result.notes)
+    assert any("Left out 2 of 8 rows: “entry” equals" in note for note in result.notes)
 
 
 def test_the_smoothed_hazard_finds_a_constant_one_up_to_its_ends():

@@ -10,6 +10,7 @@ from kitsview.analyses.design import Design, build_design
 from kitsview.analyses.ratios import Ratio
 from kitsview.analyses.rows import Rows
 from kitsview.analyses.survival._causes import Causes
+from kitsview.analyses.survival._model_notes import late_predictors, late_warning
 from kitsview.core.columns import Column, Dictionary, count_of
 from kitsview.core.context import Context, Progress
 from kitsview.core.figures import Figure
@@ -30,6 +31,8 @@ class Regressions:
     columns: Dictionary = field(default_factory=dict)
     figures: list[Figure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warning: str = ""
+    """To end the summary."""
 
 
 def regressions(causes: Causes, predictors: Sequence[str], context: Context) -> Regressions:
@@ -75,7 +78,9 @@ def regressions(causes: Causes, predictors: Sequence[str], context: Context) -> 
         "term": Column("Term", kind="category", levels=labels),
     }
     figures = [_forest(coefficients, causes, labels)]
-    return Regressions({"coefficients": coefficients}, columns, figures, notes)
+    notes += late_predictors(complete, design)
+    warning = late_warning(complete, design)
+    return Regressions({"coefficients": coefficients}, columns, figures, notes, warning)
 
 
 def _share(context: Context, place: int, causes: Causes) -> Progress:

@@ -163,8 +163,8 @@ def schoenfeld_figures(model: Model, overall: Curve) -> list[Figure]:
             Line(x[once], line, series=1),
         ]
         y = Axis("Log hazard ratio" if len(own) == 1 else "Multiple of the curve")
-        verdict = "" if np.isnan(tests[panel].p) else f", {format_p(tests[panel].p)}"
-        panels.append(Panel(axis.axis(times.max()), y, marks, label + verdict))
+        verdict = "" if np.isnan(tests[panel].p) else f"{format_p(tests[panel].p)}: "
+        panels.append(Panel(axis.axis(times.max()), y, marks, verdict + label))
     return [
         Figure(
             "schoenfeld" + f"_{page + 1}" * bool(page),

@@ -15,9 +15,9 @@ from kitsview.analyses.survival._follow_up import (
     FollowUpParams,
     Patient,
     TimeUnit,
-    read_follow_up,
     refuse_outcomes,
 )
+from kitsview.analyses.survival._patient_rows import read_patients
 from kitsview.analyses.survival._periods import Periods
 from kitsview.analyses.survival._strata import Strata, StrataColumns
 from kitsview.cohort.cohort import Cohort
@@ -158,7 +158,7 @@ def fit_model(cohort: Cohort, params: Params, context: Context) -> Model:
     named = dict.fromkeys([*params.predictors, *varying, *filter(None, [params.curves_by])])
     predictors = [name for name in named if name not in (params.strata or ())]
     _check(cohort, params, [*predictors, *splines])
-    follow_up = read_follow_up(cohort, params, context)
+    follow_up = read_patients(cohort, params, context)
     follow_up.require_events()
     by_row = build_design(follow_up.rows, predictors, follow_up.event, splines, params.knots)
     periods = Periods.of(follow_up, by_row, varying, params.periods or [])

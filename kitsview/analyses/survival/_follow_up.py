@@ -138,6 +138,11 @@ class FollowUp:
         """Some patient is at risk in two rows at once."""
         return bool((self.resumes < self.time).any())
 
+    @property
+    def overlap_warning(self) -> str:
+        """To end the summary of an analysis that takes such rows as independent."""
+        return " These are rows, not patients, so tests overstate the evidence." * self.overlaps
+
     def require_events(self) -> None:
         if not self.event.any():
             patients = count_of(self.patient_count(), "patient")
@@ -270,5 +275,5 @@ def _with_entry(follow_up: FollowUp, params: FollowUpParams, name: str) -> Follo
     # Entry at 0 includes time 0 itself, unless another row of the patient covers that instant.
     covered = np.isin(follow_up.patients, follow_up.patients[time == 0]) & (time > 0)
     entry = np.where((entry == 0) & ~covered, -np.inf, entry)
-    never = f"there is no time at risk, as {' equals '.join(names)},"
+    never = f"{' equals '.join(names)}, leaving no time at risk,"
     return replace(follow_up, time=time, entry=entry).without([(never, entry == time)])

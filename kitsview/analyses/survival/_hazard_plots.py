@@ -12,6 +12,8 @@ from kitsview.core.figures import Axis, Band, Figure, Line, Mark, Panel
 from kitsview.core.result import Result
 from kitsview.stats.survival import hazard
 
+_YEAR = 365.25
+
 
 def add_hazards(
     result: Result,
@@ -24,6 +26,9 @@ def add_hazards(
     spans = [hazard.supported_span(arm.curve) for _, arm in arms]
     longest = max(end - start for start, end in spans)
     bandwidth = bandwidth or hazard.default_bandwidth(longest, follow_up.event.sum() / len(arms))
+    # Events per day would be a few hundred-thousandths.
+    yearly = axis.column.unit == "days" and longest / axis.length > _YEAR
+    length, per = (axis.length * _YEAR, "per year") if yearly else (axis.length, _per(axis.column))
     summed, smoothed = [], []
     steps: list[Mark] = []
     rates: list[Mark] = []
@@ -36,7 +41,7 @@ def add_hazards(
             times = np.linspace(start, end, 101)
             values = hazard.smoothed_hazard(curve, times, bandwidth)
             smoothed.append(_table(level, times, "hazard", values))
-            rates += _marks(axis.drawn(times), values * axis.length, arm.name, series, steps=False)
+            rates += _marks(axis.drawn(times), values * length, arm.name, series, steps=False)
 
     result.tables["cumulative_hazard"] = pd.concat(summed, ignore_index=True)
     panel = Panel(axis.axis(follow_up.time.max()), _axis("Cumulative hazard", steps), steps)
@@ -51,10 +56,11 @@ def add_hazards(
     if smoothed and follow_up.event.any():
         result.tables["hazard"] = pd.concat(smoothed, ignore_index=True)
         x_axis = axis.axis(max(end for _, end in spans))
-        panel = Panel(x_axis, _axis(f"Hazard (events {_per(axis.column)})", rates), rates)
+        panel = Panel(x_axis, _axis(f"Hazard (events {per})", rates), rates)
         result.figures.append(Figure("hazard", "Smoothed hazard", [panel]))
+        reach = float(f"{bandwidth / axis.length:.3g}") * axis.length
         result.notes.append(
-            f"The hazard is smoothed over {axis.words(float(f'{bandwidth:.3g}'))} to each side, "
+            f"The hazard is smoothed over {axis.words(reach)} to each side, "
             f"and drawn while at least {hazard.LEAST_AT_RISK} patients are at risk."
         )
 

@@ -1,11 +1,12 @@
 """What the regressions on survival say about their terms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from kitsview.analyses.design import Design
 from kitsview.analyses.rows import Rows
+from kitsview.analyses.wording import listed
 from kitsview.core.columns import count_of
 
 _EVENTS_PER_TERM = 10
@@ -33,9 +34,29 @@ def few_events(events: int, terms: int) -> Iterator[str]:
 
 
 def late_predictors(rows: Rows, design: Design) -> Iterator[str]:
-    for name in design.positions:
-        if (column := rows.columns[name]).known == "in follow-up":
-            yield (
-                f"“{column.label}” becomes known only during follow-up, but is taken as known from "
-                "the start. That biases its effect: use it as the marker of a landmark analysis."
-            )
+    for label in _late_labels(rows, design.positions):
+        yield (
+            f"{label} becomes known only during follow-up, but is taken as known from the start. "
+            "That biases its effect: use it as the marker of a landmark analysis."
+        )
+
+
+def late_warning(rows: Rows, design: Design) -> str:
+    """To end a summary."""
+    labels = _late_labels(rows, design.positions)
+    return f" The model is biased by {listed(labels)}, not known at the start." if labels else ""
+
+
+def late_grouping(rows: Rows, names: Iterable[str]) -> str:
+    """To end a summary."""
+    if not (labels := _late_labels(rows, names)):
+        return ""
+    return (
+        f" Groups by {listed(labels)} were not known at the start, which biases the curves: use a "
+        "landmark analysis."
+    )
+
+
+def _late_labels(rows: Rows, names: Iterable[str]) -> list[str]:
+    columns = (rows.columns[name] for name in names)
+    return [f"“{column.label}”" for column in columns if column.known == "in follow-up"]

@@ -6,7 +6,8 @@ import numpy as np
 
 from kitsview.analyses.modelling.params import TaskParams
 from kitsview.analyses.modelling.task import Outcome, Task
-from kitsview.analyses.survival._follow_up import FollowUpParams, TimeUnit, read_follow_up
+from kitsview.analyses.survival._follow_up import FollowUpParams, Patient, TimeUnit, read_follow_up
+from kitsview.analyses.survival._patient_rows import without_repeats
 from kitsview.analyses.survival._time_axis import TimeAxis
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import count_of, level_text
@@ -25,6 +26,10 @@ class SurvivalOutcome(FollowUpParams):
     time_unit: TimeUnit = None
 
 
+class _OfPatients(SurvivalOutcome):
+    patient: Patient = None
+
+
 def read_survival_task(
     cohort: Cohort,
     params: TaskParams,
@@ -36,7 +41,12 @@ def read_survival_task(
 
     # Alone, so that a gap in any other column that the parameters name costs no row.
     only = SurvivalOutcome(**{name: getattr(chosen, name) for name in SurvivalOutcome.model_fields})
+    tied = _OfPatients(**only.model_dump(), patient=params.patient)
+    cohort, notes = without_repeats(cohort, tied, context, [only.event], names_all_columns=False)
     follow_up = read_follow_up(cohort, only, context)
+    notes += follow_up.notes
+    if follow_up.overlaps:
+        notes += ("Each of a patient’s rows is taken as followed from time 0, as lesions are.",)
     happened = follow_up.rows.table.loc[follow_up.event, only.event].unique()
     outcome = Outcome(
         only.time,
@@ -47,7 +57,7 @@ def read_survival_task(
         start=only.start or "",
     )
     target = Target("survival", follow_up.time, exact=follow_up.event)
-    task = task_for(cohort, params, context, follow_up.rows.cases, target, outcome, follow_up.notes)
+    task = task_for(cohort, params, context, follow_up.rows.cases, target, outcome, notes)
     return _with_times(task, horizon)
 
 
@@ -72,8 +82,11 @@ def _with_times(task: Task, horizon: float | None) -> Task:
     end = max(end, horizon)
     step = max(horizon, end - horizon) / _STEPS
     even = [*horizon * np.arange(1, _STEPS) / _STEPS, *np.arange(horizon + step, end, step)]
-    rounded = {float(f"{own:.8g}") for own in [*even, *axis.customary_times(end)]}
-    times = sorted([horizon, *(own for own in rounded if not np.isclose(own, horizon, atol=0))])
+    times = [horizon]
+    for own in [*axis.customary_times(end), *(float(f"{each:.3g}") for each in even)]:
+        if own <= end and not np.isclose(own, times, rtol=0.01, atol=0).any():
+            times.append(own)
+    times.sort()
     return replace(
         task,
         target=replace(task.target, times=np.array(times)),

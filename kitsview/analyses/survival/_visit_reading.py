@@ -46,6 +46,9 @@ ShownCase = Annotated[
     Field(title="Patient drawn", description="A case, or in a table of visits a patient’s id."),
 ]
 
+_MOST_NAMED = 4
+"""Of more columns than this, a note does not list the gaps of each."""
+
 
 class VisitParams(BaseParams):
     values: Annotated[list[str], ColumnChoice(("number",), default="serial_values")] = Field(
@@ -105,6 +108,8 @@ def read_visits(
             for fault, rows in _faults(part, source, name, when, params.start)
         ]
     table = pd.concat(parts)
+    if len(pairs) > _MOST_NAMED:
+        faults[1:] = [("there is no value or no time", np.any([f for _, f in faults[1:]], axis=0))]
     same = ["patient", "time", "value", "before"]
     again = table.duplicated(same) & ~table.duplicated([*same, "column"])
     again &= ~np.any([rows for _, rows in faults], axis=0)

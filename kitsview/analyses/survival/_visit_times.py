@@ -49,18 +49,23 @@ def time_columns(
     beside = [f"{name}_days" for name in values]
     if given or all(name in cohort.record for name in beside):
         return list(given or beside)
-    likely = [
-        str(name)
-        for name, column in cohort.record.items()
-        if len(values) == 1 and name not in values
-        if (kind := kind_of(column, cohort.column(str(name)))) in ("number", "date")
-        if kind == "date" or _TIME_WORDS.intersection(words_of(str(name)))
-        if varies_within(column, patients.to_numpy()).any()
-    ]
+    clocks = visit_clocks(cohort, patients.to_numpy()) if len(values) == 1 else []
+    likely = [name for name in clocks if name not in values]
     if len(likely) != 1:
         cause = "It is not clear which column says when each value was measured."
         raise ChoiceNeededError(cause, "visit_times", likely)
     return likely
+
+
+def visit_clocks(cohort: Cohort, patients: np.ndarray) -> list[str]:
+    """The dates, and the numbers named like times, that change between a patient's rows."""
+    return [
+        str(name)
+        for name, column in cohort.record.items()
+        if (kind := kind_of(column, cohort.column(str(name)))) in ("number", "date")
+        if kind == "date" or _TIME_WORDS.intersection(words_of(str(name)))
+        if varies_within(column, patients).any()
+    ]
 
 
 def varies_within(values: pd.Series, patients: np.ndarray) -> pd.Series:

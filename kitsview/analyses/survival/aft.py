@@ -20,15 +20,16 @@ from kitsview.analyses.survival._follow_up import (
     FollowUpParams,
     Patient,
     TimeUnit,
-    read_follow_up,
     refuse_outcomes,
 )
 from kitsview.analyses.survival._model_notes import (
     few_events,
     late_predictors,
+    late_warning,
     term_labels,
     term_notes,
 )
+from kitsview.analyses.survival._patient_rows import read_patients
 from kitsview.analyses.survival._survival_plot import Arm, survival_panels
 from kitsview.analyses.wording import COMMON_COLUMNS, with_unit
 from kitsview.cohort.cohort import Cohort
@@ -66,7 +67,7 @@ class Params(FollowUpParams):
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
     refuse_outcomes(cohort, params, [*(params.predictors or ()), *(params.splines or ())])
-    observed = read_follow_up(cohort, params, context)
+    observed = read_patients(cohort, params, context)
     observed.require_events()
     follow_up = _without_zeros(observed)
     time, event, rows = follow_up.time, follow_up.event, follow_up.rows
@@ -97,7 +98,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     model["intercept"] = math.nan if fit.separating[0] else fit.estimate[0]
     tables = {"coefficients": table[fit.used[1:]].reset_index(drop=True)} if design.terms else {}
     return Result(
-        summary=_summary(follow_up, chosen, fits),
+        summary=_summary(follow_up, chosen, fits) + late_warning(rows, design) * (not params.entry),
         tables=tables
         | {"distributions": _comparison(fits), "model": pd.DataFrame([model])}
         | curves.tables,
@@ -138,7 +139,7 @@ def _without_zeros(follow_up: FollowUp) -> FollowUp:
         )
         time = np.where(event & (time == 0), step / 2, time)
         follow_up = replace(follow_up, time=time, notes=(*follow_up.notes, note))
-    return follow_up.without([("censoring at time 0 says nothing", time == 0)])
+    return follow_up.without([("follow-up ended at time 0 with no event", time == 0)])
 
 
 def _comparison(fits: Sequence[AcceleratedFit]) -> pd.DataFrame:

@@ -10,10 +10,13 @@ from pydantic import Field
 
 from kitsview.analyses.contract import Analysis, ColumnChoice
 from kitsview.analyses.groups import By, Cut, Grouping, group_rows
+from kitsview.analyses.modelling.withheld import with_withheld_at_cap, withheld_notes
 from kitsview.analyses.survival._cause_figures import incidence_figures
 from kitsview.analyses.survival._cause_models import Regressions, regressions
 from kitsview.analyses.survival._causes import CauseParams, Causes, read_causes
 from kitsview.analyses.survival._follow_up import AxisUnit, TimeUnit, refuse_outcomes
+from kitsview.analyses.survival._model_notes import late_grouping
+from kitsview.analyses.survival._patient_rows import without_repeats
 from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, format_p
@@ -47,7 +50,10 @@ class Params(CauseParams):
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
     predictors = params.predictors or []
     _refuse_outcomes(cohort, params, predictors)
-    causes = read_causes(cohort, params, context, [n for n in predictors if n != params.by])
+    outcomes = [params.event, params.cause, params.competing_event, params.competing_time]
+    cohort, repeats = without_repeats(cohort, params, context, outcomes)
+    optional = [name for name in predictors if name != params.by]
+    causes = read_causes(with_withheld_at_cap(cohort), params, context, optional)
     follow_up, time = causes.follow_up, causes.follow_up.time
     follow_up.require_events()
     grouping = group_rows(follow_up.rows, params.by, params.cut)
@@ -64,7 +70,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     competes = len(set(causes.first[follow_up.event])) > 1
     models = regressions(causes, predictors, context) if predictors and competes else Regressions()
     incidence = _table(curves, grouping, times)
-    notes = [*follow_up.notes, *grouping.notes, *models.notes]
+    notes = [*repeats, *withheld_notes(cohort, follow_up.rows.columns), *follow_up.notes]
+    notes += [*grouping.notes, *models.notes]
     notes.append("Incidence is Aalen and Johansen’s, with pointwise log-log intervals.")
     notes.append(
         "One minus Kaplan–Meier treats the other causes as censoring, and so overstates it."
@@ -80,7 +87,10 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         for group in grouping.groups
     ]
     return Result(
-        summary=_summary(cohort, causes, times, tests, grouping, competes),
+        summary=_summary(cohort, causes, times, tests, grouping, competes)
+        + follow_up.overlap_warning
+        + models.warning
+        + late_grouping(follow_up.rows, filter(None, [params.by])),
         tables={
             "incidence": incidence,
             "tests": pd.DataFrame(
@@ -183,5 +193,6 @@ ANALYSIS = Analysis(
     summary="The incidence of each cause, with Gray’s test and Fine–Gray regression.",
     params=Params,
     run=run,
+    knows_patients=True,
     preset=lambda demo: {"by": "gender"},
 )

@@ -19,6 +19,7 @@ from kitsview.analyses.survival._cox_validation import add_validation
 from kitsview.analyses.survival._model_notes import (
     few_events,
     late_predictors,
+    late_warning,
     term_labels,
     term_notes,
 )
@@ -67,7 +68,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     straight = [not term.knots for term in design.terms]
     drawn = coefficients[(fit.used & straight)[model.problem.used]]
     result = Result(
-        summary=_summary(model, harrell, test),
+        summary=_summary(model, harrell, test)
+        + late_warning(follow_up.rows, design) * (not params.entry),
         tables={
             "coefficients": coefficients,
             "model": pd.DataFrame([summary]),

@@ -188,7 +188,9 @@ def _summary(data: JointData, association: pd.DataFrame) -> str:
         change = f"each {step:g} {column.unit or 'units'}"
 
     def ratio(estimate: float) -> str:
-        return "none" if math.isnan(estimate) else f"{math.exp(min(estimate, 300)):.3g}"
+        return (
+            "none" if math.isnan(estimate) else f"{math.exp(min(estimate, 300)):#.3g}".rstrip(".")
+        )
 
     lower, upper = (ratio(association[end][0]) for end in ("lower", "upper"))
     restated = f", or {ratio(step * joint)} for {change}" * (step != 1)

@@ -19,9 +19,10 @@ from kitsview.analyses.survival._follow_up import (
     FollowUpParams,
     Patient,
     TimeUnit,
-    read_follow_up,
 )
 from kitsview.analyses.survival._hazard_plots import add_hazards
+from kitsview.analyses.survival._model_notes import late_grouping
+from kitsview.analyses.survival._patient_rows import read_patients
 from kitsview.analyses.survival._strata import Strata, StrataColumns, cross_groups
 from kitsview.analyses.survival._survival_plot import Arm, survival_panels
 from kitsview.analyses.wording import COMMON_COLUMNS
@@ -89,7 +90,7 @@ class Params(FollowUpParams):
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
     if params.strata and not params.by:
         raise InputError("Strata are for comparing groups.", "Choose “Group by”, or drop them.")
-    follow_up = read_follow_up(cohort, params, context)
+    follow_up = read_patients(cohort, params, context)
     grouping = cross_groups(follow_up.rows, params.by, params.cut)
     strata = Strata.of(follow_up.rows, params.strata)
     levels = [group.level for group in grouping.groups]
@@ -121,7 +122,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     verdict = f"{_TESTS[name]} {format_p(test.p)}" if test and not math.isnan(test.p) else ""
     title = f"Survival by “{grouping.label}”" if test else "Survival"
     result = Result(
-        summary=_summary(follow_up, grouping, arms[0].curve, name, test),
+        summary=_summary(follow_up, grouping, arms[0].curve, name, test)
+        + late_grouping(follow_up.rows, params.by or ()) * (not params.entry),
         tables=tables,
         columns=_columns(follow_up.time_column, grouping.column),
         figures=[Figure("survival", title, survival_panels(arms, follow_up.axis, verdict))],
@@ -223,15 +225,13 @@ def _summary(
         # The curve's very end rests on a patient or two.
         end = [first.time[-1], *first.time[first.at_risk >= LEAST_AT_RISK]][-1]
         end = [end, *follow_up.axis.customary_times(end)][-1]
-        finding = (
-            f"Survival is {first.survival_at(end):.0%} at {words(end)}; the median is not reached."
-        )
+        survival, lower, upper = (own[0] for own in first.estimates_at(np.array([end])))
+        bounds = f" (95% interval {lower:.0%} to {upper:.0%})" * bool(lower < upper)
+        finding = f"Survival at {words(end)} is {survival:.0%}{bounds}. The median is not reached."
     else:
         finding = f"Median survival is {words(median)}."
     split = f", in {len(grouping.groups)} groups by “{grouping.label}”" if test else ""
-    if follow_up.overlaps:
-        finding += " These are rows, not patients, so tests overstate the evidence."
-    return f"{follow_up.size}{split}. {finding}"
+    return f"{follow_up.size}{split}. {finding}{follow_up.overlap_warning}"
 
 
 def _cautions(

@@ -18,7 +18,7 @@ from kitsview.analyses.survival._immortal_time import (
     curve_pair,
 )
 from kitsview.analyses.survival._model_notes import few_events, term_notes
-from kitsview.analyses.wording import COMMON_COLUMNS, listed
+from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, Dictionary
 from kitsview.core.context import Context
@@ -77,10 +77,9 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         dynamic.conditional_figure(stack),
         *([forest(coefficients, labels)] if len(coefficients) else []),
     ]
-    at = listed(map(follow_up.axis.words, landmarks))
-    findings = [_finding(course, table) for course, table in comparisons]
+    found = "".join(_finding(*each) for each in reversed(comparisons))
     return Result(
-        summary=f"Landmark analysis of {follow_up.size}, at {at}." + "".join(findings),
+        summary=f"Landmark analysis of {follow_up.size}.{found or _outlook(stack, outlook)}",
         tables=tables,
         columns=_columns(follow_up, labels),
         figures=figures,
@@ -111,9 +110,19 @@ def _finding(course: Course, table: pd.DataFrame) -> str:
         return ""
     bounds = f"{right['hazard_ratio_lower']:#.3g} to {right['hazard_ratio_upper']:#.3g}"
     interval = "" if "nan" in bounds else f" ({bounds})"
+    ratios = f"{right['hazard_ratio']:#.3g}{interval}; naively, {naive['hazard_ratio']:#.3g}."
+    if course.name == "measured":
+        return f" Having been measured at all has a hazard ratio of {ratios}"
+    return f" From when it was known, “{course.term.label}” has a hazard ratio of {ratios}"
+
+
+def _outlook(stack: dynamic.Stack, outlook: pd.DataFrame) -> str:
+    words, first = stack.history.follow_up.axis.words, outlook.iloc[0]
+    if math.isnan(first["survival"]):
+        return ""
     return (
-        f" For “{course.term.label}” the naive hazard ratio is {naive['hazard_ratio']:#.3g}; "
-        f"counted only from when it was known, it is {right['hazard_ratio']:#.3g}{interval}."
+        f" Of those still followed at {words(first['landmark'])}, {first['survival']:.0%} survive "
+        f"{words(stack.window)} more."
     )
 
 
@@ -121,7 +130,7 @@ def _notes(
     history: History, stack: dynamic.Stack, tables: dict[str, pd.DataFrame]
 ) -> Iterator[str]:
     follow_up = history.follow_up
-    for course in history.compared:
+    for course in history.predictive:
         last = course.at(math.inf, len(follow_up.time))
         own = last == 1 if course.is_state else ~np.isnan(last)
         if course.borrowed_time:

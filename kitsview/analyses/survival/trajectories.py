@@ -122,7 +122,7 @@ def _summary(model: Trajectory, fit: MixedFit) -> str:
     if "step" in model.parts:
         when = model.labels["step"].removeprefix("Step ")
         changes = f"{change(model.terms_of('step'), when)}, and by {changes}"
-    singular = " The fit is singular." * fit.singular
+    singular = " The fit is singular: the visits cannot show how patients differ." * fit.singular
     return f"Over {visits.size}, “{visits.value_column.label}” changes by {changes}.{singular}"
 
 
