@@ -68,12 +68,14 @@ def robustness_result(first: Finding, key: str, tried: Sequence[Tried]) -> Resul
         [(name, *_bounds(own), said, choice or None) for choice, name, own, said in rows],
         columns=["alternative", "estimate", "lower", "upper", "conclusion", "choice"],
     )
+    width = first.upper - first.lower
+    decimals = int(np.clip(2 - np.floor(np.log10(width)), 0, 12)) if 0 < width < 1 else None
     columns = {
         "choice": Column("Kind of choice"),
         "alternative": Column("Alternative"),
-        "estimate": Column(first.measure),
-        "lower": Column("Lower 95%"),
-        "upper": Column("Upper 95%"),
+        "estimate": Column(first.measure, decimals=decimals),
+        "lower": Column("Lower 95%", decimals=decimals),
+        "upper": Column("Upper 95%", decimals=decimals),
         "conclusion": Column("Conclusion", levels=_VERDICTS),
         "reason": Column("Why not"),
     }
@@ -87,7 +89,11 @@ def robustness_result(first: Finding, key: str, tried: Sequence[Tried]) -> Resul
         "Unless they were planned beforehand, report these as exploratory, and report them all.",
     ]
     return Result(
-        _summary(first, table, len(absent)), tables, columns, [_figure(first, table)], notes
+        _summary(first, table, len(absent), decimals),
+        tables,
+        columns,
+        [_figure(first, table)],
+        notes,
     )
 
 
@@ -100,14 +106,14 @@ def _text(estimate: float, lower: float, upper: float, *, width: float | None = 
     return with_bounds(estimate, lower, upper, width=width) if is_whole else format_number(estimate)
 
 
-def _summary(first: Finding, table: pd.DataFrame, absent: int) -> str:
+def _summary(first: Finding, table: pd.DataFrame, absent: int, decimals: int | None) -> str:
     others = table[1:]
     measure = "" if first.title.endswith(first.measure) else f"{first.measure} "
     opening = f"{first.title}: {measure}{_text(*_bounds(first))} as specified"
     rest = f" {count_of(absent, 'other')} did not apply." if absent else ""
     if others.empty:
         return f"{opening}. No alternative applies."
-    low, high = (format_number(own) for own in others["estimate"].agg(["min", "max"]))
+    low, high = (format_number(own, decimals) for own in others["estimate"].agg(["min", "max"]))
     opening += f", and from {low} to {high} under {count_of(len(others), 'alternative')}."
     changed = others[others["conclusion"] != "same"]
     if changed.empty:
