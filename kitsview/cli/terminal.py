@@ -2,9 +2,11 @@
 
 import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +18,7 @@ from kitsview.core.result import Result
 
 _ROWS_ON_SCREEN = 30
 _ROWS_TURNED = 6
+_LEAST_ROOM = 30
 _GAP = "  "
 _QUIET_SECONDS = 0.4
 _VISIBLE = dict.fromkeys([*range(32), *range(127, 160)], " ")
@@ -48,7 +51,7 @@ def print_result(
 ) -> None:
     """The summary, the tables or else the files that hold them, and the notes."""
     lines = [result.summary]
-    for name in () if written else tables or result.tables:
+    for name in () if written else tables or result.artefacts.get("printed") or result.tables:
         if len(result.tables[name]):
             lines += ["", choice_title(name), *_table_lines(result, name)]
     lines += [""] if written or result.notes else []
@@ -64,15 +67,28 @@ def _table_lines(result: Result, name: str) -> list[str]:
     table = result.readable(name, _ROWS_ON_SCREEN if on_screen else None)
     columns = [[title, *table.iloc[:, n]] for n, title in enumerate(table.columns)]
     numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in source.dtypes]
-    padded = [_pad(column, right) for column, right in zip(columns, numeric, strict=True)]
     width = shutil.get_terminal_size().columns if on_screen else 120
-    if len(table) <= _ROWS_TURNED and _width(padded) > width:
+    if has_sentences := "links" in result.artefacts and not any(numeric):
+        columns = _wrapped(columns, width)
+    padded = [_pad(column, right) for column, right in zip(columns, numeric, strict=True)]
+    if len(table) <= _ROWS_TURNED and not has_sentences and _width(padded) > width:
         padded = [_pad(row, right=n > 0) for n, row in enumerate(zip(*columns, strict=True))]
     blocks = _fit(padded, width) if on_screen else [padded]
     lines = [_GAP.join(row) for block in blocks for row in (*zip(*block, strict=True), ())][:-1]
     if len(table) < len(source):
         lines.append(f"… and {len(source) - len(table):,} more rows; --output saves them all.")
     return lines
+
+
+def _wrapped(columns: list[list[str]], width: int) -> list[list[str]]:
+    """The widest column takes the room that the others leave, on as many lines as it needs."""
+    widths = [max(map(len, column)) for column in columns]
+    room = max(width - sum(widths) + max(widths) - len(_GAP) * len(widths), _LEAST_ROOM)
+    rows = (
+        [textwrap.wrap(cell, room) or [""] for cell in own] for own in zip(*columns, strict=True)
+    )
+    lines = [line for cells in rows for line in zip_longest(*cells, fillvalue="")]
+    return [list(column) for column in zip(*lines, strict=True)]
 
 
 def _pad(cells: Sequence[str], right: bool) -> list[str]:

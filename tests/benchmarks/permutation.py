@@ -1,7 +1,8 @@
 """The permutation test of a logistic model on KiTS19, against scikit-learn's on the same pipeline.
 
 Both scale, select if asked, and fit with a ridge of 1 in the same five folds, shuffling within
-them. The peer is spared the logarithm and the filling of gaps, which kitsview repeats.
+them. The peer is spared the logarithm and the filling of gaps, which kitsview repeats. Its AUC
+is the mean of the folds', where kitsview weighs each fold by its pairs.
 """
 
 import time
@@ -43,7 +44,7 @@ def compare(cohort, keep):
                 x,
                 subject.target.values,
                 groups=folds,
-                cv=PredefinedSplit(folds),
+                cv=list(PredefinedSplit(folds).split()),
                 scoring="roc_auc",
                 n_permutations=SHUFFLES,
             )

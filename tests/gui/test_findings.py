@@ -25,7 +25,7 @@ def test_a_click_or_enter_follows_the_row_however_the_table_is_sorted(app, qtbot
     view.show()
     table = view.tables["findings"]
     table.sortByColumn(0, Qt.SortOrder.DescendingOrder)
-    assert table.rowHeight(2) > 2 * table.rowHeight(0)
+    assert table.rowHeight(2) > 1.5 * table.rowHeight(0)
     assert table.columnWidth(0) <= table.viewport().width()
 
     centre = table.visualRect(table.model().index(2, 0)).center()

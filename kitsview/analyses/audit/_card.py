@@ -7,7 +7,7 @@ import pandas as pd
 from kitsview.analyses.audit import _checklist
 from kitsview.analyses.audit._card_facts import INPUT_COLUMNS, facts_of, input_table
 from kitsview.analyses.audit._gathering import PERFORMANCE, joined, tally
-from kitsview.analyses.audit._stating import alarms
+from kitsview.analyses.audit._stating import alarms, in_words
 from kitsview.analyses.audit._subject import LEAST_PATIENTS, Subject
 from kitsview.analyses.audit.audit import examine_model
 from kitsview.analyses.audit.model_card import Params, Statements
@@ -19,6 +19,7 @@ from kitsview.core.context import Context, Stretch
 from kitsview.core.errors import InputError
 from kitsview.core.page import Link, Page, Section
 from kitsview.core.result import Result
+from kitsview.stats.evaluation.skill import skill_metric, skill_of
 
 _LAYOUT = {
     "Model": "name owner software file",
@@ -68,9 +69,7 @@ class Card:
             facts["performance"] = "Scores", report.summary
             _add_scores(evidence, report, _SCORES)
             evidence.figures[:0] = [own for own in report.figures if own.name in _FIGURES]
-            if (new := subject.scored[subject.scored.is_new].patient_count) >= LEAST_PATIENTS:
-                text = f"{new:,} of the scored patients had no part in training."
-                facts["new_patients"] = "New patients", text
+            facts |= _on_new_patients(subject, params.seed)
         if params.partition:
             test = _on_test_set(cohort, subject, params, Stretch(context, 0.9, 1))
             facts["new_patients"] = "Test set", test.summary
@@ -126,7 +125,11 @@ class Card:
                 "are those of TRIPOD+AI (2024) and CLAIM (2024 update), whose own wording decides.",
             ],
             artefacts=evidence.artefacts
-            | {"card": self, "page": Page(f"Model card: {title}", sections)},
+            | {
+                "card": self,
+                "printed": ["card", "checklist"],
+                "page": Page(f"Model card: {title}", sections),
+            },
         )
 
 
@@ -138,7 +141,21 @@ def _add_scores(evidence: Result, report: Result, names: dict[str, str]) -> None
             table = table[table["model"] == table["model"].iloc[0]]
         table = table[["metric", *BOUNDS]]  # each fold had a threshold of its own
         evidence.tables[names[name]] = table.reset_index(drop=True)
-        evidence.columns = {**evidence.columns, **{own: report.columns[own] for own in table}}
+        evidence.columns = {
+            **evidence.columns,
+            **{own: report.columns[own] for own in table.columns},
+        }
+
+
+def _on_new_patients(subject: Subject, seed: int) -> dict[str, tuple[str, str]]:
+    rows = subject.scored[subject.scored.is_new]
+    if rows.patient_count < LEAST_PATIENTS:
+        return {}
+    target = subject.target[subject.scored.is_new]
+    skill = skill_of(subject.model.pipelines.held_out(rows.x, target, rows.patients), seed)
+    score = in_words(skill, skill_metric(target).title)
+    text = f"In the {rows.patient_count:,} patients who had no part in training: {score}."
+    return {"new_patients": ("New patients", text)}
 
 
 def _on_test_set(cohort: Cohort, subject: Subject, params: Params, context: Context) -> Result:

@@ -63,6 +63,10 @@ def examine_all(
             examined.append(Examined(name, title, [Finding("not checked", title, error.cause)]))
         else:
             examined.append(Examined(name, title, result.artefacts["findings"], result))
+    if subject.everyone.is_new.all():
+        doubt = "If its unit differs, every prediction here is wrong."
+        units = [Finding("serious", "Units", f"{own} {doubt}") for own in subject.other_scales]
+        examined[0] = replace(examined[0], findings=[*units, *examined[0].findings])
     return examined
 
 

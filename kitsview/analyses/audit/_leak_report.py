@@ -66,6 +66,7 @@ class _Report:
         self.metric = skill_metric(subject.target).title
         self.claims: dict[str, _Claim] = {}
         self.notes: list[str] = []
+        self._deeds: dict[str, str] = {}
 
     def result(self) -> Result:
         subject, params = self.subject, self.params
@@ -126,16 +127,16 @@ class _Report:
         honest = self._own if wide.method == trial.method and not noise else self._score(wide)
         self.claims["selection"] = _Claim(honest, self._score(leaky.prepared_first(wide, True)))
         among = f" and {count_of(noise, 'column')} of pure noise" * bool(noise)
+        self._deeds["selection"] = f"Selecting from its predictors{among} before splitting"
         self.notes.append(
             f"Selection keeps {count_of(keep, 'term')} from the model’s predictors{among}: "
             "honestly inside each training fold, or once from all rows."
         )
         if late := leaky.with_late(subject, trial, params.late, self._context):
             self.claims["late_variable"] = _Claim(self._own, self._score(late[0]))
-            self.notes.append(
-                f"Added as late: {some_of([own.column for own in late[1]])}. Where a value is "
-                "missing, the model sees that too."
-            )
+            added = some_of([own.column for own in late[1]])
+            self._deeds["late_variable"] = f"Adding {added}, known too late,"
+            self.notes.append(f"Added as late: {added}. The model sees missing values too.")
         else:
             self.notes.append("To see what a late variable adds, name one under “Late variables”.")
         if subject.scored.patient_count < len(subject.scored):
@@ -156,12 +157,10 @@ class _Report:
         if raised := alarms(findings):
             return f"{self.subject.model.title} may leak, in {who}. {raised[0].sentence}"
         summary = f"{self.subject.model.title} shows no leak in {who}."
-        for name in ("selection", "late_variable"):
-            if claim := self.claims.get(name):
-                claimed, honest = (
-                    format_number(n.estimate, 2) for n in (claim.claimed, claim.honest)
-                )
-                summary += f" {_TITLES[name]} would claim {self.metric} {claimed}, not {honest}."
+        for name, leak in self._deeds.items():
+            claim = self.claims[name]
+            claimed, honest = (format_number(n.estimate, 2) for n in (claim.claimed, claim.honest))
+            summary += f" {leak} would claim {self.metric} {claimed} for an honest {honest}."
         return summary
 
     def _table(self) -> pd.DataFrame:

@@ -34,8 +34,8 @@ class Shuffles:
             self._shuffler = shuffling.refitting(
                 own.x, own.target, own.patients, own.folds[0], own.recipes(True), own.method.seed
             )
-        usual = 1000 if self._shuffler.at_once else 500 if subject.trial.is_plain else 100
-        self.count = count or usual // (5 if quick else 1) - 1
+        singly = (500 if subject.trial.is_plain else 100) // (5 if quick else 1)
+        self.count = count or (1000 if self._shuffler.at_once else singly) - 1
         self._metric = skill_metric(subject.target)
         self.runs: dict[str, Shuffled] = {}
         self._titles = {"free": "Freely"}
@@ -49,7 +49,7 @@ class Shuffles:
         if within:
             self._titles[name] = f"Within groups of {within.label}"
         found = shuffling.shuffled_scores(self._shuffler, like, orders, self._metric.value, context)
-        self.runs[name] = found
+        self.runs = dict(sorted({**self.runs, name: found}.items()))
         return found
 
     def finding(self) -> Finding:
@@ -59,10 +59,11 @@ class Shuffles:
             f"model’s score ({format_p(own.p)})"
         )
         severity: Severity
+        expected = _LEVEL * self.count
         if own.p <= _LEVEL:
             severity, sentence = "passed", f"It beats chance: {tally}."
-        elif own.as_good < 3:
-            severity, sentence = "note", f"More shuffles are needed to tell: {tally}."
+        elif own.as_good < expected + 2 * np.sqrt(expected):  # other shuffles might have passed it
+            severity, sentence = "note", f"Whether it beats chance is a close call: {tally}."
         else:
             severity, sentence = "warning", f"It cannot be told from chance: {tally}."
         return Finding(severity, "Shuffled outcomes", sentence, "shuffles", "shuffles")
@@ -96,7 +97,7 @@ class Shuffles:
     def figure(self) -> Figure:
         observed = self.runs["free"].observed
         every = np.concatenate([[observed], *(own.scores for own in self.runs.values())])
-        edges = np.histogram_bin_edges(every[np.isfinite(every)], _BINS)
+        edges = np.histogram_bin_edges(every[np.isfinite(every)], min(_BINS, self.count // 2))
         width = (edges[1] - edges[0]) / len(self.runs)
         marks: list[Mark] = [
             Bars(
@@ -115,4 +116,4 @@ class Shuffles:
 
 def _middle_and_top(shuffled: Shuffled) -> tuple[float, float]:
     scores = pd.Series(shuffled.scores)
-    return scores.mean(), scores.quantile(0.95)
+    return scores.mean(), float(scores.quantile(0.95))

@@ -74,6 +74,8 @@ class Subject:
     notes: tuple[str, ...]
     known: tuple[np.ndarray, Target] | None = field(repr=False)
     """Which of `everyone` have the outcome, and what it is."""
+    other_scales: tuple[str, ...] = ()
+    """A sentence for each input whose values look as if they were in another unit."""
 
     @cached_property
     def scored(self) -> Sample:
@@ -192,4 +194,4 @@ def subject_of(
         notes += more
         if lacking := len(everyone) - len(known[0]):
             notes.append(f"Without the outcome, {count_of(lacking, 'row')} could not be scored.")
-    return Subject(model, cohort, everyone, tuple(notes), known)
+    return Subject(model, cohort, everyone, tuple(notes), known, encoded.other_scales)

@@ -1,11 +1,12 @@
 """Every check that applies to a model, as one page of findings."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from kitsview.analyses.audit._findings import ALARM, AuditParams, chosen_subject
+from kitsview.analyses.audit._findings import ALARM, AuditParams, Finding, chosen_subject
 from kitsview.analyses.audit.shortcuts import Acquisition, Controls
 from kitsview.analyses.contract import Advanced, Analysis, ColumnChoice
 from kitsview.cohort.cohort import Cohort
@@ -17,6 +18,9 @@ from kitsview.core.result import Result
 if TYPE_CHECKING:
     from kitsview.analyses.audit._gathering import Examined
     from kitsview.analyses.audit._subject import Subject
+
+_MOST_ROWS = 12
+"""A longer table stays off the page."""
 
 
 class Params(AuditParams):
@@ -74,17 +78,32 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         f"{1 / ALARM:.0f} times. A check that passes does not prove the model safe: with few "
         "patients, it can miss a real fault.",
     ]
-    sections = [Section("Findings", tables=["findings"])]
-    for name in dict.fromkeys(own.figure for own in findings if own.figure):
-        about = [own for own in findings if own.figure == name]
-        entries = [(own.check, own.sentence) for own in about]
-        entries += [("Patients", ", ".join(own.cases)) for own in about if own.cases]
-        tables = [*dict.fromkeys(own.table for own in about if own.table)]
-        sections.append(Section(about[0].check, entries, tables, [name]))
-    page = Page(f"Audit of {model.title} for {what}", sections)
+    page = Page(f"Audit of {model.title} for {what}", list(_sections(result)))
     return replace(
-        result, summary=summary, notes=notes, artefacts=result.artefacts | {"page": page}
+        result,
+        summary=summary,
+        notes=notes,
+        artefacts=result.artefacts | {"page": page, "printed": ["findings"]},
     )
+
+
+def _sections(result: Result) -> Iterator[Section]:
+    """The findings, and then each plot or group of patients with the findings that lead to it."""
+    yield Section("Findings", tables=["findings"])
+    grouped: dict[str, list[Finding]] = {}
+    for own in result.artefacts["findings"]:
+        if own.figure or own.cases:
+            grouped.setdefault(own.figure or own.check, []).append(own)
+    short = {name for name, table in result.tables.items() if len(table) <= _MOST_ROWS}
+    for about in grouped.values():
+        entries = []
+        for own in about:
+            entries.append((own.severity.capitalize(), own.sentence))
+            entries += [("Patients", ", ".join(own.cases))] * bool(own.cases)
+        tables = sorted(short.intersection(own.table for own in about))
+        short.difference_update(tables)
+        heading = "; ".join(dict.fromkeys(own.check for own in about))
+        yield Section(heading, entries, tables, [about[0].figure] * bool(about[0].figure))
 
 
 ANALYSIS = Analysis(

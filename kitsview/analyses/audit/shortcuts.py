@@ -48,8 +48,8 @@ class Params(AuditParams):
     quick: Annotated[bool, Advanced()] = Field(
         default=False,
         title="Quick",
-        description="Shuffle a fifth as often, and look within acquisition groups only if they "
-        "predict the outcome.",
+        description="Shuffle a slow model a fifth as often, and look within acquisition groups "
+        "only if they predict the outcome.",
     )
 
 

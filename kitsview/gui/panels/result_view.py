@@ -52,7 +52,8 @@ class ResultView(QWidget):
                 tabs.addTab(notes, "Notes")
             else:
                 beside.addWidget(notes)
-            beside.setSizes([600, 400] if self.figures else [800, 200])
+            leads = "links" in result.artefacts  # the table then leads, and the figure follows
+            beside.setSizes([600, 400] if self.figures and not leads else [800, 200])
         self._body = QSplitter(childrenCollapsible=False)
         self._moved = narrow
         self._body.splitterMoved.connect(self._leave_as_moved)
@@ -142,5 +143,6 @@ class ResultView(QWidget):
         table, whole = self._table_tabs.currentWidget(), self.width()
         if self.figures and not self._moved:
             wanted = table.wanted_width() + 8 if isinstance(table, TableView) else 0
-            width = min(max(wanted, round(0.3 * whole)), round(0.45 * whole))
+            most = 0.53 if "links" in self.result.artefacts else 0.45
+            width = min(max(wanted, round(0.3 * whole)), round(most * whole))
             self._body.setSizes([whole - width, width])

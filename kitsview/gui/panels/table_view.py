@@ -156,6 +156,8 @@ class TableView(QTableView):
                 self._prose = max(texts, key=longest.__getitem__)
                 self.setWordWrap(True)
                 self.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+                for column in range(self._prose):
+                    self.setColumnWidth(column, self._longest_word(column))
                 self._fit_prose()
 
     def wanted_width(self) -> int:
@@ -193,6 +195,12 @@ class TableView(QTableView):
 
     def _activate_row(self, index: QModelIndex) -> None:
         self.row_activated.emit(int(self.source.rows[index.row()]))
+
+    def _longest_word(self, column: int) -> int:
+        model = self.source
+        texts = [model.heading(column), *(model.text(n, column) for n in range(model.rowCount()))]
+        words = " ".join(texts).split()
+        return max(map(self.fontMetrics().horizontalAdvance, words), default=0) + _PADDING
 
     def _fit_prose(self) -> None:
         if self._prose is not None:

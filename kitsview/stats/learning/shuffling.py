@@ -142,8 +142,8 @@ def _logistic_at_once(
         settings = LOGISTIC.grid(*terms.shape)
         if len(settings) > 1 or terms.size * terms.shape[1] > _MOST_PRODUCTS:
             return None
-        designs = (np.insert(own, 0, 1, axis=1) for own in (terms, preparation.terms(x[~seen])))
-        parts.append((seen, settings[0]["ridge"], *designs))
+        design, rest = (np.insert(own, 0, 1, 1) for own in (terms, preparation.terms(x[~seen])))
+        parts.append((seen, settings[0]["ridge"], design, rest))
 
     def predict(orders: np.ndarray) -> np.ndarray:
         y, chances = target.values[orders].astype(float), np.empty(orders.shape)

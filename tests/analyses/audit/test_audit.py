@@ -4,11 +4,13 @@ import re
 from html.parser import HTMLParser
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import kitsview
 from kitsview.analyses.audit import _gathering
 from kitsview.analyses.audit._stating import SEVERITIES
+from kitsview.cli.terminal import print_result
 from kitsview.stats.learning import pipeline
 from tests.analyses.audit.studies import KINDS, alarms, examined, findings, fit, study
 
@@ -69,6 +71,15 @@ def test_too_few_events_and_a_changed_prevalence_are_found():
     assert found["Sample size"] == found["Calibration"] == "warning"
 
 
+def test_a_predictor_in_another_unit_is_serious(monkeypatch):
+    monkeypatch.setattr(_gathering, "offered_checks", dict)
+    old, new = (study(seed=n, prefix="PN"[n]).eval("f0 = f0 + 5") for n in range(2))
+    assert "Units" not in alarms(kitsview.run("audit", new, model=(model := fit(old))))
+    assert (
+        alarms(kitsview.run("audit", new.eval("f0 = 10 * f0"), model=model))["Units"] == "serious"
+    )
+
+
 def test_the_performance_is_the_models_own_and_needs_no_fit(monkeypatch):
     cohort = kitsview.open_cohort(study())
     fitted = kitsview.run("classify", cohort, outcome="y", predictors=["f*"], models=["logistic"])
@@ -119,6 +130,15 @@ def test_a_test_set_is_scored_on_the_card_only_when_it_is_named():
     assert status["Testing on new patients"] == "covered"
 
 
+def test_new_patients_are_scored_apart_from_the_training_ones(card):
+    data, model, _ = card
+    new = study(80, seed=1, signal=0, prefix="N").rename(columns={"f0": "<b>f0</b>"})
+    result = kitsview.run("model-card", pd.concat([data, new], ignore_index=True), model=model)
+    alone = kitsview.run("apply-model", new, model=model).tables["performance"]["estimate"][0]
+    said = result.tables["card"].set_index("item")["text"]["New patients"]
+    assert said.startswith(f"In the 80 patients who had no part in training: AUC {alone:.2f}")
+
+
 class Read(HTMLParser):
     def __init__(self, text):
         super().__init__()
@@ -161,3 +181,12 @@ def test_the_audits_page_links_each_finding_to_its_plot(faulty, tmp_path):
     linked = [own for own in result.artefacts["findings"] if own.figure]
     assert sum(own in page.ids for own in page.targets) == len(linked)
     assert all(case in page.text for own in linked for case in own.cases)
+
+
+def test_the_terminal_wraps_each_sentence_whole(faulty, capsys):
+    print_result(faulty[1])
+    lines = capsys.readouterr().out.split("\n\n")[1].splitlines()
+    assert max(map(len, lines)) <= 120
+    start, end = lines[1].index("Finding"), lines[1].index("More in")
+    printed = "".join("".join(line[start:end].split()) for line in lines[2:])
+    assert printed == "".join("".join(faulty[1].tables["findings"]["finding"]).split())
