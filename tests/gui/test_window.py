@@ -99,7 +99,8 @@ def test_run_cancels_while_it_runs_and_a_result_says_when_its_rows_change(app):
 def test_a_tab_floats_from_its_menu_and_both_panels_get_a_title_bar(app):
     app.open("demo")
     bar, docks = dock_tabs(app)["Perturb"], app.window.layouts.docks
-    docks["Model"].close()
+    for other in ("Scribble", "Model"):
+        docks[other].close()
     app.settle()
     point = bar.tabRect(1).center()
     QApplication.sendEvent(
