@@ -1,4 +1,4 @@
-"""How often transport, harmonise, fairness and monitor raise an alarm, on clean data and on faults.
+"""How often the control charts, and transport, fairness and monitor, alarm on clean data.
 
 Run as `python -m tests.benchmarks.false_alarms [charts|analyses] [RUNS] [KIND...]`.
 """

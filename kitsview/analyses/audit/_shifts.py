@@ -174,9 +174,9 @@ def _loss(key: str, measure: Measure, scores: dict[tuple[str, str], Score], side
 
 
 def _lack(measure: Measure, score: Score) -> str:
-    name = f"The {in_a_sentence(measure)}"
+    name = measure.title
     if np.isfinite(score.bounds).all() or score.rests_on < 2:
-        return f"{name} rests on too few patients, {score.rests_on:.0f}"
+        return f"{name} rests on too few patients to judge ({score.rests_on:.0f})"
     return f"{name} cannot be estimated, as the predictions hardly vary or separate the classes"
 
 

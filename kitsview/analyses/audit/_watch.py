@@ -74,8 +74,8 @@ def watch(subject: Subject, params: "Params", context: Context) -> Watch:
     doubts = abstaining.doubts_of(subject, params.seed)
     abstained = abstaining.findings_of(doubts, each)
     if helped := [own.check.split()[0].lower() for own in abstained if own.cases]:
-        summary += f" It errs more in {listed(helped)} patients, so abstaining would help."
+        summary += f" The model errs more in {listed(helped)} patients, so abstaining would help."
     elif any(own.severity == "passed" for own in abstained):
-        summary += " Abstaining would not clearly lower its error."
+        summary += " Abstaining would not clearly lower the error."
     notes = [*section.notes, *horizon_notes(subject.model.outcome)]
     return Watch(summary, section, doubts, abstaining.curves(doubts), findings + abstained, notes)

@@ -59,7 +59,7 @@ def test_one_fit_to_all_rows_is_neurocombats():
     result = harmonised(reference_table(), features=["f*"], preserve=["age", "sex"], all_rows=True)
     values = result.tables["harmonised"].iloc[:, 2:].to_numpy()
     neurocombat = [-2.35426, -1.167, -0.95478, -1.31459]
-    assert values[[0, 25, 59, 47], [0, 3, 5, 1]] == pytest.approx(neurocombat, abs=1e-4)
+    assert values[[0, 25, 59, 47], [0, 3, 5, 1]] == pytest.approx(neurocombat, abs=1e-5)
 
 
 def test_by_default_no_row_helps_to_correct_itself():
