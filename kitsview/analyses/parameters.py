@@ -98,7 +98,7 @@ def resolve(model: type[BaseParams], cohort: Cohort, given: Mapping[str, Any]) -
     for name, parameter in parameters.items():
         if (value := given.get(name)) is None:
             value = parameter.default_for(cohort, [*given.values(), *values.values()])
-        if value is None and parameter.required:
+        if parameter.required and (value is None or (isinstance(value, list) and not value)):
             raise ChoiceNeededError(f"“{parameter.title}” is needed. {parameter.help}", name)
         values[name] = [value] if parameter.count is None and isinstance(value, _SINGLE) else value
         if parameter.marker(ColumnChoice) and isinstance(values[name], list | tuple):

@@ -114,3 +114,8 @@ def test_the_summary_owns_up_to_a_later_column(demo, name, option):
 def test_a_flag_that_equals_a_time_is_no_entry(patients):
     eyes = pd.concat([patients.assign(stop=1), patients.assign(stop=2)]).assign(treated=1)
     assert "rows, not patients" in kitsview.run("kaplan-meier", eyes, **OUTCOME).summary
+
+
+def test_no_volumes_ticked_is_a_question(patients):
+    with pytest.raises(ChoiceNeededError, match="“Serial volumes” is needed"):
+        kitsview.run("growth", patients, values=[])

@@ -39,9 +39,9 @@ def regressions(causes: Causes, predictors: Sequence[str], context: Context) -> 
     """On the rows that have every predictor. The figure is of the cause of interest."""
     rows = causes.follow_up.rows
     table = rows.table[list(dict.fromkeys(predictors))].reset_index(drop=True)
-    complete = Rows(table, {name: rows.columns[name] for name in table}).complete()
+    complete = Rows(table, {name: rows.columns[name] for name in predictors}).complete()
     kept = complete.table.index.to_numpy()
-    time, parts, labels = causes.follow_up.time[kept], [], {}
+    time, parts, labels = causes.follow_up.time[kept], [], dict[str, str]()
     notes = [f"For the regressions only: {note[0].lower()}{note[1:]}" for note in complete.notes]
     for place, (cause, name) in enumerate(causes.names.items()):
         event, competing = (own[kept] for own in causes.split(cause))
@@ -52,7 +52,8 @@ def regressions(causes: Causes, predictors: Sequence[str], context: Context) -> 
         cox = fit_cox(time, event, design.matrix, progress)
         fits = fit_fine_gray(time, event, competing, design.matrix, progress), cox
         terms = {term.name: term.label for term in design.terms}
-        for model, fit in zip(_MODELS, fits, strict=True):
+        named: dict[str, FineGrayFit | CoxFit] = {"fine-gray": fits[0], "cause-specific": cox}
+        for model, fit in named.items():
             own = _RATIO.table(list(terms), fit.estimate, fit.std_error)
             own.insert(0, "cause", cause)
             own.insert(1, "model", model)

@@ -50,7 +50,8 @@ AxisUnit = Annotated[
     Unit | None,
     Field(
         title="Time axis",
-        description="The unit in which times are drawn. Tables and options keep the column’s.",
+        description="The unit in which times are drawn; by default, the column’s, which tables "
+        "and options always keep.",
     ),
 ]
 """`axis`"""

@@ -89,8 +89,8 @@ def _refuse_stretches(
     cohort: Cohort, params: FollowUpParams, time: pd.Series, patients: np.ndarray
 ) -> None:
     """Start–stop rows show by a column that holds the time at which the previous row ended."""
-    order = pd.DataFrame({"patient": patients, "time": time.array}).dropna()
-    order = order.sort_values(["patient", "time"]).index.to_numpy()
+    timed = pd.DataFrame({"patient": patients, "time": time.array}).dropna()
+    order = timed.sort_values(["patient", "time"]).index.to_numpy()
     same = np.diff(patients[order]) == 0
     earlier, later = order[:-1][same], order[1:][same]
     ends = time.iloc[earlier].to_numpy(dtype=object)

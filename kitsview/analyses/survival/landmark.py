@@ -117,13 +117,13 @@ def _finding(course: Course, table: pd.DataFrame) -> str:
 
 
 def _outlook(stack: dynamic.Stack, outlook: pd.DataFrame) -> str:
-    words, first = stack.history.follow_up.axis.words, outlook.iloc[0]
-    if math.isnan(first["survival"]):
+    axis, first = stack.history.follow_up.axis, outlook.iloc[0]
+    if math.isnan(survival := first["survival"]):
         return ""
-    return (
-        f" Of those still followed at {words(first['landmark'])}, {first['survival']:.0%} survive "
-        f"{words(stack.window)} more."
+    at, until = (
+        "time " * (not axis.column.unit) + axis.words(first[f]) for f in ("landmark", "until")
     )
+    return f" Of those still followed at {at}, {survival:.0%} survive to {until}."
 
 
 def _notes(

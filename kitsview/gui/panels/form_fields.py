@@ -73,9 +73,9 @@ def make_field(
     if options is not None and parameter.count != 1:
         return _checklist(
             options,
-            value or [],
+            [value] if isinstance(value, str) else value or [],
             parameter.default is None and not parameter.required,
-            _is_automatic(parameter),
+            _is_automatic(parameter) or bool(parameter.default_for(cohort)),
         )
     if options is not None:
         optional = parameter.default is None and not parameter.required
