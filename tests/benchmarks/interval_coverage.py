@@ -1,8 +1,8 @@
 """How often the 95% intervals of cross-validated scores hold the truth, by simulation.
 
-`python -m tests.benchmarks.interval_coverage [STUDIES] [SCENARIO...]` uses one core. Each study is a new
-cohort that goes through the product's own 3 × 5-fold nested cross-validation. The truth is the
-score of its folds' models on 10,000 new patients.
+`python -m tests.benchmarks.interval_coverage [STUDIES] [SCENARIO...]` uses one core. Each study is
+a new cohort that goes through the product's own 3 × 5-fold nested cross-validation. The truth is
+the score of its folds' models on 10,000 new patients.
 """
 
 import sys
