@@ -128,6 +128,18 @@ def test_a_kidney_never_stands_in_for_a_missing_tumour():
     assert "p3: left out. It has “Kidney”, but no “Tumour” as the others have." in found.notes
 
 
+def test_a_scan_that_is_not_in_hounsfield_units_is_left_out_among_cts():
+    def with_air(case, offset):
+        image = case.read_image()
+        array = np.where(case.read_mask().to_volume().array, image.array, -1000) + offset
+        return replace(case, images={"CT": Volume(array, image.affine)})
+
+    found = run(cohort_of([with_air(case, 1024 * (case.id == "p7")) for case in cohort_of()]))
+    assert "23 patients" in found.summary
+    assert any(note.startswith("p7: left out. Unlike the others") for note in found.notes)
+    assert "24 patients" in run(cohort_of([with_air(case, 1024) for case in cohort_of()])).summary
+
+
 def test_a_test_set_is_scored_by_the_model_of_the_training_rows():
     found = run(cohort_of(part=["train"] * 18 + ["test"] * 6), partition="part")
     expected = pipeline().fit(REGIONS[:18], CLASSES[:18]).predict_proba(REGIONS[18:])

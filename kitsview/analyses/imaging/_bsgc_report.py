@@ -113,8 +113,9 @@ class Report:
         titles = {name: classifier_title(name) for name in self.families}
         titles[BASELINE] = "The commonest class"
         rules = {rule: title for rule, (title, _) in _RULES.items()}
+        short = titles | {"svm": "SVM"}
         names = [
-            titles[own["classifier"]]
+            short[own["classifier"]]
             + f", {rules.get(own['rule'], own['rule'])}" * bool(own["rule"] and self.phases[1:])
             for own in rows
         ]

@@ -62,11 +62,16 @@ def reported(
         Figure("codes", "The voxels that each centre takes", [_codes(table, names, unit)]),
     ]
     fitted, carried = residuals.values()
+    reference, target = parts.values()
+    found = (
+        f" there and {carried.rmse:.3g} in the {target.title}, of which {carried.beyond:.0%} lies "
+        f"beyond their range ({fitted.beyond:.0%} in the reference)."
+    )
+    if (reference.image, reference.name) == (target.image, target.name):
+        found = ". Choose another reference or target to carry them over."
     return Result(
-        f"With {count_of(len(centres), 'centre')} fitted on the {parts['reference'].title}, the "
-        f"RMSE is {fitted.rmse:.3g} {unit} there and {carried.rmse:.3g} in the "
-        f"{parts['target'].title}, of which {carried.beyond:.0%} lies beyond their range "
-        f"({fitted.beyond:.0%} in the reference). This is no anomaly detector.",
+        f"With {count_of(len(centres), 'centre')} fitted on the {reference.title}, the RMSE is "
+        f"{fitted.rmse:.3g} {unit}{found} This is no anomaly detector.",
         {"errors": errors, "centres": table, "residual_histogram": pd.DataFrame(binned)},
         _columns(unit),
         figures,

@@ -16,6 +16,7 @@ from kitsview.core.context import Context
 from kitsview.core.errors import ChoiceNeededError, InputError
 from kitsview.imaging.grid import Grid
 from kitsview.imaging.labels import Label
+from kitsview.imaging.probing import may_be_ct, sample_of
 from kitsview.imaging.region import Region
 from kitsview.imaging.volume import Volume
 from kitsview.stats.bsgc.pairs import PixelPairs
@@ -23,7 +24,9 @@ from kitsview.stats.bsgc.pairs import PixelPairs
 LEAST_PAIRS = 25
 """They make a symmetric matrix of 50 counts, the smallest in the method's own study."""
 _LEAST_COVERED = 0.9
-_CACHE = "lesion-pairs"
+_MOST_ODD_SCANS = 0.25
+"""With more that are plainly not CT, the cohort is taken to be of another kind, such as MR."""
+_CACHE = "glcm-pairs"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Reading:
     pixel_mm: float = np.nan
     label: str = ""
     """The title of the one that was read."""
+    may_be_ct: bool = True
 
     @property
     def sign(self) -> bytes:
@@ -64,10 +68,20 @@ def read_pairs(
             cause = f"The region is too small for a GLCM, with under {LEAST_PAIRS} pairs of pixels."
             return Reading([], [f"left out. {cause}"])
         notes = dict.fromkeys(note for own in found for note in own["notes"])
-        return Reading(pairs, list(notes), found[0]["pixel_mm"], found[0]["label"])
+        is_ct = all(own["may_be_ct"] for own in found)
+        return Reading(pairs, list(notes), found[0]["pixel_mm"], found[0]["label"], is_ct)
 
-    readings = context.map(read, cases, "Reading the scans")
+    readings = _on_one_scale(context.map(read, cases, "Reading the scans"))
     return readings if label else _of_one_label(readings)
+
+
+def _on_one_scale(readings: list[Reading]) -> list[Reading]:
+    """Grey levels are shared, so among CTs one that lacks its offset would fill only the top."""
+    kinds = Counter(own.may_be_ct for own in readings if own.by_phase)
+    if kinds[False] > _MOST_ODD_SCANS * kinds.total():
+        return readings
+    odd = Reading([], ["left out. Unlike the others, its image is not in Hounsfield units."])
+    return [own if own.may_be_ct else odd for own in readings]
 
 
 def _of_one_label(readings: list[Reading]) -> list[Reading]:
@@ -131,6 +145,7 @@ class _Lesion:
             "pairs": [own.tolist() for own in vars(pairs).values()],
             "notes": [*self._notes, *image.notes],
             "label": self._title,
+            "may_be_ct": may_be_ct(sample_of(image)),
             "pixel_mm": float(np.delete(image.spacing, largest.axis).mean()),
         }
 

@@ -119,6 +119,8 @@ def restate(earlier: Result | None, cohort: Cohort, params: Params, context: Con
         figures.append(_decline(noises[params.model], clean, regions, measured))
     else:
         notes.append("CNR needs both a tumour and a kidney label within the view.")
+    if any(clean[own].mean() < 0 for own in regions.values()):
+        notes.append("A mean is below 0, as fat’s and air’s are in HU, so its SNR says little.")
     columns = _columns(picture.shading.unit)
     summary = _summary(tables, columns, params.model, whole.title)
     return Result(summary, tables, columns, figures, notes, {"picture": whole, "noisy": shown})
