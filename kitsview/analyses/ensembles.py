@@ -14,7 +14,7 @@ from kitsview.cohort.case import Case
 from kitsview.cohort.case_columns import LARGEST_LESION
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.measuring import measure_cases
-from kitsview.cohort.redrawn import families_for, measured_among, redrawn_cohort
+from kitsview.cohort.redrawn import families_for, measured_among, redrawn_cohort, refuse_embeddings
 from kitsview.core.context import Context, LocalContext
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.parts import Parts
@@ -149,6 +149,7 @@ class Ensemble:
         """
         from kitsview.analyses.modelling.account import subject
 
+        refuse_embeddings(self.patient, [own.name for own in model.inputs])
         x = model.encode(self.redrawn, context)[1]
         folds = model.folds_of(self.patient, x[:1])[:, 0]
         label, of_outputs, _ = subject(model.outcome, int(model.predict(x[:1], folds).argmax()))

@@ -10,11 +10,13 @@ import numpy as np
 from kitsview.cohort.case import Case, Source
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.extraction import CaseFeatures, Scope, extract_cases
+from kitsview.cohort.kept_embeddings import KeptEmbeddings
 from kitsview.cohort.kept_features import KeptFeatures
 from kitsview.cohort.measurement_cache import CaseShapes
 from kitsview.cohort.measuring import Measurements, measure_cases
 from kitsview.core.columns import shipped_dictionary
 from kitsview.core.context import Context, LocalContext
+from kitsview.core.errors import InputError
 from kitsview.imaging.mask import Mask
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ def redrawn_cohort(
     """A row for each mask, measured as the cohort's own are, beside the patient's record.
 
     With a preset, these labels get radiomic columns too. Each image is read once, and no mask is
-    kept or cached. `known_table` has every column.
+    kept or cached. `known_table` has every column but the embeddings.
     """
     case = cohort[case_id]
     images: dict[str, Source] = {}
@@ -60,6 +62,7 @@ def redrawn_cohort(
         origin="",
         measurements=Measurements({n: own for n, (own, _) in zip(ids, outcomes, strict=True)}, {}),
         features=KeptFeatures(),
+        embeddings=KeptEmbeddings(),
     )
     if preset:
         by_case = {n: own for n, (_, own) in zip(ids, outcomes, strict=True) if own}
@@ -74,6 +77,13 @@ def measured_among(cohort: Cohort, names: Collection[str]) -> set[str]:
         if derived.name in wanted:
             wanted = wanted - {derived.name} | set(derived.inputs)
     return {name.removesuffix("_measured") for name in wanted if name not in cohort.record}
+
+
+def refuse_embeddings(cohort: Cohort, names: Collection[str]) -> None:
+    """Held as they are, they would make a result seem steadier than it is."""
+    if measured_among(cohort, names) & cohort.embeddings.dictionary.keys():
+        cause = "It uses embeddings, which do not follow a perturbed contour."
+        raise InputError(cause, "Leave them out of its columns.")
 
 
 def families_for(tags: Collection[str], preset: "Preset") -> "Preset":

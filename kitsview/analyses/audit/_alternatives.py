@@ -19,6 +19,7 @@ from kitsview.cohort import perturbed
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.cohort.formula import columns_in, evaluate
 from kitsview.cohort.kept_features import KeptFeatures
+from kitsview.cohort.redrawn import refuse_embeddings
 from kitsview.cohort.tables.naming import free_name
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
@@ -188,6 +189,7 @@ def contour_bias(base: Baseline, bias: float) -> Iterator[Alternative]:
         return
 
     def redrawn(context: Context) -> perturbed.Perturbed:
+        refuse_embeddings(cohort, measured)
         value, label = perturbed.label_to_perturb(cohort, None, context)
         radiomic = [name for name in perturbed.radiomic_columns(cohort) if name in measured]
         own = [n for n in perturbed.columns_of(cohort, label.key, measured) if "_ratio" not in n]

@@ -151,7 +151,7 @@ def _names(ensemble: "Ensemble", asked: list[str] | None) -> tuple[list[str], li
     cohort, numeric = ensemble.redrawn, ensemble.rows.select_dtypes("number").columns.tolist()
     own = ensemble.sizes
     for name in asked or ():
-        if name not in numeric or name in ensemble.patient.record:
+        if name not in numeric or name in cohort.record:
             remedy = f"Name a number that the mask gives, such as {own[0]}."
             raise InputError(f"“{name}” is not a number that changes with the contour.", remedy)
     start = f"{ensemble.key}_"
