@@ -125,8 +125,8 @@ def _finding(result: Result, table: str, title: str, row: dict) -> Finding | Non
     reach = estimate - lower if estimate > null else upper - estimate
     z = np.copysign(size, estimate) if pd.notna(p) else Z_95 * (estimate - null) / (reach or np.nan)
     for ratio in (name for name in row if name.endswith("_ratio") and f"{name}_lower" in row):
-        values = (row[ratio + end] for end in bounds)
-        return Finding(title, describe(result.columns, ratio).title, *values, 1.0, z, True)
+        value, low, high = (row[ratio + end] for end in bounds)
+        return Finding(title, describe(result.columns, ratio).title, value, low, high, 1.0, z, True)
     named = "metric" in row and table != "differences"
     entry = describe(result.columns, "metric" if named else "estimate")
     measure = entry.format(row["metric"]) if named else entry.title

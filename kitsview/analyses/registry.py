@@ -18,17 +18,31 @@ if TYPE_CHECKING:
     from kitsview.core.result import Result
 
 MENUS = ("Contour", "Cohort", "Features", "Predict", "Survival", "Phenotypes", "Imaging", "Audit")
+_READING_ORDER = """
+    measure check-masks compare score consensus surface-distance perturb sweep ensemble
+    robustness propagate describe scatter quality correlation pca select
+    classify regress explain apply-model learning-curve logistic linear roc
+    kaplan-meier cox aft landmark predict-survival competing-risks trajectories growth
+    growth-time joint-model segment unet cnn embed bsgc bsgc-simulation codebook
+    audit model-card transport harmonise fairness shortcuts leakage monitor sensitivity
+"""
+"""Within each menu these come first, and the rest follow by name."""
 
 
 @cache
 def menus_by_name() -> Mapping[str, str]:
     """Every analysis and its menu, in the menu bar's order. This imports none of them."""
+    places = {name: place for place, name in enumerate(_READING_ORDER.split())}
     return {
-        module.name.replace("_", "-"): menu
+        name: menu
         for menu in MENUS
-        for module in pkgutil.iter_modules([str(Path(__file__).parent / menu.lower())])
-        if not module.name.startswith("_")
+        for name in sorted(_names_in(menu), key=lambda name: places.get(name, len(places)))
     }
+
+
+def _names_in(menu: str) -> list[str]:
+    modules = pkgutil.iter_modules([str(Path(__file__).parent / menu.lower())])
+    return [own.name.replace("_", "-") for own in modules if not own.name.startswith("_")]
 
 
 def find(name: str) -> "Analysis":

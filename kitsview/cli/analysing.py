@@ -32,7 +32,7 @@ def run_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add_table_options(parser)
     if arguments and not arguments[0].startswith("-"):
         analysis = registry.find(arguments[0])
-        parser.description = f"{analysis.title}. {analysis.summary}."
+        parser.description = f"{analysis.title}. {analysis.summary.rstrip('.')}."
         add_parameters(parser, analysis)
     options = _parse(parser, arguments)
     params = given_parameters(options, registry.find(options.analysis))
@@ -100,7 +100,7 @@ def perturb_command(parser: argparse.ArgumentParser, arguments: list[str]) -> No
 def list_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     options = _parse(parser, arguments)
     rows = [
-        {"name": name, "menu": menu, "summary": registry.find(name).summary}
+        {"name": name, "menu": menu, "summary": registry.find(name).summary.rstrip(".")}
         for name, menu in registry.menus_by_name().items()
     ]
     result = Result(
