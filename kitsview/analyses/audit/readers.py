@@ -12,6 +12,7 @@ from kitsview.analyses.modelling.outcomes import class_outcome, outcome_values
 from kitsview.analyses.modelling.task import Outcome
 from kitsview.analyses.rows import Rows, chosen_rows, patient_ids
 from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.tables.naming import words_of
 from kitsview.core.columns import Column, count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import ChoiceNeededError, InputError
@@ -31,7 +32,9 @@ class Params(BaseParams):
         description="One column with a “Reader” column, or else one for each reader.",
     )
     aided: Annotated[list[str], ColumnChoice()] = Field(
-        min_length=1, title="Aided call", description="The same with the model, in the same order."
+        min_length=1,
+        title="Aided call",
+        description="The same with the model. They pair by name, or else by order.",
     )
     truth: Annotated[str, ColumnChoice(default="outcome")] = Field(
         title="Truth", description="Each case’s true class."
@@ -59,6 +62,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     if len(params.unaided) != len(params.aided) or (params.reader and len(params.aided) > 1):
         cause = "The unaided and the aided columns do not pair up."
         raise InputError(cause, "Give one of each with “Reader”, or one of each for every reader.")
+    params = params.model_copy(update={"aided": _in_step(params.unaided, params.aided)})
     rows = chosen_rows(cohort, params, context)
     needed = [name for name in (params.truth, params.reader, params.patient) if name]
     rows = rows.without([_gap(rows, name) for name in needed])
@@ -85,6 +89,18 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         "only if it has both calls.",
     ]
     return result
+
+
+def _in_step(unaided: list[str], aided: list[str]) -> list[str]:
+    """The aided columns in the readers' order, where their names say whose each is."""
+
+    def readers(names: list[str]) -> list[frozenset[str]]:
+        words = [frozenset(words_of(name)) for name in names]
+        return [own - frozenset.intersection(*words) for own in words]
+
+    wanted, theirs = readers(unaided), dict(zip(readers(aided), aided, strict=True))
+    is_plain = len(theirs) == len(aided) and set(wanted) == theirs.keys()
+    return [theirs[own] for own in wanted] if is_plain else aided
 
 
 def _gap(rows: Rows, name: str) -> tuple[str, np.ndarray]:

@@ -131,6 +131,16 @@ def test_wide_tables_words_and_scores_give_the_same():
         kitsview.run("readers", scored, **LONG)
 
 
+def test_a_readers_columns_pair_by_name_in_any_order():
+    table = readings()
+    wide = table.pivot(index=["patient_id", "truth"], columns="reader", values=["alone", "helped"])
+    wide.columns = names = [*map("_".join, wide.columns)]
+    options = {"truth": "truth", "unaided": names[:4], "aided": names[:3:-1]}
+    switches = kitsview.run("readers", wide.reset_index(), **options).tables["switches"]
+    harmful = switches.set_index("switch")["count"]["harmful"]
+    assert harmful == len(table.query("alone == truth != helped"))
+
+
 def test_tables_that_cannot_be_paired_are_refused():
     table = readings()
     for changed, options, message in [
