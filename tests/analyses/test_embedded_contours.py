@@ -20,10 +20,13 @@ def cohort(tmp_path):
     return cohort
 
 
-def test_an_ensemble_gives_no_prediction_and_says_why(cohort):
-    names = [NAME, "tumor_volume_cm3"]
+def fitted(cohort, *names):
     options = {"models": ["logistic"], "folds": 3, "repeats": 1}
-    model = kitsview.run("classify", cohort, predictors=names, **options).artefacts["model"]
+    return kitsview.run("classify", cohort, predictors=names, **options).artefacts["model"]
+
+
+def test_an_ensemble_gives_no_prediction_and_says_why(cohort):
+    model = fitted(cohort, NAME, "tumor_volume_cm3")
     result = kitsview.run("ensemble", cohort, case="p01", model=model, draws=20)
     assert "embeddings, which do not follow" in result.summary
     assert "prediction" not in result.tables["draws"]
@@ -36,3 +39,13 @@ def test_sensitivity_claims_no_robustness_to_the_contour(cohort):
     assert "Contour bias" not in result.tables["estimates"]["choice"].tolist()
     reasons = result.tables["not_applied"].set_index("choice").loc["Contour bias", "reason"]
     assert reasons.str.contains("embeddings, which do not follow").all()
+
+
+@pytest.mark.parametrize(
+    ("name", "table"), [(NAME, "not_applied"), ("tumor_volume_cm3", "estimates")]
+)
+def test_sensitivity_reads_the_inputs_of_a_model_that_it_is_given(cohort, name, table):
+    cohort.record["site"] = ["a"] * 12 + ["b"] * 12
+    options = {"of": "fairness --subgroups site", "model": fitted(cohort, name)}
+    result = kitsview.run("sensitivity", cohort, **options)
+    assert "Contours 1 mm inwards" in result.tables[table]["alternative"].tolist()

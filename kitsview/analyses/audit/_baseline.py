@@ -9,6 +9,7 @@ import pandas as pd
 from kitsview.analyses import registry
 from kitsview.analyses.contract import BaseParams, ColumnChoice, ModelChoice
 from kitsview.analyses.findings import Finding, findings_of, keyed_like
+from kitsview.analyses.modelling.model_choice import chosen_model
 from kitsview.analyses.parameters import parameters_of, resolve
 from kitsview.analyses.rows import first_rows
 from kitsview.analyses.steps import Step
@@ -53,6 +54,8 @@ class Baseline:
         self.model = self.result.artefacts.get("model")
         params: BaseParams = resolve(analysis.params, self.cohort, given)
         self.params = params.model_copy(update=self.result.artefacts.get("filled", {}))
+        if not self.model and any(self.option(name) for name in takes):
+            self.model = chosen_model(self.cohort, params, context)
         self.adjusting = next((own for own in _ADJUSTING if self.has(own)), None)
         """The option that lists what the estimate allows for."""
         named = [

@@ -114,7 +114,8 @@ def _summary(first: Finding, table: pd.DataFrame, absent: int, decimals: int | N
     if others.empty:
         return f"{opening}. No alternative applies."
     low, high = (format_number(own, decimals) for own in others["estimate"].agg(["min", "max"]))
-    opening += f", and from {low} to {high} under {count_of(len(others), 'alternative')}."
+    span = low if low == high else f"from {low} to {high}"
+    opening += f", and {span} under {count_of(len(others), 'alternative')}."
     changed = others[others["conclusion"] != "same"]
     if changed.empty:
         return f"{opening} None changes the conclusion.{rest}"
