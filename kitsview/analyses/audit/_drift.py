@@ -14,7 +14,7 @@ from kitsview.analyses.modelling.reports.shown import Section
 from kitsview.core.columns import Column, count_of
 from kitsview.core.context import Context, Stretch
 from kitsview.core.errors import InputError
-from kitsview.core.figures import Axis, Figure, HeatMap, Line, Mark, Panel, Points, Rule
+from kitsview.core.figures import Axis, Bars, Figure, HeatMap, Line, Mark, Panel, Points, Rule
 from kitsview.stats.control_charts import BASELINE, FEWEST_IN_A_BATCH, Chart, control_chart
 from kitsview.stats.evaluation.resampling import only_rows
 from kitsview.stats.evaluation.surprises import surprises
@@ -87,8 +87,9 @@ def drift(
     starts = {float(code): name.partition(" to ")[0] for code, name in enumerate(batches.names)}
     x, figures = Axis(f"{batches.label}, from", ticks=starts, limits=(-0.5, len(starts) - 0.5)), []
     for figure, shown in _FIGURES.items():
-        if panels := [_panel(name, charts[name], x) for name in shown if name in charts]:
-            title = f"Distance from {batches.baseline}; dashed is the limit"
+        if panels := [_panel(name, charts[name], x, members) for name in shown if name in charts]:
+            what = " and ".join(name for name in shown if name in charts).capitalize()
+            title = f"{what}: distance from {batches.baseline}; dashed is the limit"
             figures.append(Figure(figure, title, panels, len(panels)))
     figures.append(_levels(subject, table, x))
     if "inputs" in charts:
@@ -184,14 +185,15 @@ def _finding(
     )
 
 
-def _panel(name: str, chart: Chart, x: Axis) -> Panel:
+def _panel(name: str, chart: Chart, x: Axis, members: list[list[str]]) -> Panel:
     places, is_first = np.arange(len(chart.single)), name in ("inputs", "outcomes")
     single, running = (np.abs(own).max(axis=1) for own in (chart.single, chart.running))
     known, furthest = ~np.isnan(single), np.fmax(single, running)
+    cases = [members[code] for code in places[known]]
     marks: list[Mark] = [
+        Bars(places[known], single[known], 0.5, cases=cases, name="Batch" * is_first),
         Rule(y=chart.limit, series=None),
         Line(places[known], running[known], name="Running mean" * is_first, series=2),
-        Points(places[known], single[known], name="Batch" * is_first),
     ]
     if chart.alarms.any():
         marks.append(Points(places[chart.alarms], furthest[chart.alarms], name="Alarm", series=1))

@@ -95,7 +95,8 @@ def _finding(patients: pd.DataFrame, held: list[Column]) -> Finding:
     if 2 * len(stuck) > len(patients):
         rest = f" Their calls may rest on what cannot change: {some_of(held)}." if held else ""
         sentence = f"No plausible change alters the call of {len(stuck)} of {among}.{rest}"
-        return Finding("note", _CHECK, sentence, table="patients", cases=tuple(stuck["case"]))
+        figure = "sizes" if len(stuck) < len(patients) else ""
+        return Finding("note", _CHECK, sentence, figure, "patients", tuple(stuck["case"]))
     sentence = (
         f"A plausible change alters the call of {len(patients) - len(stuck)} of {among}, and its "
         f"median size is {patients['size'].median():.2g} SD."

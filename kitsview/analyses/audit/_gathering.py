@@ -20,6 +20,8 @@ from kitsview.core.figures import Figure, Rule
 from kitsview.core.result import Result
 
 PERFORMANCE = "performance"
+_PLACES = {"leakage": -2, "shortcuts": -1, PERFORMANCE: 1}
+"""Within one severity, a doubt about the score itself comes first."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def examine_all(
 def joined(examined: Sequence[Examined]) -> Result:
     """The findings, with just the figures and tables that they lead to, in the same order."""
     pairs = [(finding, own) for own in examined for finding in own.findings]
-    pairs.sort(key=lambda pair: (SEVERITIES.index(pair[0].severity), pair[1].name == PERFORMANCE))
+    pairs.sort(key=lambda pair: (SEVERITIES.index(pair[0].severity), _PLACES.get(pair[1].name, 0)))
     whole, findings = Result("", {}, {}), []
     columns = dict(COLUMNS) | {
         "analysis": Column("More in", levels={own.name: own.title for own in examined}),

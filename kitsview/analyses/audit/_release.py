@@ -169,7 +169,7 @@ def release(cohort: Cohort, plan: Plan, path: Path, budget: float | None) -> Rel
     found = {"count": (Column("Patients", "noisy"), counts)}
     notes = [
         "The bounds allow for the added noise, and not for sampling. A patient with several rows "
-        "counts by their first.",
+        "counts by their first. If the cohort was filtered, say how: the release does not.",
         f"The cohort has spent ε = {ledger.spent:g} of its {ledger.budget:g}. The same question "
         "on the same data gets this answer again, at no cost.",
     ]
