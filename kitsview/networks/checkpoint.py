@@ -1,5 +1,6 @@
 """A trained network as one safetensors file: arrays, and a JSON card that says how to use them."""
 
+import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -64,14 +65,23 @@ class Checkpoint:
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     from safetensors.numpy import save
 
-    arrays = {
-        f"{number}.{name}": array
-        for number, weights in enumerate(checkpoint.members)
-        for name, array in weights.items()
-    }
+    arrays = _named(checkpoint.members)
     card = checkpoint.card.model_dump(mode="json") | {"seen": sorted(checkpoint.card.seen)}
+    document = {"version": VERSION, "card": card, "sha256": _checksum(card, arrays)}
     with atomic_path(path) as scratch:
-        scratch.write_bytes(save(arrays, {_KEY: json.dumps({"version": VERSION, "card": card})}))
+        scratch.write_bytes(save(arrays, {_KEY: json.dumps(document)}))
+
+
+def _named(members: Sequence[Weights]) -> dict[str, NDArray[Any]]:
+    return {f"{n}.{name}": own for n, each in enumerate(members) for name, own in each.items()}
+
+
+def _checksum(card: object, arrays: Weights) -> str:
+    """Safetensors has none, and weights that were overwritten still load and predict."""
+    digest = hashlib.sha256(json.dumps(card).encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
 
 
 def load_checkpoint(path: Path, kind: str) -> Checkpoint:
@@ -84,7 +94,8 @@ def load_checkpoint(path: Path, kind: str) -> Checkpoint:
         path.open("rb").close()
         try:
             with safe_open(path, "numpy") as file:
-                card, names = _card(file.metadata(), kind), set(file.keys())
+                document = json.loads(file.metadata()[_KEY])
+                card, names = _card(document, kind), set(file.keys())
                 layout = layout_of(card.design)
                 numbers = range(len(names) // len(layout))
                 wanted = {f"{number}.{name}" for number in numbers for name in layout}
@@ -94,6 +105,8 @@ def load_checkpoint(path: Path, kind: str) -> Checkpoint:
             for name, array in (item for weights in members for item in weights.items()):
                 if (array.shape, array.dtype.name) != layout[name] or not np.isfinite(array).all():
                     raise ValueError(f"{name} does not fit the design.")
+            if document.get("sha256") not in (None, _checksum(document["card"], _named(members))):
+                raise ValueError("The checksum differs.")
         except InputError:
             raise
         except (SafetensorError, ValueError, TypeError, KeyError, RecursionError) as error:
@@ -114,8 +127,7 @@ def refuse_replacing_another_file(path: Path) -> None:
             raise InputError("It exists, and is not a checkpoint.", "Choose a new name.") from None
 
 
-def _card(metadata: Mapping[str, str], kind: str) -> Card:
-    document = json.loads(metadata[_KEY])
+def _card(document: Mapping[str, Any], kind: str) -> Card:
     if document["version"] > VERSION:
         raise InputError("A newer kitsview wrote it.", "Update kitsview.")
     card = Card.model_validate(document["card"])

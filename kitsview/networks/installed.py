@@ -20,6 +20,6 @@ def _require(*modules: str) -> None:
     if missing := [_TITLES[name] for name in modules if not find_spec(name)]:
         python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
         raise InputError(
-            f"This needs {', '.join(missing)}, which kitsview does not install by default.",
+            f"This needs {' and '.join(missing)}, which kitsview does not install by default.",
             f"To add the networks extra, run: {python} -m pip install {' '.join(_TITLES)}",
         )

@@ -16,7 +16,8 @@ from kitsview.core.atomic import atomic_path
 from kitsview.core.errors import InputError
 from kitsview.core.folders import result_cache
 from kitsview.imaging.augmentation import Augmentation
-from kitsview.imaging.label_roles import kidney_labels, main_label
+from kitsview.imaging.label_roles import lesion_labels
+from kitsview.imaging.mask import Mask
 from kitsview.imaging.matching import check_fit, resample
 from kitsview.imaging.parts import Parts
 from kitsview.imaging.planes import Floats, Planes, lengths_of
@@ -25,7 +26,7 @@ from kitsview.imaging.volume import Volume
 from kitsview.networks.design import AIR_HU, SLICE_MM, ClassifierDesign, windowed
 from kitsview.networks.scans import read_scan, scan_digest
 
-_VERSION = 1
+_VERSION = 2
 """Of what `cut_patch` makes, for the cache."""
 
 
@@ -43,16 +44,26 @@ class Patch:
 def read_tumour(case: Case, window: tuple[float, float]) -> tuple[Volume, Region]:
     """The scan, and on its grid the largest lesion."""
     mask = case.read_mask()
-    label = main_label(mask)
-    if label in (None, *kidney_labels(mask)) or mask.labels.find("tumor") not in (None, label):
-        raise InputError("The mask has no tumour.", "Draw it, or leave the case out.")
+    label = _tumour_label(mask)
     scan = read_scan(case, window)
     check_fit(mask, scan.grid)
-    parts = Parts.connected(mask.region(label or 0))
+    parts = Parts.connected(mask.region(label))
     tumour = resample(parts[int(parts.voxels.argmax())], scan.grid)
     if not tumour.voxels:
         raise InputError("The tumour covers no voxel of the image.", "Check that they belong.")
     return scan, tumour
+
+
+def _tumour_label(mask: Mask) -> int:
+    """It is never guessed from sizes, since a large tumour outgrows its kidney."""
+    named = mask.labels.find("tumor")
+    found = [value for value in lesion_labels(mask) if named in (None, value)]
+    if not found:
+        raise InputError("The mask has no tumour.", "Draw it, or leave the case out.")
+    if len(found) > 1:
+        remedy = "Name it “tumor” in File > Import a cohort, or in a manifest’s label_names."
+        raise InputError("No label’s name says which is the tumour.", remedy)
+    return found[0]
 
 
 def planes_through(tumour: Region, side: int, pixel_mm: float, spare: int = 0) -> Planes:

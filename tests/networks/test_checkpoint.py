@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 
 import kitsview
 from kitsview.core.errors import InputError
-from kitsview.networks.checkpoint import load_checkpoint
+from kitsview.networks.checkpoint import load_checkpoint, save_checkpoint
 from tests.networks.phantoms import phantom_cohort
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -59,6 +59,16 @@ def test_a_checkpoint_whose_parts_do_not_fit_is_refused(tmp_path, change, messag
     assert caught.value.path == path
 
 
+def test_a_checkpoint_with_one_changed_weight_or_setting_is_refused(tmp_path):
+    save_checkpoint(load_checkpoint(UNET, "unet"), path := tmp_path / "net.safetensors")
+    whole = path.read_bytes()
+    assert load_checkpoint(path, "unet").card == load_checkpoint(UNET, "unet").card
+    for damaged in (whole[:-400] + bytes(4) + whole[-396:], whole.replace(b"300.0", b"200.0", 1)):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="damaged"):
+            load_checkpoint(path, "unet")
+
+
 def test_other_files_are_refused(tmp_path):
     path = tmp_path / "net.safetensors"
     with pytest.raises(InputError, match="no such file"):
@@ -72,3 +82,13 @@ def test_other_files_are_refused(tmp_path):
         load_checkpoint(path, "unet")
     with pytest.raises(InputError, match="of unet, not of cnn"):
         load_checkpoint(UNET, "cnn")
+
+
+def test_a_typed_path_may_start_at_home(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "net.safetensors").write_bytes(UNET.read_bytes())
+    cohort = phantom_cohort(tmp_path, [30])
+    kitsview.run("unet", cohort, checkpoint="~/net.safetensors", save_masks="~/masks")
+    assert (tmp_path / "masks" / "p30.nii.gz").exists()

@@ -10,13 +10,16 @@ from sklearn.metrics import brier_score_loss
 
 import kitsview
 from kitsview.analyses.imaging import _cnn_training
+from kitsview.cohort.case import Case
 from kitsview.cohort.partitions import save_partition
 from kitsview.core.errors import InputError
+from kitsview.imaging.labels import Label, LabelSet
+from kitsview.imaging.volume import Volume
 from kitsview.networks.architectures import restored
 from kitsview.networks.checkpoint import load_checkpoint
 from kitsview.networks.classifying import Committee
 from kitsview.networks.devices import as_batch
-from kitsview.networks.patches import patch_of, views
+from kitsview.networks.patches import patch_of, read_tumour, views
 from tests.masks import save
 from tests.networks.phantoms import AFFINE, BRIEF, CNN, phantom, phantom_cohort, with_case
 
@@ -129,3 +132,12 @@ def test_a_cached_patch_follows_its_mask(trained, saved, tmp_path):
     assert patch_of(case, design).areas.sum() == before
     save(case.mask_path, (phantom(0)[1] > 0).astype(np.uint8) * 2, AFFINE)
     assert patch_of(case, design).areas.sum() > 2 * before
+
+
+def test_the_tumour_is_found_by_its_name_and_never_by_its_size():
+    image, mask = phantom(0)
+    case = Case("p", {"CT": Volume(image, AFFINE)}, {"mask": Volume(mask, AFFINE)})
+    with pytest.raises(InputError, match="which is the tumour"):
+        read_tumour(case, (-150, 300))
+    named = replace(case, labels=LabelSet({1: Label("mass"), 2: Label("artery")}))
+    assert read_tumour(named, (-150, 300))[1].voxels == (mask == 1).sum()

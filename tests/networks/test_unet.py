@@ -110,6 +110,16 @@ def test_a_patients_cases_stay_in_one_part(phantoms):
     assert set(parts) == {"train", "validation", "test"}
 
 
+def test_a_named_patient_column_splits_the_cases_and_stays_with_the_checkpoint(phantoms, tmp_path):
+    cohort = replace(phantoms, record=phantoms.record.assign(whose=np.arange(16) % 4))
+    path, first = tmp_path / "net.safetensors", cohort.subset(np.arange(16) < 8, "first")
+    result = kitsview.run("unet", first, patient="whose", save_checkpoint=path, **UNET, **BRIEF)
+    parts = parts_of(result).to_numpy()
+    assert (parts[:4] == parts[4:]).all()
+    scored = kitsview.run("unet", cohort, checkpoint=path).tables["scores"]["case"]
+    assert set(scored) == {f"p{n:02}" for n in range(16) if parts[n % 4] == "test"}
+
+
 def test_a_locked_test_set_stays_unread_until_it_is_named(tmp_path):
     parts = {f"p{n:02}": "test" if n < 2 else "train" for n in range(6)}
     cohort = save_partition(phantom_cohort(tmp_path, range(6)), "split", parts, "")

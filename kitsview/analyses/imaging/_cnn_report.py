@@ -73,7 +73,8 @@ class Classification:
 
 def classify_cohort(cohort: Cohort, params: "Params", context: Context) -> Classification:
     device, checkpoint = choose_device(params.device), shared.given_checkpoint(params, "cnn")
-    roster = Roster.of(cohort, params.partition, context, with_masks=True)
+    patient = shared.patient_column(cohort, params, checkpoint)
+    roster = Roster.of(cohort, params.partition, patient, context, with_masks=True)
     if checkpoint is None:
         return _train(roster, params, device, context)
     design = _design(checkpoint)

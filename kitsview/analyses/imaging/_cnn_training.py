@@ -6,9 +6,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from kitsview.analyses.imaging import _network_training as shared
+from kitsview.analyses.imaging._copies import with_copies_joined
 from kitsview.analyses.imaging._network_cases import Roster
 from kitsview.core.context import Context, Stretch
 from kitsview.networks.checkpoint import Checkpoint, Decisions, Weights, save_checkpoint
@@ -99,10 +99,8 @@ def train_folds(
 
 def patient_numbers(roster: Roster, patches: Mapping[str, Patch]) -> np.ndarray:
     """From 0. Cases that share an id or a scan are one patient's."""
-    numbers = roster.numbers([*patches])
-    scans = np.array([patch.scan for patch in patches.values()])
-    first = pd.Series(numbers).groupby(scans).transform("min")
-    return pd.factorize(first.groupby(numbers).transform("min"))[0]
+    scans = [patch.scan for patch in patches.values()]
+    return with_copies_joined(roster.numbers([*patches]), scans)
 
 
 def held_out(

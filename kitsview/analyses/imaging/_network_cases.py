@@ -13,6 +13,7 @@ from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.identity import digest
 from kitsview.cohort.measuring import name_cases, notes_by_case
+from kitsview.cohort.tables.naming import require_column
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 
@@ -35,12 +36,20 @@ class Roster:
 
     @classmethod
     def of(
-        cls, cohort: Cohort, partition: str | None, context: Context, *, with_masks: bool
+        cls,
+        cohort: Cohort,
+        partition: str | None,
+        patient: str | None,
+        context: Context,
+        *,
+        with_masks: bool,
     ) -> "Roster":
+        if patient:
+            require_column(patient, cohort.record.columns, cohort.name)
         cohort, notes = without_test_rows(cohort, but=partition)
         test, unassigned = named_test_rows(cohort, partition, context)
         ids = cohort.record[cohort.id_column].to_numpy(object)
-        patients = dict(zip(ids, patient_ids(cohort, ids), strict=True))
+        patients = dict(zip(ids, patient_ids(cohort, ids, patient or ""), strict=True))
         if partition and not test.any():
             raise InputError(f"No row of “{cohort.column(partition).label}” is “test”.", _LOCK_IT)
         tested = {patients[case] for case in ids[test]}
@@ -64,7 +73,8 @@ class Roster:
         self.problems |= problems
         self.patients = {case: own for case, own in self.patients.items() if case not in problems}
         if not self.patients:
-            raise self.refusal("No case can be used.", "Choose cases that have a CT and a mask.")
+            remedy = "Choose cases that have a CT and a mask. A saved U-Net needs only the CT."
+            raise self.refusal("No case can be used.", remedy)
 
     def read(
         self, cases: Sequence[str], read: Callable[[Case], Read], context: Context, message: str

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from kitsview.analyses.contract import Advanced, BaseParams, ColumnChoice, Destination
 from kitsview.networks import design
@@ -83,7 +83,19 @@ class NetworkParams(BaseParams):
         title="Augmentation",
         description="The changes that training patches get, as its preview shows them.",
     )
+    patient: Annotated[str | None, ColumnChoice(("number", "category", "text")), Advanced()] = (
+        Field(
+            default=None,
+            title="Patient",
+            description="The column that says whose each case is, if its name does not show that.",
+        )
+    )
     device: Device = None
     seed: Annotated[int, Advanced()] = Field(
         default=0, ge=0, lt=2**32, title="Seed", description="Sets the split and all else random."
     )
+
+    @field_validator("checkpoint", "save_checkpoint", "save_masks", check_fields=False)
+    @classmethod
+    def _from_home(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser()

@@ -39,7 +39,8 @@ TRAINING_COLUMNS = {
     "kept": Column("Kept", kind="boolean"),
 }
 _SIDES = {"left", "right", "side", "laterality"}
-_RECORDED = {"epochs", "steps", "patience", "learning_rate", "seed", "patch", "folds", "partition"}
+_RECORDED = {"epochs", "steps", "patience", "learning_rate", "seed", "patch", "folds"}
+_RECORDED |= {"partition", "patient"}
 
 
 def given_checkpoint(params: NetworkParams, kind: str) -> Checkpoint | None:
@@ -50,6 +51,14 @@ def given_checkpoint(params: NetworkParams, kind: str) -> Checkpoint | None:
     if params.save_checkpoint:
         refuse_replacing_another_file(params.save_checkpoint)
     return load_checkpoint(params.checkpoint, kind) if params.checkpoint else None
+
+
+def patient_column(
+    cohort: Cohort, params: NetworkParams, checkpoint: Checkpoint | None
+) -> str | None:
+    """A checkpoint knows its patients by the column that named them when it was trained."""
+    recorded = checkpoint.card.training.get("patient") if checkpoint else None
+    return params.patient or (str(recorded) if recorded in list(cohort.record) else None)
 
 
 def design_of(kind: type[Designed], params: Any, **more: Any) -> Designed:

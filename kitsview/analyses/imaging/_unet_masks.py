@@ -90,7 +90,8 @@ class Segmentation:
 
 def segment_cohort(cohort: Cohort, params: "Params", context: Context) -> Segmentation:
     device, checkpoint = choose_device(params.device), shared.given_checkpoint(params, "unet")
-    roster = Roster.of(cohort, params.partition, context, with_masks=checkpoint is None)
+    patient = shared.patient_column(cohort, params, checkpoint)
+    roster = Roster.of(cohort, params.partition, patient, context, with_masks=checkpoint is None)
     if params.save_masks:
         _check_folder(params.save_masks, roster.cases)
     tables, figures, notes, start = {}, [], [], 0.0
