@@ -37,8 +37,8 @@ class ReleaseParams(BaseParams):
     levels: str | None = Field(
         None,
         title="Groups",
-        description="Its values or, for numbers, where to cut them, with commas between. KiTS’s "
-        "categories are known.",
+        description="Its values, the years of a date, or where to cut a number, with commas "
+        "between. KiTS’s categories are known.",
     )
     mean: Annotated[str | None, ColumnChoice(("number",))] = Field(
         None, title="Release the mean of", description="It takes half of ε."
@@ -132,6 +132,11 @@ def _public_groups(
     if not (given if kind == "number" else levels):
         what = "Where to cut" if kind == "number" else "The groups of"
         raise ChoiceNeededError(f"{what} “{column.label}” must not come from the data.", "levels")
+    if kind == "date":
+        if not all(len(own) == 4 and own.isdecimal() for own in levels):
+            raise InputError(f"“{column.label}” holds dates.", "Give years such as “2020, 2021”.")
+        values = pd.to_datetime(values).dt.strftime("%Y")
+        column = replace(column, kind="category")
     if kind != "number":
         codes = positions(values, replace(column, levels=levels))
         return [*levels.values(), "Other or missing"], np.where(codes >= 0, codes, len(levels))

@@ -108,6 +108,15 @@ def test_a_release_depends_on_the_data_only_through_its_noisy_answer(clinic, mon
     assert str(ROWS) not in shown[0][0]
 
 
+def test_dates_are_counted_by_year(clinic):
+    days = pd.Series(pd.to_datetime(["2020-12-31"] * 5000 + ["2021-01-01"] * 2900 + [None] * 19))
+    dated = replace(clinic, record=clinic.record.assign(scanned=days))
+    with pytest.raises(InputError, match="Give years"):
+        release(dated, by="scanned", levels="2020-06")
+    counts = release(dated, by="scanned", levels="2020, 2021", epsilon=3).tables["release"]["count"]
+    assert counts.tolist() == pytest.approx([5000, 2900, 19], abs=8)
+
+
 def test_the_noise_takes_no_seed(clinic):
     assert "seed" not in privacy.Params.model_fields
     means = set()
