@@ -88,7 +88,7 @@ def findings_of(doubts: Doubts, false_alarms: float) -> list[Finding]:
         rest, passed = error_among(doubts.side, np.concatenate([kept, ~kept], axis=1))
         if not gaps.can_judge(gap := passed.less(rest)):
             sentence = f"Too few patients stand out as {rule} to judge the error among them."
-            findings.append(Finding("note", title, sentence, "abstention", "abstention"))
+            findings.append(Finding("not checked", title, sentence, "abstention", "abstention"))
             continue
         sentence = (
             f"{doubts.error}: {gaps.words(passed)} in the most {rule} fifth of the patients, and "

@@ -123,7 +123,7 @@ def _finding(
         return None
     if not (tested := [each for each in own if np.isfinite(each.gap.p)]):
         sentence = f"Too small to judge: no gap rests on {FEWEST_TO_JUDGE} patients a side."
-        return Finding("note", title, sentence, "", "gaps")
+        return Finding("not checked", title, sentence, "", "gaps")
     if clear := [each for each in tested if each.verdict == CLEAR and name == "error-rates"]:
         worst = max(clear, key=lambda each: np.abs(each.gap.score.bounds).min())
     else:

@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from kitsview.analyses.audit._subject import Subject
 
 Severity = Literal["serious", "warning", "note", "not checked", "passed"]
-"""Worst first. The first two are alarms. A note is true of the data, yet no fault of the model, or
-says that the data are too few to tell."""
+"""Worst first. The first two are alarms. A note is true of the data, yet no fault of the model."""
 
 ALARM = 0.01
 """The greatest chance that one analysis, all its tests together, raises an alarm on clean data."""

@@ -127,7 +127,7 @@ def _finding(
     """Of the features as the model takes them."""
     title, label = "Batch effect", batched.inputs[-1].column.label
     if not tellings:
-        return Finding("note", title, f"The batches of “{label}” are too small to judge.")
+        return Finding("not checked", title, f"The batches of “{label}” are too small to judge.")
     own, after = tellings["after" if is_corrected else "before"], tellings["after"]
     what = "harmonised features" if is_corrected else "features"
     sentence = f"The {what} predict “{label}” with an AUC of {words(own.auc)}."

@@ -210,6 +210,7 @@ def findings_of(found: Transported, journey: Journey, outcome: str) -> list[Find
             own, key=lambda each: [FOUND, POSSIBLE, NOT_FOUND, UNJUDGED].index(each.verdict)
         )
         severity: Severity = "passed" if shift.verdict == NOT_FOUND else "note"
+        severity = "not checked" if shift.verdict == UNJUDGED else severity
         sentence = f"{target.name}: {shift.evidence}."
         if shift.verdict == POSSIBLE:
             sentence += " With so many comparisons, that may be chance."
