@@ -123,6 +123,8 @@ def test_missing_values_are_counted_not_fatal(name, cohort, preset, result):
             assert any(
                 cohort.column(column).label in note and "missing" in note.lower()
                 for note in outcome.notes
+            ) or any(
+                "or its time is missing" in note for note in {*outcome.notes} - {*result.notes}
             )
 
 

@@ -75,7 +75,7 @@ def test_analyses_run_from_the_menus_and_a_point_opens_its_patient(app):
         ("Scatter plot…", "scatter"),
     ):
         app.command(title)
-        assert [each.name for each in results.result.figures] == [figure]
+        assert results.view.figures.figure.name == figure
     points = results.result.tables["points"]
     largest = points.loc[points["y"].idxmax()]
     plot = results.view.figures.view

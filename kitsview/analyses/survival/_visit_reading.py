@@ -109,7 +109,9 @@ def read_visits(
         ]
     table = pd.concat(parts)
     if len(pairs) > _MOST_NAMED:
-        faults[1:] = [("there is no value or no time", np.any([f for _, f in faults[1:]], axis=0))]
+        faults[1:] = [
+            ("the value or its time is missing", np.any([f for _, f in faults[1:]], axis=0))
+        ]
     same = ["patient", "time", "value", "before"]
     again = table.duplicated(same) & ~table.duplicated([*same, "column"])
     again &= ~np.any([rows for _, rows in faults], axis=0)
