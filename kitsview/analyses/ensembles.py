@@ -26,6 +26,7 @@ from kitsview.imaging.radiomics.preset import Preset
 from kitsview.imaging.region import Region
 from kitsview.imaging.value_map import ValueMap
 from kitsview.imaging.volume import Volume
+from kitsview.stats.distributions import Z_95
 
 if TYPE_CHECKING:
     from kitsview.analyses.modelling.model import Model
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 _DRAWN, _INWARDS, _CENTRE, _OUTWARDS, _FIRST_DRAW = range(5)
 """The rows that are measured. After the draws come the first few again, with the sign turned."""
 _MOST_MIRRORED = 32
-_Z = 1.959964
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,8 @@ class Spread:
             "drawn": self.drawn,
             "lower": lower,
             "upper": upper,
-            "delta_lower": self.delta_centre - _Z * self.delta_sd,
-            "delta_upper": self.delta_centre + _Z * self.delta_sd,
+            "delta_lower": self.delta_centre - Z_95 * self.delta_sd,
+            "delta_upper": self.delta_centre + Z_95 * self.delta_sd,
             "median": median,
             "sd": known.std(ddof=1) if enough else np.nan,
             "delta_sd": self.delta_sd,

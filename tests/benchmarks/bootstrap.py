@@ -15,6 +15,7 @@ from kitsview.stats.evaluation import calibration, decisions, ranking
 from kitsview.stats.evaluation.metrics import TWO_CLASSES
 from kitsview.stats.evaluation.resampling import DRAWS, resample, resamples
 from kitsview.stats.threads import one_blas_thread
+from tests.benchmarks.timing import cpu_seconds
 from tests.stats.held_out import classes
 
 PEER_DRAWS = 200
@@ -25,15 +26,6 @@ CURVES = (
     decisions.net_benefit,
     decisions.confusion,
 )
-
-
-def processor_time(function, repeats=3):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def ours(truth, scores):
@@ -76,10 +68,10 @@ def cohort(rows):
 def main():
     _, truth, scores = cohort(210)
     with one_blas_thread():
-        own = processor_time(lambda: ours(truth, scores))
+        own = cpu_seconds(lambda: ours(truth, scores))
         print(f"kitsview, {DRAWS:,} resamples of 210 patients: {1000 * own:.0f} ms")
         for slope, name in ((True, "with"), (False, "without")):
-            taken = processor_time(lambda slope=slope: loop(truth, scores, slope), 1)
+            taken = cpu_seconds(lambda slope=slope: loop(truth, scores, slope), 1)
             taken *= DRAWS / PEER_DRAWS
             print(f"scikit-learn {name} the slope, scaled: {taken:.1f} s, {taken / own:.0f} times")
     for rows in (210, 20_000):
@@ -88,7 +80,7 @@ def main():
             "classify", opened, outcome="y", models=["logistic"], subgroups=["site", "b"]
         )
         whole = time.process_time() - start
-        move = processor_time(
+        move = cpu_seconds(
             lambda r=result, c=opened: registry.restate(r, c, {"threshold": 0.9}, LocalContext())
         )
         print(f"{rows:,} rows: classify {whole:.1f} s, a threshold move {1000 * move:.0f} ms")

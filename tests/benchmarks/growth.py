@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import time
 import warnings
 from contextlib import suppress
 
@@ -13,7 +12,7 @@ from statsmodels.formula.api import mixedlm
 
 import kitsview
 from kitsview.stats.longitudinal.mixed import fit_mixed
-from tests.benchmarks.timing import DATA
+from tests.benchmarks.timing import DATA, cpu_seconds
 from tests.stats.simulated_visits import series_of
 
 LESIONS, PBC = DATA / "tumorgrowth/flat_patient_data.csv", DATA / "rdatasets/pbcseq.csv"
@@ -34,15 +33,6 @@ visits <- transform(read.csv("{PBC}"), year = day / 365.25)
 fit <- function() lme4::lmer(log(bili) ~ year + (year | id), visits)
 cat(min(replicate(10, system.time(fit())[[1]])))
 """
-
-
-def cpu_seconds(function, repeats=3):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def r_seconds(script):

@@ -3,7 +3,6 @@
 The walker's settings were chosen on the demo's first 24 patients, so later ones are scored here.
 """
 
-import time
 import warnings
 from dataclasses import replace
 
@@ -22,7 +21,7 @@ from kitsview.imaging.parts import Parts
 from kitsview.imaging.segmentation import seeded, spectral
 from kitsview.imaging.segmentation.block import Block
 from kitsview.imaging.segmentation.clusters import Clusters, smoothed
-from tests.benchmarks.timing import DATA
+from tests.benchmarks.timing import DATA, cpu_seconds
 from tests.imaging.segmentation.simulated import AXIAL, CORONAL, simulated_strokes
 
 METHODS = ("k-means", "mixture", "spectral")
@@ -74,15 +73,6 @@ def dice_of(image, lesion, seeds):
 def cluster_dice(cohort, case):
     runs = (kitsview.run("segment", cohort, case=case.id, method=method) for method in METHODS)
     return [result.tables["agreement"]["dice"][0] for result in runs]
-
-
-def cpu_seconds(function, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return min(times)
 
 
 def speeds(cohort, case):

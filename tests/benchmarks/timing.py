@@ -20,6 +20,16 @@ def best_of(repeats, function):
     return min(times), result
 
 
+def cpu_seconds(function, repeats=3):
+    """The least processor time, which other work on the machine hardly changes."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        function()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
 def run_process(*command, cache=None):
     """Seconds and peak megabytes of a whole process (Linux), with no cached results by default."""
     with tempfile.TemporaryDirectory() as empty:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kitsview.stats.evaluation.resampling import critical_value
+from kitsview.stats.log_odds import log_odds
 
 _NEAREST_CERTAIN = 1e-4
 
@@ -21,15 +22,12 @@ def sampling_interval(
     """
     variances = []
     for own in by_fold:
-        variance = (len(own) - 1) * _log_odds(own).var() + sum(1 / max(n, 0.5) for n in counts)
+        spread = log_odds(own, _NEAREST_CERTAIN).var()
+        variance = (len(own) - 1) * spread + sum(1 / max(n, 0.5) for n in counts)
         variances.append(variance * (len(own) / (len(own) - 1) if held_out else 1))
     # The repeats share their patients, but with folds this coarse each still adds evidence.
     freedom = min(sum(len(own) - 1 for own in by_fold), *counts)
     reach = critical_value(freedom + 1) * np.sqrt(np.mean(variances))
-    lower, upper = 1 / (1 + np.exp(-_log_odds(np.array(estimate)) + [reach, -reach]))
+    centre = log_odds(np.array(estimate), _NEAREST_CERTAIN)
+    lower, upper = 1 / (1 + np.exp(-centre + [reach, -reach]))
     return min(float(lower), estimate), max(float(upper), estimate)
-
-
-def _log_odds(chances: np.ndarray) -> np.ndarray:
-    chances = np.clip(chances, _NEAREST_CERTAIN, 1 - _NEAREST_CERTAIN)
-    return np.log(chances / (1 - chances))

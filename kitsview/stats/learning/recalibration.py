@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from kitsview.stats.log_odds import log_odds
+
 Method = Literal["platt", "isotonic"]
 _NEAREST_CERTAIN = 1e-6
 _LEAST_SLOPE = 1e-3
@@ -18,7 +20,7 @@ class Platt:
     slope: float
 
     def __call__(self, chances: np.ndarray) -> np.ndarray:
-        return _chance(self.intercept + self.slope * _log_odds(chances))
+        return _chance(self.intercept + self.slope * log_odds(chances, _NEAREST_CERTAIN))
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,9 @@ def _aims(is_class: np.ndarray) -> np.ndarray:
 
 
 def _platt(chances: np.ndarray, aims: np.ndarray) -> Platt | Isotonic:
-    scores = _log_odds(chances)
+    scores = log_odds(chances, _NEAREST_CERTAIN)
     design = np.column_stack([np.ones(len(scores)), scores - scores.mean()])
-    flat = line = np.array([_log_odds(aims.mean()), _LEAST_SLOPE])
+    flat = line = np.array([log_odds(aims.mean(), _NEAREST_CERTAIN), _LEAST_SLOPE])
 
     def loss(line: np.ndarray) -> float:
         return (np.logaddexp(0, design @ line) - aims * (design @ line)).sum()
@@ -87,11 +89,6 @@ def _isotonic(chances: np.ndarray, aims: np.ndarray) -> Platt | Isotonic:
     steps = isotonic_regression(np.bincount(place, aims) / counts, weights=counts)
     starts = steps.blocks[:-1]
     return Isotonic(np.add.reduceat(scores * counts, starts) / steps.weights, steps.x[starts])
-
-
-def _log_odds(chances: np.ndarray) -> np.ndarray:
-    chances = np.clip(chances, _NEAREST_CERTAIN, 1 - _NEAREST_CERTAIN)
-    return np.log(chances / (1 - chances))
 
 
 def _chance(log_odds: np.ndarray) -> np.ndarray:
