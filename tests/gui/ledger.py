@@ -1,6 +1,9 @@
 """What the user has done in the window, and so what it must show and must never lose."""
 
+import math
 from dataclasses import dataclass
+
+import numpy as np
 
 from kitsview.cohort import saved
 from kitsview.cohort.drafts import fingerprint, read_draft
@@ -10,6 +13,7 @@ from kitsview.gui.editing.saver import Saver
 from kitsview.gui.study.history import HistoryPanel
 from kitsview.gui.study.recorder import Recorder
 from kitsview.gui.workspace import home_of
+from kitsview.study import edit_saving
 from kitsview.study.edit_sessions import Session, Sessions
 from kitsview.study.study import Study
 
@@ -25,11 +29,13 @@ class Seen:
 
 
 class Ledger:
-    def __init__(self, app, patch, faults):
+    def __init__(self, app, patch, faults, sources):
         self.app, self.faults = app, faults
+        self._sources, self._replaced = set(sources), set()
+        self._stamps = stamps_of(self._sources)
         self.masks, self.marks, self.runs, self.removed = {}, {}, [], set()
         self.compared = dict.fromkeys(["masks", "drafts", "marks", "steps"], 0)
-        self._loaded, self._dropping = None, set()
+        self._loaded, self._dropping, self._shown = None, set(), set()
         for owner, name, note in [
             (MarkBook, "set", self._note_mark),
             (MarkBook, "move_to", self._move_marks),
@@ -37,6 +43,7 @@ class Ledger:
             (Editor, "discard", lambda *_: self.masks.clear()),
             (Sessions, "leave", self._note_leaving),
             (Saver, "_start", self._note_saving),
+            (edit_saving, "replace_source", self._note_replacing),
         ]:
             watch(patch, owner, name, note)
 
@@ -88,6 +95,8 @@ class Ledger:
 
     def check_on_disk(self):
         """Once the window has closed."""
+        changed = {path for path, _ in self._stamps ^ stamps_of(self._sources)} - self._replaced
+        self.expect(not changed, f"Source files were changed unasked: {changed}")
         drafts = {
             fingerprint(read_draft(own).mask)
             for own in self.editor.store.folder.glob("*.draft")
@@ -111,13 +120,18 @@ class Ledger:
                 self.expect(found, f"Step {run.number}, {run.result.analysis}, was lost")
 
     def _check_volumes(self, cohort, table):
+        """Of the cases that have been on show."""
         if "kidney_volume_cm3" in table:
             for case, volume in zip(
                 table[cohort.id_column], table["kidney_volume_cm3"], strict=True
             ):
-                if case in cohort.cases and volume > 0:
-                    voxels = cohort[case].read_mask().region(1).voxels
-                    self.expect(round(1000 * volume) == voxels, f"The volume of {case} is stale")
+                if case in cohort.cases and case in self._shown and volume > 0:
+                    kidney = cohort[case].read_mask().region(1)
+                    held = kidney.voxels * abs(np.linalg.det(kidney.grid.affine)) / 1000
+                    self.expect(math.isclose(volume, held), f"The volume of {case} is stale")
+
+    def _note_replacing(self, mask, source, case):
+        self._replaced.add(edit_saving.replaceable_path(case))
 
     def _note_mask(self):
         workspace, session = self.app.workspace, self.editor.session
@@ -125,6 +139,7 @@ class Ledger:
             return
         cohort, voxels = workspace.cohort, fingerprint(session.history.mask)
         key, own = (cohort.origin, loaded.case.id), cohort[loaded.case.id]
+        self._shown.add(own.id)
         is_first = [*own.masks][:1] == [*loaded.case.masks][:1]
         if loaded is not self._loaded and key not in self._dropping:
             seen = self.masks.get(key)
@@ -164,6 +179,11 @@ class Ledger:
 
     def _note_removal(self, recorder, numbers, unsaved):
         self.removed |= {*unsaved, *((self.app.workspace.study.address, n) for n in numbers)}
+
+
+def stamps_of(sources):
+    files = (own for source in sources for own in [source, *source.rglob("*")] if own.is_file())
+    return {(file, file.stat().st_mtime_ns) for file in files}
 
 
 def watch(patch, owner, name, note):

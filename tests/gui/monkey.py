@@ -1,12 +1,14 @@
 """Uses the real window at random, and never waits for one action to end before the next.
 
-`python -m tests.gui.monkey SEED COUNT` prints each action, and each fault as it is found. A seed
-repeats its actions, but what they meet depends on how far the background work has come.
+`python -m tests.gui.monkey SEED COUNT [COHORT]` prints each action, and each fault as it is found.
+A seed repeats its actions, but what they meet depends on how far the background work has come.
+It works on a copy of the COHORT folder, since one of the commands replaces a source mask.
 """
 
 import faulthandler
 import os
 import random
+import shutil
 import socket
 import sys
 import threading
@@ -54,7 +56,7 @@ MARKS = ["Accept case", "Flag case", "Reject case", "Clear the case's mark"]
 QUICK = ["describe", "scatter", "roc", "kaplan-meier", "measure", "pca"]
 LEFT_OUT = ("Quit", "Download KiTS…", "Compute cluster…", "Open the demo cohort")
 HARMLESS = ("This plugin does not support", "QFont", "qt.qpa.")
-QUIT_SECONDS, HANG_SECONDS = 15, 300
+QUIT_SECONDS, PATIENCE_SECONDS, HANG_SECONDS = 15, 60, 300
 
 
 def small_cohort(folder, cases=5, seed=0):
@@ -79,16 +81,18 @@ def small_table(path, rows=60):
 
 
 class Monkey:
-    def __init__(self, app, patch, folder, seed):
+    def __init__(self, app, patch, folder, seed, cohort=None):
         self.app, self.folder, self.seed = app, folder, seed
         self.faults, self.done = [], Counter()
         self.chance = random.Random(seed)
         self.sources = [small_cohort(folder / name, seed=n) for n, name in enumerate("ab")]
+        if cohort:
+            self.sources[:1] = [shutil.copytree(cohort, folder / Path(cohort).name)] * 4
         self.sources.append(small_table(folder / "table.csv"))
         (folder / "out").mkdir()
         self._confine(patch)
         self._listen(patch)
-        self.ledger = Ledger(app, patch, self.faults)
+        self.ledger = Ledger(app, patch, self.faults, self.sources)
         app.close()
         self._start(str(self.sources[0]))
 
@@ -149,14 +153,15 @@ class Monkey:
         if self.chance.random() < 0.6:
             self.command(["Next case", "Previous case"])
         else:
-            self.app.workspace.open_case(f"case_{self._pick(range(5)):05}")
+            self.app.workspace.open_case(self._pick(self._case_ids()))
 
     def open(self):
         self.app.workspace.open(self._pick([*self.sources, *self._written("*.kvstudy")[-3:]]))
 
     def filter(self):
         if (cohort := self.app.workspace.cohort) is not None:
-            ids = tuple(f"case_{number:05}" for number in self.chance.sample(range(5), 3))
+            every = self._case_ids()
+            ids = tuple(self.chance.sample(every, (len(every) + 1) // 2))
             steps = self._pick([[], [], [Step(Levels(cohort.id_column, ids))]])
             self.app.window.cohort.browser.set_steps(steps)
 
@@ -209,9 +214,10 @@ class Monkey:
 
     def rest(self):
         window = self.app.window
-        if window.results._lengthy:
-            self.cancel()
+        patient_until = time.monotonic() + PATIENCE_SECONDS * (not window.results._lengthy)
         while not window.jobs.idle or window.workspace.autosave.waiting:
+            if time.monotonic() > patient_until:
+                self.cancel()
             self._wait(5)
         self.ledger.check_at_rest()
 
@@ -227,6 +233,10 @@ class Monkey:
     def _top(self):
         modal = QApplication.activeModalWidget()
         return QApplication.activePopupWidget() or modal or self.app.window
+
+    def _case_ids(self):
+        cohort = self.app.workspace.cohort
+        return list(cohort.cases if cohort else ()) or [f"case_{n:05}" for n in range(5)]
 
     def _start(self, source):
         self._wait(0)
@@ -275,7 +285,7 @@ class Monkey:
         patch.setattr(Path, "home", lambda: self.folder)
         patch.setattr(QFileDialog, "getSaveFileName", new_file)
         patch.setattr(QFileDialog, "getOpenFileName", old_file)
-        patch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(self.sources[1]))
+        patch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(self.sources[-2]))
         patch.setattr(QMessageBox, "about", lambda *_: None)
         patch.setattr(QDesktopServices, "openUrl", lambda *_: True)
         patch.setattr(socket.socket, "connect", refuse)
@@ -321,5 +331,8 @@ def _tell_of_errors(job, note):
 
 if __name__ == "__main__":
     os.environ["KITSVIEW_TEST_SEED"], os.environ["KITSVIEW_TEST_STEPS"] = sys.argv[1:3]
+    options = sys.argv[3:]
+    if options and not options[0].startswith("-"):
+        os.environ["KITSVIEW_TEST_COHORT"] = str(Path(options.pop(0)).absolute())
     test = Path(__file__).with_name("test_random_use.py")
-    sys.exit(pytest.main([str(test), "-sq", "--no-qt-log", "--tb=short", *sys.argv[3:]]))
+    sys.exit(pytest.main([str(test), "-sq", "--no-qt-log", "--tb=short", *options]))
