@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import pkgutil
+import time
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -98,7 +99,8 @@ def run_analysis(
         raise InputError(
             f"{cohort.name} has no images or masks.", "Open a cohort folder or a case instead."
         )
-    rows = len(cohort)
+    rows, began = len(cohort), time.time_ns()
+    cohort.follow_files(context)
     if analysis.one_row_each:
         from kitsview.analyses.rows import first_rows
 
@@ -107,6 +109,7 @@ def run_analysis(
     params = resolve(analysis.params, cohort, given)
     context.report(0.0, analysis.title)
     result = _signed(analysis.run(cohort, params, context), name, cohort, params)
+    result.began = began
     if len(cohort) < rows:
         result.notes.insert(0, f"Of {rows:,} rows, only each patient’s first is used.")
     if (read := cohort.mask_uses - mask_uses) or analysis.reads_images:
@@ -134,7 +137,7 @@ def restate(
         raise InputError("That change needs a new run.", remedy)
     params = resolve(analysis.params, cohort, {**earlier.params, **changes})
     result = analysis.restate(earlier, cohort, params, context)
-    result.provenance = earlier.provenance | result.provenance
+    result.provenance, result.began = earlier.provenance | result.provenance, earlier.began
     result.notes = [*result.notes, *earlier.provenance.get("test_set_uses", ())]
     return _signed(result, earlier.analysis, cohort, params)
 

@@ -10,6 +10,7 @@ from pandas.api import types
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.cohort.derived import Derived
+from kitsview.cohort.identity import written_state
 from kitsview.cohort.kept_columns import by_case, lost_rows_note, with_rows_renumbered
 from kitsview.cohort.saved import Additions, Join, Mark, Verdict
 from kitsview.cohort.tables.joining import Joined, join_table
@@ -98,6 +99,7 @@ def with_cases(cohort: Cohort, changed: Iterable[Case]) -> Cohort:
 
 def joined(cohort: Cohort, join: Join) -> Joined:
     path = cohort.store.locate(join.path)
+    cohort = replace(cohort, tables_read={**cohort.tables_read, path: written_state(path)})
     with reading(path):
         table = read_table(path, join.options)
         return join_table(cohort, table, path.name, join.options.id_column, join.on, join.loose)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from pandas.api import types
 
 from kitsview.cohort.case import Case
+from kitsview.cohort.identity import written_state
 from kitsview.cohort.kept_embeddings import KeptEmbeddings
 from kitsview.cohort.kept_features import KeptFeatures, with_mixing_note
 from kitsview.cohort.measuring import Measurements, measure_cases
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from kitsview.cohort.saved import Additions
 
 _CASE_ID = pd.Index(["case_id"])
+_OPEN_AGAIN = "Open the cohort again. What you added to it is kept."
 
 
 @dataclass(eq=False, repr=False)
@@ -74,6 +76,8 @@ class Cohort:
     """Those that picked these rows out of the whole cohort."""
     mask_uses: Counter[str] = field(default_factory=Counter)
     """Counts the requests for "shapes" and "pixels", so that a result can say what it read."""
+    tables_read: Mapping[Path, object] = field(default_factory=dict)
+    """The state of each file behind `record`, when it was read."""
 
     def __post_init__(self) -> None:
         self.notes = with_mixing_note(self.notes, self.record)
@@ -123,8 +127,25 @@ class Cohort:
     @property
     def table(self) -> pd.DataFrame:
         """The record, the measurements and any kept features. The first use measures the masks."""
-        self.refresh_features(LocalContext())
+        self.follow_files(context := LocalContext())
+        self.refresh_features(context)
         return self.known_table()
+
+    def follow_files(self, context: Context) -> None:
+        """Measure again what has been replaced. Rows that rest on a replaced file are refused."""
+        for path, then in self.tables_read.items():
+            if written_state(path) not in (then, None):
+                raise InputError("It has changed since the cohort was opened.", _OPEN_AGAIN, path)
+        if (old := self.measurements) is None or not old.are_outdated():
+            return
+        new = self._measure_cases(context)
+        by_shape = any(step.filter.column not in self.record for step in self.filters)
+        if by_shape and not new.cases.equals(old.cases):
+            cause = "These rows were chosen by the measurements of masks that have since changed."
+            raise InputError(cause, _OPEN_AGAIN)
+        self.features.forget_changed(self)
+        self.embeddings.recall(self)
+        self.measurements = new
 
     def measure(self, context: Context) -> Measurements:
         """Measure the masks, and take such kept features as the cache has. No image is read."""

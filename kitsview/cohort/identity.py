@@ -1,6 +1,7 @@
 """A fingerprint of the files behind a case, under which a cache can keep what it made of them."""
 
 import hashlib
+import stat
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from kitsview import imaging
 from kitsview.cohort.case import Case, Correction
 from kitsview.core.version import __version__
 from kitsview.imaging import formats
+
+_HEADERS = (".hdr", ".mhd", ".nhdr")
+"""Their voxels lie in another file."""
 
 
 def case_identity(case: Case) -> str:
@@ -23,6 +27,23 @@ def files_identity(case: Case) -> list[object]:
     image_path = image.path if isinstance(image, formats.Frame) else case.image_path
     paths = [path for path in (case.mask_path, image_path) if path]
     return [file_identity(file) for path in paths for file in formats.files_of(path)]
+
+
+def quick_identity(case: Case) -> dict[str, object]:
+    """By path, of the files that it is measured on. A DICOM series counts as its folder."""
+    plain = case.without_correction()
+    paths = [path for path in (plain.mask_path, plain.image_path) if path]
+    paths += [f for path in paths if path.name.endswith(_HEADERS) for f in formats.files_of(path)]
+    return {str(path): file_identity(path) for path in paths}
+
+
+def written_state(path: Path) -> tuple[int, int] | None:
+    """Not the inode or the change time, which a network drive or a backup may alter."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return (0, 0) if stat.S_ISDIR(status.st_mode) else (status.st_size, status.st_mtime_ns)
 
 
 def file_identity(path: Path) -> tuple[object, ...]:

@@ -1,9 +1,10 @@
 """Measures a cohort's masks. One unreadable file does not stop the rest."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
+from pathlib import Path
 
 import pandas as pd
 
@@ -11,6 +12,7 @@ from kitsview.cohort import measurement_cache
 from kitsview.cohort.case import Case
 from kitsview.cohort.case_columns import SPACING_FIELDS, case_columns, spacing_of
 from kitsview.cohort.case_work import map_cases
+from kitsview.cohort.identity import file_identity, quick_identity
 from kitsview.cohort.measurement_cache import CaseShapes
 from kitsview.core.columns import Dictionary, count_of, shipped_dictionary
 from kitsview.core.context import Context, Progress
@@ -23,11 +25,18 @@ from kitsview.imaging import formats
 class Measurements:
     by_case: Mapping[str, CaseShapes]
     failures: Mapping[str, InputError]
+    files: Mapping[str, Mapping[str, object]] = field(default_factory=dict, compare=False)
+    """By case and path, the identity of each file just before it was measured."""
+
+    def are_outdated(self) -> bool:
+        files = (item for own in self.files.values() for item in own.items())
+        return any(file_identity(Path(path)) != then for path, then in files)
 
     def of(self, ids: Collection[str]) -> "Measurements":
         return Measurements(
             {case: shapes for case, shapes in self.by_case.items() if case in ids},
             {case: error for case, error in self.failures.items() if case in ids},
+            {case: files for case, files in self.files.items() if case in ids},
         )
 
     @cached_property
@@ -58,11 +67,13 @@ class Measurements:
 
 
 def measure_cases(cases: Sequence[Case], context: Context) -> Measurements:
+    files = {case.id: quick_identity(case) for case in cases}
     outcomes = map_cases(_try_measuring, cases, context, "Measuring masks", _plan)
     by_id = {case.id: outcome for case, outcome in zip(cases, outcomes, strict=True)}
     return Measurements(
         {case: outcome for case, outcome in by_id.items() if isinstance(outcome, CaseShapes)},
         {case: outcome for case, outcome in by_id.items() if isinstance(outcome, InputError)},
+        files,
     )
 
 

@@ -11,6 +11,8 @@ from kitsview.cohort.additions import with_additions
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.corrections import with_corrections
 from kitsview.cohort.editing import saved_subset
+from kitsview.cohort.identity import written_state
+from kitsview.cohort.inputs import records_of
 from kitsview.cohort.layouts import dicom_folders, kits, manifest, nnunet, plain
 from kitsview.cohort.layouts.listing import UnknownLayoutError, entries_of
 from kitsview.cohort.measuring import name_cases
@@ -108,13 +110,22 @@ def _open(
             return _open(file.source(), options, context, False, file)
         found = _open_files(path, as_masks)
         origin = str((found if isinstance(found, Path) else found.source or path).resolve())
+        tables = {own: state for own in _tables_of(found) if (state := written_state(own))}
         additions = saved.load(study or SettingsStore(origin))
         if isinstance(found, Path):
             given = {name: value for name, value in asdict(options).items() if value is not None}
             additions = replace(additions, reading=replace(additions.reading, **given))
             found = _open_table(found, additions.reading, context)
-    found = _with_kept_masks(replace(found, origin=origin, study=study), context)
-    return with_additions(found, additions)
+    found = replace(found, origin=origin, study=study, tables_read=tables)
+    return with_additions(_with_kept_masks(found, context), additions)
+
+
+def _tables_of(found: Cohort | Path) -> list[Path]:
+    if isinstance(found, Path):
+        return [found]
+    if not (source := found.source) or len(found.record.columns) == 1:
+        return []
+    return records_of(source if source.is_dir() else source.parent)
 
 
 def _with_kept_masks(cohort: Cohort, context: Context) -> Cohort:

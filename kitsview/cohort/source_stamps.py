@@ -1,10 +1,10 @@
 """Notices that another program has changed or removed a file of a cohort that is open."""
 
-import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.identity import written_state
 from kitsview.cohort.inputs import input_files, records_of
 from kitsview.core.columns import count_of
 from kitsview.core.errors import InputError
@@ -20,7 +20,7 @@ class SourceStamps:
 
     def renew(self, path: Path) -> None:
         """For a file that kitsview has changed itself."""
-        self._first[path] = _stamp(path)
+        self._first[path] = written_state(path)
 
     def check(self, cohort: Cohort) -> None:
         """What was read from such a file is out of date, and nothing may be computed from it."""
@@ -39,13 +39,4 @@ class SourceStamps:
 
 def _stamps(cohort: Cohort) -> Iterator[tuple[Path, _Stamp]]:
     records = records_of(cohort.source) if cohort.source and cohort.source.is_dir() else ()
-    return ((path, _stamp(path)) for path in {*input_files(cohort), *records})
-
-
-def _stamp(path: Path) -> _Stamp:
-    """Not the inode or the change time, which a network drive or a backup may alter."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return () if stat.S_ISDIR(status.st_mode) else (status.st_size, status.st_mtime_ns)
+    return ((path, written_state(path)) for path in {*input_files(cohort), *records})

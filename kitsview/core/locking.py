@@ -16,6 +16,8 @@ def locked(path: Path, lock: Path) -> Iterator[None]:
 
     with writing(path, "Its folder must be writable, and have room."):
         lock.parent.mkdir(parents=True, exist_ok=True)
+        if not lock.exists():
+            lock.touch()  # filelock takes some refusals for another holder, and waits
         try:
             held = FileLock(lock, timeout=_WAIT_SECONDS).acquire()
         except Timeout as error:

@@ -34,6 +34,8 @@ class Result:
     provenance: dict[str, Any] = field(default_factory=dict)
     inputs: tuple[Path, ...] = ()
     """The files that a Python call read, which saving the result must not replace."""
+    began: int | None = field(default=None, compare=False, repr=False)
+    """In nanoseconds of the clock. A file that was written later is not the one that it read."""
     private: ClassVar[bool] = False
     """A differentially private release: it is not repeated, or shown beside exact counts."""
 

@@ -6,17 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.measuring import name_cases
-from kitsview.core.context import Context
-from kitsview.imaging.formats import Frame
-from kitsview.study.checksums import (
+from kitsview.cohort.checksums import (
     MISSING,
+    case_checksum,
     column_checksum,
-    image_checksum,
     path_checksum,
     text_checksum,
 )
+from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.measuring import name_cases
+from kitsview.core.context import Context
 
 _REVIEW = ("review", "review_comment", "mask_corrected")
 _SETTINGS = {"radiomics": "radiomics settings", "embeddings": "embedding settings"}
@@ -43,8 +42,8 @@ class Inputs:
 class Checksums:
     """Of some rows of a cohort as they are now. Each is worked out once."""
 
-    def __init__(self, cohort: Cohort, context: Context) -> None:
-        self._cohort, self._context = cohort, context
+    def __init__(self, cohort: Cohort, context: Context, read_at: int | None = None) -> None:
+        self._cohort, self._context, self._read_at = cohort, context, read_at
         self._cases: dict[str, dict[str, str]] = {kind: {} for kind in _OF_CASES}
         self._paths: dict[str, str] = {}
 
@@ -69,7 +68,7 @@ class Checksums:
             self._of_cases("masks", cases) if masks else {},
             self._of_cases("images", cases) if images or settings else {},
             settings,
-            {path: path_checksum(Path(path), self._context) for path in paths},
+            {path: path_checksum(Path(path), self._context, self._read_at) for path in paths},
             {name: own for name, own in others.items() if own},
         )
 
@@ -121,24 +120,11 @@ class Checksums:
         wanted = [case for case in cases if case in cohort]
 
         def checksum(case: str) -> str:
-            own = cohort[case]
-            masks, images = [*own.masks.values()], [*own.images.values()]
-            sources = {"masks": masks[:1], "other_masks": masks[1:]}.get(kind, images)
-            each = [*map(_source_checksum, sources)]
-            if kind == "masks" and (kinds := own.structures):
-                each.append(str(sorted(kinds.items())))
-            return text_checksum(each) if each[1:] else "".join(each)
+            return case_checksum(cohort[case], kind, self._read_at)
 
         if new := [case for case in wanted if case not in known]:
             known.update(zip(new, self._context.map(checksum, new, "Checksums"), strict=True))
         return {case: known[case] for case in wanted}
-
-
-def _source_checksum(source: object) -> str:
-    """What is drawn on demand, as the demo's CT is, has none."""
-    if isinstance(source, Path | Frame):
-        return image_checksum(source.path if isinstance(source, Frame) else source)
-    return getattr(source, "checksum", "")
 
 
 def _differing(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:

@@ -44,7 +44,7 @@ def prepare(
     own = parameters_of(analysis.params)
     case = next((params.get(one.name) for one in own if one.marker(CaseChoice)), None)
     named = [*words_in(result.analysis, params)]
-    inputs = Checksums(cohort, context).of_step(
+    inputs = Checksums(cohort, context, result.began).of_step(
         named,
         filter(_is_on_disk, paths_in(result.analysis, params)),
         masks=bool(result.provenance.get("reads_masks")),

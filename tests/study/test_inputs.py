@@ -13,10 +13,10 @@ import kitsview
 from kitsview import Study
 from kitsview.cli.main import main
 from kitsview.cohort import study_file
+from kitsview.cohort.checksums import MISSING, path_checksum
 from kitsview.cohort.partitions import record_use, uses_of
 from kitsview.core.context import LocalContext
 from kitsview.core.result import Result
-from kitsview.study.checksums import MISSING, path_checksum
 from kitsview.study.differences import Comparison
 from kitsview.study.script import command_of, script_of
 from tests.study.conftest import clinic_table

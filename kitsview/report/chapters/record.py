@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from kitsview.analyses.wording import listed
+from kitsview.cohort.checksums import text_checksum
 from kitsview.core.columns import MISSING_TEXT, count_of
 from kitsview.core.errors import InputError
 from kitsview.report.document import Block, Entries, Field, Heading, Paragraph, Table
 from kitsview.report.material import Material
-from kitsview.study.checksums import text_checksum
 from kitsview.study.inputs import Inputs
 from kitsview.study.script import command_of
 from kitsview.study.step import StudyStep

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from kitsview.cohort.case import Case
 from kitsview.cohort.identity import digest, file_identity
 from kitsview.cohort.remembering import keep, recall
 from kitsview.cohort.study_file import is_study
@@ -18,6 +20,7 @@ from kitsview.core.context import Context
 from kitsview.imaging import formats
 
 MISSING = "missing"
+_REPLACED = "replaced since it was read"
 _WHOLE_GZIP_BYTES = 2**24
 _END_BYTES = 2**20
 _DIGITS = 32
@@ -37,20 +40,36 @@ def text_checksum(texts: Iterable[str]) -> str:
     return _of(["\0".join(texts).encode(errors="surrogatepass")])
 
 
-def image_checksum(path: Path) -> str:
-    """Of an image or a mask, with all the files that it is read from."""
-    return _remembered(path, formats.files_of(path))
+def case_checksum(case: Case, kind: str, read_at: int | None = None) -> str:
+    """Of its first mask ("masks"), its "other_masks" or its "images".
+
+    A file that has been written since `read_at` gets a checksum that no file matches.
+    """
+    masks, images = [*case.masks.values()], [*case.images.values()]
+    sources = {"masks": masks[:1], "other_masks": masks[1:]}.get(kind, images)
+    each = [_source_checksum(source, read_at) for source in sources]
+    if kind == "masks" and case.structures:
+        each.append(str(sorted(case.structures.items())))
+    return text_checksum(each) if each[1:] else "".join(each)
 
 
-def path_checksum(path: Path, context: Context) -> str:
+def path_checksum(path: Path, context: Context, read_at: int | None = None) -> str:
     """Of a file, or of the names and contents of a folder's. A name says whose a mask is."""
     if not os.path.isdir(path):  # noqa: PTH112 - never raises
-        return _remembered(path, [path])
+        return _remembered(path, [path], read_at)
     names = sorted(islice(_names_under(path), _MOST_FILES + 1))
     if len(names) > _MOST_FILES:
         return "too many files"
-    each = context.map(lambda name: _remembered(path / name, [path / name]), names, "Checksums")
+    files = [path / name for name in names]
+    each = context.map(lambda file: _remembered(file, [file], read_at), files, "Checksums")
     return text_checksum([*names, *each])
+
+
+def _source_checksum(source: object, read_at: int | None) -> str:
+    """What is drawn on demand, as the demo's CT is, has none."""
+    if isinstance(path := source.path if isinstance(source, formats.Frame) else source, Path):
+        return _remembered(path, formats.files_of(path), read_at)
+    return getattr(source, "checksum", "")
 
 
 def _names_under(folder: Path) -> Iterator[str]:
@@ -61,8 +80,13 @@ def _names_under(folder: Path) -> Iterator[str]:
         yield from (own.relative_to(folder).as_posix() for own in paths if not is_study(own))
 
 
-def _remembered(path: Path, files: list[Path]) -> str:
-    return _checksum(path.absolute(), tuple(files), digest([*map(file_identity, files)]))
+def _remembered(path: Path, files: list[Path], read_at: int | None) -> str:
+    identities = [*map(file_identity, files)]
+    # Up to now only, since an archive or a file server may date a file in the future.
+    since = range(read_at, time.time_ns()) if read_at else ()
+    if any(moment in since for own in identities for moment in own[2:4]):
+        return _REPLACED
+    return _checksum(path.absolute(), tuple(files), digest(identities))
 
 
 @lru_cache(maxsize=2**16)
