@@ -1,8 +1,5 @@
 """The window: it wires the workspace to the viewer, the docks and the menus."""
 
-import importlib
-
-from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QGuiApplication, QIcon, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QMessageBox
@@ -32,12 +29,14 @@ from kitsview.gui.data.picks_bar import PicksBar
 from kitsview.gui.jobs import Jobs
 from kitsview.gui.layouts import HISTORY, Layouts
 from kitsview.gui.menus import Menus
+from kitsview.gui.override_errors import guard_overrides
 from kitsview.gui.palette import CommandPalette, ShortcutSheet
 from kitsview.gui.panels.cases import CasesPanel
 from kitsview.gui.panels.cohort_table import CohortPanel
 from kitsview.gui.panels.masks import MasksPanel
 from kitsview.gui.panels.perturb import PerturbPanel
 from kitsview.gui.panels.results import ResultsPanel
+from kitsview.gui.preloading import preload
 from kitsview.gui.status_bar import StatusBar
 from kitsview.gui.theme import apply_theme
 from kitsview.gui.typing_guard import TypingGuard
@@ -51,6 +50,8 @@ from kitsview.study.worker import Worker
 
 _PREFERRED_SIZE = QSize(1680, 1020)
 _SMALLEST_SCREEN = QSize(1366, 768)
+
+guard_overrides()
 
 
 class MainWindow(QMainWindow):
@@ -201,15 +202,10 @@ class MainWindow(QMainWindow):
 
     def _get_ready_to_analyse(self) -> None:
         """A menu of analyses has opened, which leaves about a second to load what they need."""
-        # PySide builds each class on first use, with no lock, and pyqtgraph asks for them all.
-        # So they are built here, lest this thread meet one that the job has half built.
-        for module in (QtCore, QtGui, QtWidgets):
-            for name in dir(module):
-                getattr(module, name)
 
         def prepare(context: Context) -> None:
             self.worker.start()
-            importlib.import_module("kitsview.gui.panels.result_view")
+            preload("kitsview.gui.panels.result_view", context)
 
         self.jobs.start("worker", "", prepare, interrupt=False)
 

@@ -1,6 +1,5 @@
 """The open case's radiomics, which follow its mask and the Perturb sliders."""
 
-import importlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +15,7 @@ from PySide6.QtWidgets import (
 
 from kitsview.core.columns import Dictionary
 from kitsview.core.context import Context
+from kitsview.gui.preloading import preload
 from kitsview.gui.radiomics.feature_list import FeatureList
 from kitsview.gui.radiomics.preset_choice import PresetChoice
 from kitsview.gui.viewer.scene import Scene, label_title
@@ -233,7 +233,7 @@ def _inspect(
     found = inspect(
         subject.image, subject.mask, subject.label, region, subject.preset, context.report
     )
-    importlib.import_module("pyqtgraph")  # here, so that the window does not wait for it
+    preload("kitsview.gui.radiomics.plots", context)
     return found, describe_features(found.values, subject.preset)
 
 
