@@ -97,6 +97,7 @@ def _open_window(arguments: list[str]) -> int:
         return 0
 
     sys.setswitchinterval(0.0005)  # a busy thread hands back the GIL within half a millisecond
+    gc.disable()  # from here on, the window collects on a timer
     from kitsview.gui.study.last_open import LastOpen
 
     last = LastOpen() if options.screenshot else LastOpen.recall()

@@ -83,6 +83,8 @@ def summing_kernel(function: Function) -> Function:
 def _compile(function: Function, **options: object) -> Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if not numba.config.DISABLE_JIT:
+        # No kernel uses a plug-in of numba's, and the search reads every installed package's list.
+        dispatcher._compilation_chain_init_hook = lambda: None
         with suppress(RuntimeError):  # numba found no folder that it may write to
             dispatcher._cache = _LeanCache(function)
     return cast(Function, dispatcher)

@@ -74,7 +74,7 @@ def _connected(corners: set[int]) -> Iterator[frozenset[int]]:
 def _patch(group: frozenset[int]) -> tuple[NDArray[np.float64], float]:
     """The outward area vectors of the mesh around connected voxels, and the volume it cuts off."""
     points = _CORNERS[np.array(_outline(group))].mean(axis=1)
-    options = points[np.array(list(triangulations(tuple(range(len(points))))))]
+    options = points[np.array(triangulations(tuple(range(len(points)))))]
     areas = np.cross(options[:, :, 1] - options[:, :, 0], options[:, :, 2] - options[:, :, 0]) / 2
     # The classic table of Lorensen and Cline has the largest triangulation. Where several tie,
     # each gets an equal share, which favours no axis.
@@ -100,13 +100,18 @@ def _outline(group: frozenset[int]) -> list[Edge]:
 
 
 def share_a_face(first: Edge, second: Edge) -> bool:
-    return any(len({corner & bit for corner in first + second}) == 1 for bit in AXIS_BITS)
+    """Whether all four corners agree along some axis."""
+    corner = first[0]
+    return (corner ^ first[1] | corner ^ second[0] | corner ^ second[1]) != sum(AXIS_BITS)
 
 
-def triangulations(polygon: tuple[int, ...]) -> Iterator[list[tuple[int, int, int]]]:
+@cache
+def triangulations(polygon: tuple[int, ...]) -> list[list[tuple[int, int, int]]]:
     if len(polygon) < 3:
-        yield []
-    for apex in range(1, len(polygon) - 1):
-        for before in triangulations(polygon[: apex + 1]):
-            for after in triangulations(polygon[apex:]):
-                yield [*before, (polygon[0], polygon[apex], polygon[-1]), *after]
+        return [[]]
+    return [
+        [*before, (polygon[0], polygon[apex], polygon[-1]), *after]
+        for apex in range(1, len(polygon) - 1)
+        for before in triangulations(polygon[: apex + 1])
+        for after in triangulations(polygon[apex:])
+    ]

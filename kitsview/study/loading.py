@@ -2,14 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kitsview.cohort.case import Case
-from kitsview.core.context import Context
+from kitsview.core.context import Context, no_progress
 from kitsview.core.errors import InputError
 from kitsview.imaging.formats import PICTURE_SUFFIXES
 from kitsview.imaging.grid import Grid
@@ -69,8 +69,8 @@ def load_case(case: Case, context: Context) -> LoadedCase:
     with ThreadPoolExecutor(1) as beside:
         mask_read = beside.submit(_load_mask, loaded)
         try:
+            early = head_start.claim("image", case.image_path, context.report)
             if case.images:
-                early = head_start.claim(case.image_path, context.report)
                 loaded.image = early or case.read_image(progress=context.report)
                 loaded.notes += loaded.image.notes
         except InputError as error:
@@ -113,12 +113,15 @@ def _may_be_ct(image: Volume) -> bool:
 
 
 def _load_mask(loaded: LoadedCase) -> None:
-    if not loaded.case.masks:
+    case = loaded.case
+    if early := head_start.claim("mask", case.mask_path, no_progress):
+        case = replace(case, masks={**case.masks, next(iter(case.masks)): early})
+    if not case.masks:
         return
     from kitsview.imaging.morphometry import measure_mask
 
     try:
-        loaded.mask = loaded.shown_mask = loaded.case.read_mask()
+        loaded.mask = loaded.shown_mask = case.read_mask()
     except InputError as error:
         loaded.problems.append(error)
     else:
