@@ -18,6 +18,7 @@ from kitsview.imaging.perturbing.crossings import (
     spread_evenly,
     voxels_at,
 )
+from kitsview.imaging.perturbing.voxel_steps import dilate_voxels, erode_voxels
 from kitsview.imaging.region import Region
 
 _NEAR_VOXELS = 1.5
@@ -53,9 +54,10 @@ class SmoothSurface:
         low, high = min(low, -self._near_mm), max(high, self._near_mm)
         outer = core = region
         if self._crossings:
-            # A crossing lies within one step of a voxel on either side of it.
-            step = max(grid.spacing[crossings.axis] for crossings in self._crossings)
-            outer, core = dilate(region, high + step), erode(region, step - low)
+            # On a square lattice, no crossing is nearer than both the voxels that it lies between.
+            slack = max(grid.spacing) / 2 if grid.is_sheared else 0.0
+            outer = dilate(dilate_voxels(region, 1), high + slack)
+            core = erode(erode_voxels(region, 1), slack - low)
         frame = Frame.around(grid, outer.box)
         words = frame.draw(region)
         bits = bit_positions(frame.draw(outer) & ~frame.draw(core))

@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from kitsview.imaging.agreement import Agreement
 from kitsview.imaging.formats import read_mask
 from kitsview.imaging.perturbing import disagreement
 from kitsview.imaging.perturbing.contour import Contour
-from kitsview.imaging.perturbing.masks import draw_seed, perturbed_mask
+from kitsview.imaging.perturbing.masks import draw_seed, perturbed_mask, redrawn
 from tests.imaging.perturbing.areas import smooth_area
 from tests.masks import (
     affines,
@@ -164,6 +165,26 @@ def test_a_neighbour_takes_what_the_label_gives_up(embedded):
     assert set(after[:19][lost[:19]]) == {1}
     assert set(after[21:][lost[21:]]) == {0}
     assert np.array_equal(before[~lost], after[~lost])
+
+
+def test_neighbours_that_were_prepared_for_other_draws_follow_as_fresh_ones_do(embedded):
+    contour = Contour.of(embedded.regions[2])
+    for sizes in ((0.5, 0.4, 1), (-1, 0.4, 2), (-4, 0, 0), (0, 1, 3), (-40, 0, 0), (2, 0, 0)):
+        drawn, fresh = (
+            perturbed_mask(embedded, 2, *sizes),
+            redrawn(embedded, 2, contour.moved(*sizes)),
+        )
+        assert np.array_equal(drawn.to_volume().array, fresh.to_volume().array)
+        assert list(drawn.regions) == list(fresh.regions)
+
+
+def test_a_neighbour_keeps_what_it_shared_with_the_label(embedded):
+    both = replace(embedded, regions={1: embedded.region(1, 2), 2: embedded.regions[2]})
+    outside = dense(embedded.regions[1])
+    for bias in (-2, 2):
+        drawn = perturbed_mask(both, 2, bias, 0)
+        expected = dense(embedded.regions[2]) | outside & ~dense(drawn.regions[2])
+        assert np.array_equal(dense(drawn.regions[1]), expected)
 
 
 def test_a_label_can_be_kept_out_of_its_neighbour(embedded):
