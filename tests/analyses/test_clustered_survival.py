@@ -13,9 +13,12 @@ from hypothesis import strategies as st
 import kitsview
 from kitsview.stats.distributions import Z_95
 from kitsview.stats.survival import hazard
+from kitsview.stats.survival.adjusted import mean_survival
+from kitsview.stats.survival.cox import fit_cox
 from kitsview.stats.survival.incidence import aalen_johansen
 from kitsview.stats.survival.kaplan_meier import kaplan_meier, log_rank
 from kitsview.stats.survival.robust_incidence import incidence_error, robust_gray_test
+from tests.benchmarks.clustered_alarms import trend_p
 
 COLON = {"time": "time", "event": "status", "at": [365, 1825], "horizon": 2000}
 ROWS = st.lists(
@@ -154,3 +157,52 @@ def test_with_nothing_competing_grays_test_is_the_robust_log_rank_test(rows):
     ours = robust_gray_test(time, event, np.zeros(len(time), bool), group, patient)
     usual = log_rank(time, event, group, clusters=patient)
     assert (ours.statistic, ours.df) == (pytest.approx(usual.statistic, nan_ok=True), usual.df)
+
+
+def test_proportional_hazards_are_tested_as_by_the_score_residuals_of_coxph(colon):
+    """In R, of rows split at every event, with each term times g(t) added at a coefficient of 0."""
+    given = {"time": "time", "event": "status", "predictors": ["sex", "age", "node4"]}
+    robust, plain = (
+        kitsview.run("cox", colon[colon["id"] <= 150], errors=errors, **given).tables
+        for errors in ("auto", "model")
+    )
+    assert robust["proportional_hazards"]["statistic"].tolist() == pytest.approx(
+        [0.5850962871, 0.0595291937, 3.2326927634, 3.5306302388]
+    )
+    assert plain["proportional_hazards"]["statistic"].iloc[-1] == pytest.approx(5.5872869702)
+
+
+def test_proportional_hazards_are_seldom_doubted_when_they_hold():
+    plain, robust = (np.array([trend_p(seed, 40) for seed in range(200)]) < 0.05).mean(axis=0)
+    assert plain > 0.15
+    assert 0.02 <= robust <= 0.09
+
+
+@pytest.mark.parametrize("penalty", ["none", "firth"])
+def test_copies_of_a_row_add_next_to_no_evidence_to_firths_estimate(lesions, penalty):
+    once = lesions.drop_duplicates("patient_id").eval("spared = cause != 1 and patient_id % 5 == 0")
+    thrice = pd.concat([once.assign(time=once["time"] + 1e-7 * copy) for copy in range(3)])
+    given = {"time": "time", "event": "cause", "event_value": "1", "penalty": penalty}
+    one, three = (
+        kitsview.run("cox", own, predictors=["size", "spared"], **given).tables["coefficients"]
+        for own in (once, thrice)
+    )
+    assert three["method"][1] == "firth"
+    assert np.log(three["p"][1]) == pytest.approx(np.log(one["p"][1]), rel=0.4)
+    if penalty == "firth":
+        assert three["std_error"][0] == pytest.approx(one["std_error"][0], rel=0.03)
+
+
+def test_an_adjusted_band_is_that_of_the_slopes_in_each_patients_weight(lesions):
+    own = lesions[lesions["patient_id"] < 30]
+    patient, time, x = (own[name].to_numpy() for name in ("patient_id", "time", ["size"]))
+    event, strata, times = own["cause"].to_numpy() == 1, patient % 2, np.array([3.0, 9.0])
+
+    def curve(weights):
+        fit = fit_cox(time, event, x, strata=strata, weights=weights, entry=own["began"].to_numpy())
+        return mean_survival(fit, [x], strata, times, fit.covariance(patient), clusters=patient)
+
+    mean, lower, _ = curve(np.ones(len(own)))
+    slopes = [(curve(1 + 1e-4 * (patient == each))[0] - mean) / 1e-4 for each in range(30)]
+    error = np.log(np.log(lower) / np.log(mean)) * -mean * np.log(mean) / Z_95
+    assert error == pytest.approx(np.linalg.norm(slopes, axis=0), rel=2e-3)

@@ -70,7 +70,7 @@ def regressions(causes: Causes, predictors: Sequence[str], context: Context) -> 
         cautions = [
             *design.notes,
             *_cautions(design, [*named.values()], event),
-            *_drift(cox, kaplan_meier(time, event, entry=entry)),
+            *_drift(cox, kaplan_meier(time, event, entry=entry), clusters),
         ]
         notes += [f"{name}: {note[0].lower()}{note[1:]}" for note in cautions]
     if not any(len(own) for own in parts):
@@ -115,8 +115,8 @@ def _cautions(
         )
 
 
-def _drift(fit: CoxFit, overall: Curve) -> Iterator[str]:
-    (test,) = proportional_hazards(fit, overall, [range(len(fit.estimate))])
+def _drift(fit: CoxFit, overall: Curve, clusters: np.ndarray | None) -> Iterator[str]:
+    (test,) = proportional_hazards(fit, overall, [range(len(fit.estimate))], clusters)
     if test.p < 0.05:
         yield "Hazards may not be proportional (p < 0.05), so the ratios are averages over time."
 

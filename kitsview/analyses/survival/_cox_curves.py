@@ -30,7 +30,7 @@ def add_adjusted_curves(result: Result, model: Model) -> None:
     name = model.params.curves_by or model.by_row.terms[0].predictor
     column = follow_up.rows.columns[name]
     fit = model.firth.fit if model.firth else model.fit
-    covariance = fit.covariance() if model.firth else model.covariance
+    covariance = model.firth.covariance if model.firth else model.covariance
     times = np.unique(follow_up.time[follow_up.event])
     shares = np.linspace(0, 1, min(_MOST_TIMES, len(times)))
     times = np.union1d(np.quantile(times, shares, method="nearest"), [0, follow_up.time.max()])
@@ -41,7 +41,9 @@ def add_adjusted_curves(result: Result, model: Model) -> None:
     ):
         own = np.append(times[times < end], end)
         matrices, cuts = model.periods.spread(matrix), model.periods.cuts
-        survival, lower, upper = mean_survival(fit, matrices, strata, own, covariance, cuts)
+        survival, lower, upper = mean_survival(
+            fit, matrices, strata, own, covariance, cuts, model.clusters
+        )
         x = axis.drawn(own)
         if model.shrinkage:
             lower = upper = np.full(len(own), np.nan)
@@ -145,8 +147,10 @@ def schoenfeld_figures(model: Model, overall: Curve) -> list[Figure]:
             weights[own, panel], centres[panel] = 1, estimate[own[0]]
     residuals, variance = hazards.scaled_schoenfeld(fit, weights)
     residuals += centres
+    widening = fit.design_effects(model.clusters)
+    variance = variance * [widening[own].mean() for own in effects.values()]
     smooth, error = hazards.trend(place_in_time, residuals)
-    tests = hazards.proportional_hazards(fit, overall, list(effects.values()))
+    tests = hazards.proportional_hazards(fit, overall, list(effects.values()), model.clusters)
 
     sets = fit.optimum.data.sets
     times = sets.time[fit.optimum.event_set]

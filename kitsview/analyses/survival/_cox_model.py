@@ -122,6 +122,8 @@ class Model:
     strength: float
     method: str
     covariance: np.ndarray
+    clusters: np.ndarray | None
+    """`patients`, if a patient's rows are not independent and that is to be allowed for."""
 
     @property
     def design(self) -> Design:
@@ -173,6 +175,7 @@ def fit_model(cohort: Cohort, params: Params, context: Context) -> Model:
             "Choose other predictors, or select more patients.",
         )
 
+    clusters = patients if follow_up.is_clustered and params.errors != "model" else None
     firth, shrinkage, strength, method = None, None, np.nan, str(params.penalty)
     if params.penalty == "ridge" or params.penalty == "lasso":
         shrinkage = Shrinkage(problem, params.penalty)
@@ -180,11 +183,11 @@ def fit_model(cohort: Cohort, params: Params, context: Context) -> Model:
         strength = params.strength or shrinkage.choose(problem.data.once[0], folds, context.report)
         fit = shrinkage.fit(strength, context.report)
     elif params.penalty == "firth":
-        firth = Firth(problem, context.report)
+        firth = Firth(problem, context.report, clusters)
         fit = firth.fit
     else:
         fit = problem.fit(progress=context.report)
-        firth = Firth(problem, context.report) if fit.separating.any() else None
+        firth = Firth(problem, context.report, clusters) if fit.separating.any() else None
         several = params.errors == "auto" and follow_up.clusters is not None
         method = "robust" if several or params.errors == "robust" else "wald"
     if firth and not firth.converged:
@@ -194,9 +197,11 @@ def fit_model(cohort: Cohort, params: Params, context: Context) -> Model:
             f"The order of the events follows perfectly from {culprit}, so no hazard ratio fits.",
             "Remove any predictor that was worked out from the time or the event.",
         )
-    covariance = fit.covariance(patients if method == "robust" else None)
+    covariance = (
+        fit.covariance(patients) if method == "robust" else fit.widened_covariance(clusters)
+    )
     parts = follow_up, by_row, periods, strata, problem, fit, firth, shrinkage
-    return Model(params, *parts, strength, method, covariance)
+    return Model(params, *parts, strength, method, covariance, clusters)
 
 
 def _tuning_folds(

@@ -49,7 +49,7 @@ def ratio_table(
     own = np.flatnonzero((fit.used if method == "firth" else fit.separating)[:count]).tolist()
     if firth and firth.converged and own:
         profiles = np.array([firth.profile(column) for column in own])
-        found = firth.fit.estimate[own], firth.fit.std_error[own], profiles
+        found = firth.fit.estimate[own], np.sqrt(np.diag(firth.covariance))[own], profiles
         rows = HAZARD_RATIO.table([names[column] for column in own], *found).set_axis(own)
         table.loc[own] = rows.assign(method="firth")
     return table

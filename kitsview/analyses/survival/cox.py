@@ -54,7 +54,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     harrell = concordances(data.sets, fit.risk[None, data.sets.order], data.once[None])[0, 0]
     overall = kaplan_meier(follow_up.time, follow_up.event, entry=follow_up.entry)
     groups = {**design.positions, "GLOBAL": list(range(len(design.terms)))}
-    tests = proportional_hazards(fit, overall, list(groups.values()))
+    tests = proportional_hazards(fit, overall, list(groups.values()), model.clusters)
     trends = _by_term(dict(zip(groups, tests, strict=True)))
     test, events = _overall_test(model), follow_up.event.sum()
     summary = {
@@ -209,13 +209,14 @@ def _notes(model: Model, trends: pd.DataFrame) -> Iterator[str]:
         yield from few_events(follow_up.event.sum(), fit.used.sum())
     if model.method == "robust":
         yield "Standard errors are robust, with each patient’s rows as one cluster."
-    elif follow_up.overlaps:
+    if model.clusters is not None:
+        yield "The test of proportional hazards is robust, with each patient as one cluster."
+        if model.firth or model.method == "ridge":
+            yield "Penalised intervals are widened by the design effect of a patient’s rows."
+    elif follow_up.is_clustered:
         yield "A patient’s rows count as independent, which makes intervals too narrow."
-    if follow_up.overlaps:
-        yield (
-            "Some patients have several rows for the same time, which the test of proportional "
-            "hazards does not allow for. For start–stop rows, choose “Entry”."
-        )
+    if follow_up.overlaps and follow_up.entry is None:
+        yield "Some patients have several rows for the same time. For start–stop rows, choose “Entry”."
     if follow_up.entry is None:
         yield from late_predictors(follow_up.rows, design)
     names = {name: f"“{label}”" for name, label in _predictor_labels(model).items()}

@@ -43,8 +43,9 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     fit = problem.fit(progress=context.report)
     labels = {t.name: t.label for t in (*stack.design.terms, *(c.term for c in history.compared))}
     names = [term.name for term in stack.design.terms]
-    firth = Firth(problem, context.report) if fit.separating.any() else None
-    covariance = fit.covariance(stack.patient if len(landmarks) > 1 else None)
+    clusters = stack.patient if len(landmarks) > 1 else None
+    firth = Firth(problem, context.report, clusters) if fit.separating.any() else None
+    covariance = fit.covariance(clusters)
     method = "robust" if len(landmarks) > 1 else "wald"
     coefficients = ratio_table(names, fit, covariance, method, firth)[fit.used]
     folds = patient_folds(follow_up.event, follow_up.patients, dynamic.FOLDS, params.seed)
@@ -70,7 +71,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
             *curve_pair(history, course, landmarks[0]),
             comparison_forest(history, course, table),
         ]
-    shown = (firth.fit, firth.fit.covariance()) if firth else (fit, covariance)
+    shown = (firth.fit, firth.covariance) if firth else (fit, covariance)
     figures += [
         *dynamic.prediction_figure(stack, predicted, outlook),
         *dynamic.profile_figure(stack, *shown),

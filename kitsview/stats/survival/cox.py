@@ -77,15 +77,35 @@ class CoxFit:
         """Given a number from 0 for each row's cluster, this is Lin and Wei's robust one."""
         inner = self.inverse_information
         if clusters is not None:
-            totals = np.zeros((clusters.max() + 1, len(inner)))
-            np.add.at(
-                totals, clusters[self.optimum.data.sets.order], self.optimum.score_residuals()
-            )
-            influence = totals @ inner
+            influence = self.by_cluster(self.optimum.score_residuals(), clusters) @ inner
             inner = influence.T @ influence
         covariance = self.in_units(self.in_units(inner).T)
         covariance[self.separating] = covariance[:, self.separating] = np.nan
         return covariance
+
+    def by_cluster(self, values: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+        """Clusters × columns: the sums of values whose rows are in the order of the sets."""
+        totals = np.zeros((clusters.max() + 1, values.shape[1]))
+        np.add.at(totals, clusters[self.optimum.data.sets.order], values)
+        return totals
+
+    def design_effects(self, clusters: np.ndarray | None) -> np.ndarray:
+        """By column: how many times clustering widens its sandwich variance, and at least 1.
+
+        It corrects a penalised model, whose own sandwich is far too narrow if events are separated.
+        """
+        effects = np.ones(len(self.scale))
+        if clusters is not None:
+            influence = self.optimum.score_residuals() @ self.inverse_information
+            together = np.square(self.by_cluster(influence, clusters)).sum(axis=0)
+            apart = np.square(influence).sum(axis=0)
+            effects[self.used] = np.maximum(together / np.where(apart > 0, apart, np.inf), 1)
+        return effects
+
+    def widened_covariance(self, clusters: np.ndarray | None) -> np.ndarray:
+        """The model's own, times the design effects."""
+        widths = np.sqrt(self.design_effects(clusters))
+        return self.covariance() * np.outer(widths, widths)
 
     def score_residuals(self) -> np.ndarray:
         """Rows × columns: each row's part of the score, with its weight."""

@@ -1,7 +1,8 @@
 """Firth's penalised Cox model, whose estimates are finite even where the events are separated.
 
 It maximises the log likelihood plus half the log determinant of the information. Intervals and
-tests come from the profile of that sum, as Heinze and Schemper (2001) advise.
+tests come from the profile of that sum, as Heinze and Schemper (2001) advise. Where rows come in
+clusters, the profile is divided by the design effect, after Rao and Scott.
 """
 
 import math
@@ -20,15 +21,26 @@ _MOST_EVALUATIONS = 100
 
 
 class Firth:
-    def __init__(self, problem: CoxProblem, progress: Progress = no_progress) -> None:
+    def __init__(
+        self,
+        problem: CoxProblem,
+        progress: Progress = no_progress,
+        clusters: np.ndarray | None = None,
+    ) -> None:
         self._data, self._progress = problem.data, progress
         start = np.zeros(problem.used.sum())
         self._point, self._height, slope = self._climb(start, np.ones(len(start), bool))
         self.converged = not np.isnan(slope).any()
         """False where a column ranks a great many events perfectly, as a copy of the time does."""
         self.fit = problem.at(self._point)
+        self._clusters = clusters if self.converged else None
+        self._effects = self.fit.design_effects(self._clusters)[self.fit.used]
         gain = max(0.0, self._height - penalised(self._data, start)[0])
-        self.test = ChiSquareTest(2 * gain, len(start))
+        self.test = ChiSquareTest(2 * gain / self._effects.mean(), len(start))
+
+    @property
+    def covariance(self) -> np.ndarray:
+        return self.fit.widened_covariance(self._clusters)
 
     def profile(self, column: int) -> tuple[float, float, float]:
         """A column's 95% bounds and its p-value; NaN for any that cannot be found."""
@@ -68,7 +80,8 @@ class Firth:
         """With one coefficient held: twice the fall in height, its slope, and the best point."""
         free = np.arange(len(start)) != own
         point, height, score = self._climb(np.where(free, start, value), free)
-        return 2 * max(0.0, self._height - height), -2 * score[own], point
+        twice = 2 / self._effects[own]
+        return twice * max(0.0, self._height - height), -twice * score[own], point
 
     def _bound(self, own: int, side: int) -> float:
         """Newton's method on the root of the fall, which is nearly straight, within a bracket."""

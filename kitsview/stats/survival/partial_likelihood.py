@@ -100,12 +100,17 @@ class PartialLikelihood:
         """By event: the mean weight of those tied with it."""
         return self._tied_mean(self.data.weights[self.data.sets.event, None])[:, 0]
 
+    @cached_property
+    def _inverse_totals(self) -> np.ndarray:
+        """By event: one over the summed hazard ratios of those at risk."""
+        return np.exp(np.minimum(-self._kept[self.event_set, 2, 0], 200)) / self._sums[:, 0]
+
     def _tied_mean(self, values: np.ndarray) -> np.ndarray:
         return (np.add.reduceat(values, self._starts) / self._ties[:, None])[self.event_set]
 
     def baseline_steps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """By set: the hazard at a linear predictor of 0, its variance, and minus its gradient."""
-        inverse = np.exp(np.minimum(-self._kept[self.event_set, 2, 0], 200)) / self._sums[:, 0]
+        inverse = self._inverse_totals
         parts = np.column_stack([np.ones(len(inverse)), inverse, self.means])
         steps = np.add.reduceat(parts * (self.event_weights * inverse)[:, None], self._starts)
         return steps[:, 0], steps[:, 1], steps[:, 2:]
@@ -132,12 +137,20 @@ class PartialLikelihood:
         """By event, without its weight."""
         return self.data.matrix[self.data.sets.event] - self._tied_mean(self.means)
 
-    def score_residuals(self) -> np.ndarray:
-        """By row, with its weight: its part of the score."""
-        data, event = self.data, self.data.sets.event
-        expected = self.expected(self._sums / self._sums[:, :1])
+    def score_residuals(self, by_event: np.ndarray | float = 1.0) -> np.ndarray:
+        """By row, with its weight: its part of the score, with each event's part multiplied."""
+        data, event, factor = self.data, self.data.sets.event, np.reshape(by_event, (-1, 1))
+        expected = self.expected(factor * self._sums / self._sums[:, :1])
         residuals = expected[:, 1:] - expected[:, :1] * data.matrix
-        residuals[event] += data.weights[event, None] * self.schoenfeld_residuals()
+        residuals[event] += factor * data.weights[event, None] * self.schoenfeld_residuals()
+        return residuals
+
+    def baseline_residuals(self, by_set: np.ndarray) -> np.ndarray:
+        """By row: its influence on each column's weighted sum of the baseline's steps."""
+        event = self.data.sets.event
+        values = by_set[self.event_set] * self._inverse_totals[:, None]
+        residuals = -self.expected(values)
+        residuals[event] += self.data.weights[event, None] * self._tied_mean(values)
         return residuals
 
     def weighted_information(self, by_event: np.ndarray) -> np.ndarray:

@@ -19,11 +19,16 @@ def elapsed(fit: CoxFit, overall: Curve) -> np.ndarray:
 
 
 def proportional_hazards(
-    fit: CoxFit, overall: Curve, groups: Sequence[Sequence[int]]
+    fit: CoxFit,
+    overall: Curve,
+    groups: Sequence[Sequence[int]],
+    clusters: np.ndarray | None = None,
 ) -> list[ChiSquareTest]:
     """For each group of columns, Grambsch and Therneau's score test for adding column × g(time).
 
-    It uses the full information matrix. Columns without an estimate are not tested.
+    It uses the full information matrix. Columns without an estimate are not tested. With
+    `clusters`, the score's variance is that of each cluster's part in it, less what fitting the
+    constant effects takes away.
     """
     optimum, data = fit.optimum, fit.optimum.data
     drift = elapsed(fit, overall)
@@ -31,6 +36,10 @@ def proportional_hazards(
     score = (drift * data.weights[data.sets.event]) @ optimum.schoenfeld_residuals()
     mixed = optimum.weighted_information(drift)
     information = optimum.weighted_information(drift**2) - mixed @ fit.inverse_information @ mixed
+    if clusters is not None:
+        fitted = optimum.score_residuals() @ fit.inverse_information @ mixed
+        parts = fit.by_cluster(optimum.score_residuals(drift) - fitted, clusters)
+        information = parts.T @ parts
     position, known = np.cumsum(fit.used) - 1, ~np.isnan(fit.estimate)
 
     def test(columns: Sequence[int]) -> ChiSquareTest:

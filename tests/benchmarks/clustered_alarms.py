@@ -1,0 +1,68 @@
+"""How often tests of survival reject a true hypothesis when patients have several lesions.
+
+`python -m tests.benchmarks.clustered_alarms [RUNS [PATIENTS]]`
+"""
+
+import sys
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from kitsview.stats.fitting import wald_test
+from kitsview.stats.survival.cox import CoxProblem
+from kitsview.stats.survival.firth import Firth
+from kitsview.stats.survival.incidence import gray_test
+from kitsview.stats.survival.kaplan_meier import kaplan_meier, log_rank
+from kitsview.stats.survival.proportional_hazards import proportional_hazards
+from kitsview.stats.survival.risk_sets import RiskSets
+from kitsview.stats.survival.robust_incidence import robust_gray_test
+
+
+def lesions(seed, patients, effect=0.0):
+    """One to five each. A Gaussian copula ties their times, and leaves hazards proportional."""
+    random = np.random.default_rng(seed)
+    patient = np.repeat(np.arange(patients), random.integers(1, 6, patients))
+
+    def alike(share):
+        own = random.normal(size=len(patient))
+        return share**0.5 * random.normal(size=patients)[patient] + (1 - share) ** 0.5 * own
+
+    x = np.column_stack([random.integers(2, size=patients)[patient], alike(0.5)])
+    time = -np.log(ndtr(alike(0.8))) * np.exp(-effect * x.sum(axis=1))
+    end = random.uniform(0.3, 3, patients)[patient]
+    return np.minimum(time, end), time <= end, x, patient, alike(0.8) > 0
+
+
+def trend_p(seed, patients):
+    """For all terms together, with rows taken as independent and as clustered."""
+    time, event, x, patient, _ = lesions(seed, patients, effect=0.5)
+    fit, overall = CoxProblem.of(RiskSets(time, event), x).fit(), kaplan_meier(time, event)
+    return [proportional_hazards(fit, overall, [[0, 1]], own)[0].p for own in (None, patient)]
+
+
+def p_values(seed, patients):
+    time, event, x, patient, is_first = lesions(seed, patients)
+    problem, arm = CoxProblem.of(RiskSets(time, event), x), x[:, 0].astype(int)
+    fit, both = problem.fit(), (None, patient)
+    causes = time, event & is_first, event & ~is_first, arm
+    return {
+        "Proportional hazards": trend_p(seed, patients),
+        "Log-rank": [log_rank(time, event, arm, clusters=own).p for own in both],
+        "Gray": [gray_test(*causes).p, robust_gray_test(*causes, patient).p],
+        "Cox, all terms": [
+            fit.likelihood_ratio.p,
+            wald_test(fit.estimate, fit.covariance(patient), [0, 1]).p,
+        ],
+        "Firth, all terms": [Firth(problem, clusters=own).test.p for own in both],
+    }
+
+
+def main(runs="1000", patients="100"):
+    found = [p_values(seed, int(patients)) for seed in range(int(runs))]
+    rates = {name: (np.array([own[name] for own in found]) < 0.05).mean(0) for name in found[0]}
+    print(pd.DataFrame(rates, ["As independent", "As clustered"]).T.map("{:.1%}".format))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
