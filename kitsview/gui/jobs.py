@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,7 @@ class Job:
     cancelled: Callable[[], None] | None
     on_figure: Callable[["Figure"], None] | None = None
     """Called on the job's own thread."""
+    gives_way: bool = False
     fraction: float = 0.0
     message: str = ""
     context: LocalContext = field(init=False)
@@ -57,7 +59,8 @@ class Jobs(QObject):
         self._closed = False
         self.cluster: Machines | None = None
         """For the portable work of the jobs that start from now on."""
-        self._quiet_until = 0.0
+        self._quiet_until, self._free = 0.0, threading.Event()
+        self._free.set()
         self._ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
         self._drew.connect(self._deliver_figure, Qt.ConnectionType.QueuedConnection)
 
@@ -81,12 +84,14 @@ class Jobs(QObject):
         cancelled: Callable[[], None] | None = None,
         interim: Callable[["Figure"], None] | None = None,
         interrupt: bool = True,
+        gives_way: bool = False,
     ) -> None:
         """Replace what waits in the lane, and cancel what runs there.
 
         A slider passes `interrupt=False`, so that results keep arriving while it moves.
         `cancelled` is called when the user cancels, not when a newer request takes over.
         `interim` gets each figure that the work shows while it runs.
+        `gives_way` lets it be held back as housekeeping is, though it has a title.
         """
         if self._closed:
             return
@@ -98,12 +103,26 @@ class Jobs(QObject):
                 self._drew.emit(job, interim, figure)
 
         job = Job(lane, title, work, done, failed, cancelled, pass_on if interim else None)
+        job.gives_way = gives_way or not title
         self._waiting[lane] = job
         self._advance(lane)
 
     def give_way(self) -> None:
         """Hold back housekeeping for a moment, so that a new case is painted with the GIL free."""
         self._quiet_until = time.monotonic() + _GIVE_WAY_SECONDS
+
+    @contextmanager
+    def held_back(self) -> Iterator[None]:
+        """Housekeeping that starts within waits until what is built there has been painted.
+
+        Qt calls Python hundreds of times to paint, and beside a busy thread each call waits.
+        """
+        self._free.clear()
+        try:
+            yield
+        finally:
+            self.give_way()
+            self._free.set()
 
     def adopt(
         self,
@@ -159,7 +178,8 @@ class Jobs(QObject):
         self.changed.emit()
 
     def _run(self, job: Job) -> None:
-        if not job.title:
+        if job.gives_way:
+            self._free.wait()
             time.sleep(max(self._quiet_until - time.monotonic(), 0))
         try:
             outcome = job.work(job.context)

@@ -83,9 +83,14 @@ class _SteadyCombo(QComboBox):
         super().showPopup()
 
 
-def combo(items: Iterable[tuple[str, object]] = (), characters: int = 8) -> QComboBox:
-    """Of (text, value) pairs. Long entries widen the list, not the box."""
-    widget = _SteadyCombo()
+def combo(
+    items: Iterable[tuple[str, object]] = (), characters: int = 8, parent: QWidget | None = None
+) -> QComboBox:
+    """Of (text, value) pairs. Long entries widen the list, not the box.
+
+    Moving it to its parent later styles its eight parts afresh, which takes longer than making it.
+    """
+    widget = _SteadyCombo(parent)
     widget.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     widget.setMinimumContentsLength(characters)
     widget.setMaxVisibleItems(20)
@@ -138,14 +143,14 @@ def column(*items: QWidget | QLayout | None, margin: int = 0) -> QBoxLayout:
     return _fill(QVBoxLayout(), items, margin)
 
 
-def holding(layout: QLayout) -> QWidget:
-    widget = QWidget()
+def holding(layout: QLayout, parent: QWidget | None = None) -> QWidget:
+    widget = QWidget(parent)
     widget.setLayout(layout)
     return widget
 
 
-def scrolling(content: QWidget) -> QScrollArea:
-    area = QScrollArea()
+def scrolling(content: QWidget, parent: QWidget | None = None) -> QScrollArea:
+    area = QScrollArea(parent)
     area.setWidget(content)
     area.setWidgetResizable(True)
     area.setFrameShape(QFrame.Shape.NoFrame)

@@ -22,8 +22,8 @@ _ROUGHER = " The drawn one lies outside, since random error roughens a smooth co
 
 
 class AccountView(QWidget):
-    def __init__(self, model: "Model", account: Account) -> None:
-        super().__init__()
+    def __init__(self, model: "Model", account: Account, parent: QWidget | None) -> None:
+        super().__init__(parent)
         self.estimate = label(role="heading", wrap=True)
         font = self.estimate.font()
         font.setPointSizeF(font.pointSizeF() * 1.3)
@@ -34,7 +34,7 @@ class AccountView(QWidget):
         self.warning = Notice()
         self.caution = label(_ASSOCIATION, "muted", wrap=True)
         self.curve = SurvivalCurve(model.outcome) if model.outcome.times else None
-        self.inputs = WhatIf(account)
+        self.inputs = WhatIf(account, self)
         self._share = account.share
         self.contour_button = QPushButton("Try other plausible contours")
         self.contour_button.setToolTip(tip("How far the prediction moves under annotators’ error"))

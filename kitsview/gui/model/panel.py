@@ -81,6 +81,7 @@ class ModelPanel(QWidget):
                 failed=self._fail,
                 cancelled=partial(self.hint.setText, "Cancelled."),
                 interrupt=False,
+                gives_way=not changes,
             )
 
     def _show(self, account: "Account") -> None:
@@ -89,7 +90,7 @@ class ModelPanel(QWidget):
         self.notice.clear()
         self.hint.hide()
         if self.view is None:
-            self.view = AccountView(self._workspace.model, account)
+            self.view = AccountView(self._workspace.model, account, self._column.parentWidget())
             self.view.inputs.changed.connect(self._ask)
             self.view.contour_button.clicked.connect(self._ask_about_contour)
             self.view.contour_button.setVisible(self._rests_on_the_open_mask())

@@ -21,15 +21,15 @@ class WhatIf(QWidget):
     changed = Signal(object)
     """With every input that differs from the record, by name."""
 
-    def __init__(self, account: Account) -> None:
-        super().__init__()
+    def __init__(self, account: Account, parent: QWidget) -> None:
+        super().__init__(parent)
         self._account = self._latest = account
         self._changes: dict[str, Any] = {}
         self.pushes: dict[str, Push] = {}
         self.editors: dict[str, QWidget] = {}
         self._rows = column()
         self._rows.setSpacing(1)
-        self.more = combo(characters=10)
+        self.more = combo((), 10, self)
         self.more.setAccessibleName("Another input")
         self.more.activated.connect(self._add_chosen)
         self.reset = button("As recorded", self._reset, "Undo every change")
@@ -56,7 +56,7 @@ class WhatIf(QWidget):
     def _editor(self, entry: Entry) -> QWidget:
         editor: QWidget
         if entry.limits is None:
-            editor = box = combo()
+            editor = box = combo(parent=self)
             levels = [(title, key) for key, title in entry.column.levels.items()]
             known = entry.recorded in entry.column.levels
             unlisted = [] if known else [(str(entry.recorded or "Missing"), entry.recorded)]
@@ -64,8 +64,8 @@ class WhatIf(QWidget):
             box.activated.connect(lambda: self._change(entry, box.currentData()))
         else:
             low, high = entry.limits
-            shown = _shown(entry)
-            editor = slider = NumberSlider(low, high if high > low else low + 1, shown)
+            high = high if high > low else low + 1
+            editor = slider = NumberSlider(low, high, _shown(entry), parent=self)
             slider.edit.setPlaceholderText("Missing")
             slider.changed.connect(partial(self._change_number, entry, slider))
         editor.setAccessibleName(entry.column.title)

@@ -21,17 +21,22 @@ class Form(QWidget):
     live_changed = Signal()
 
     def __init__(
-        self, analysis: Analysis, cohort: Cohort, case: str | None, values: Mapping[str, Any]
+        self,
+        analysis: Analysis,
+        cohort: Cohort,
+        case: str | None,
+        values: Mapping[str, Any],
+        parent: QWidget | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(parent)
         self.fields: dict[str, Field] = {}
         self._parameters = {each.name: each for each in parameters_of(analysis.params)}
         usual, rare, live, columns = column(), column(), column(), Columns(cohort)
-        # Nested while empty: each move to a new parent styles every widget afresh.
+        # Each part is made in its place: a move to a new parent styles every widget afresh.
         rare_options = holding(rare)
         self.more = QCheckBox("More options")
         self.more.toggled.connect(rare_options.setVisible)
-        self._pages = holding(column(usual, self.more, rare_options)), holding(live)
+        self._pages = holding(column(usual, self.more, rare_options), self), holding(live, self)
         self.setLayout(column(*self._pages, None))
         are_live = [
             bool(p.marker(Live))
@@ -42,7 +47,12 @@ class Form(QWidget):
         for name, parameter in self._parameters.items():
             default = parameter.default_for(cohort, (own.value() for own in self.fields.values()))
             default = (parameter.marker(CaseChoice) and case) or default
-            field = make_field(parameter, columns, values.get(name, default), self.fields)
+            layout = rare if parameter.advanced else usual
+            if self.has_pages and parameter.marker(Live) is not None:
+                layout = live
+            value, page = values.get(name, default), layout.parentWidget()
+            assert page
+            field = make_field(parameter, columns, value, self.fields, page)
             field.widget.setToolTip(tip(parameter.help))
             field.widget.setAccessibleName(parameter.title)
             if isinstance(field.widget, QComboBox):  # so that Enter runs what was just chosen
@@ -50,9 +60,6 @@ class Form(QWidget):
             self.fields[name] = field
             for signal in field.changed if parameter.marker(Live) else ():
                 signal.connect(lambda *_, name=name: self._follow_field(name))
-            layout = rare if parameter.advanced else usual
-            if self.has_pages and parameter.marker(Live) is not None:
-                layout = live
             caption = [] if parameter.value_type is bool else [label(parameter.title, "muted")]
             entry = column(*caption, field.widget)
             entry.setSpacing(1)

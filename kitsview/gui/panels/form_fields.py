@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 from PySide6.QtCore import QSignalBlocker, Qt, SignalInstance
-from PySide6.QtWidgets import QCheckBox, QLayout, QLineEdit, QListWidget, QListWidgetItem, QWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from kitsview.analyses.contract import (
     CaseChoice,
@@ -78,12 +78,12 @@ class Columns:
 
 
 def make_field(
-    parameter: Parameter, columns: Columns, value: Any, earlier: dict[str, Field]
+    parameter: Parameter, columns: Columns, value: Any, earlier: dict[str, Field], page: QWidget
 ) -> Field:
     if levels := parameter.marker(LevelChoice):
-        return _level_field(columns, value, earlier[levels.of])
+        return _level_field(columns, value, earlier[levels.of], page)
     if parameter.marker(Offered):
-        offered = combo()
+        offered = combo(parent=page)
         fill_combo(offered, [(AUTOMATIC, None), *([(value, value)] if value else [])], value)
         return Field(offered, offered.currentData, [offered.activated])
     if parameter.marker(StepChoice):
@@ -99,24 +99,24 @@ def make_field(
             [value] if isinstance(value, str) else value or [],
             parameter.default is None and not parameter.required,
             _is_automatic(parameter) or bool(parameter.default_for(columns.cohort)),
+            page,
         )
     if options is not None:
         optional = parameter.default is None and not parameter.required
         unset = AUTOMATIC if _is_automatic(parameter) else "None"
         blank = [(unset if optional else "Choose…", None)] if optional or value is None else []
-        box = combo()
+        box = combo(parent=page)
         fill_combo(box, [*blank, *options], value)
         return Field(box, box.currentData, [box.activated])
     if parameter.value_type is bool:
-        check = having(QCheckBox(parameter.title), checked=bool(value))
+        check = having(QCheckBox(parameter.title, page), checked=bool(value))
         return Field(check, check.isChecked, [check.clicked])
     if (live := parameter.marker(Live)) and live.low is not None and live.high is not None:
-        slider = NumberSlider(live.low, live.high, value, live.log, parameter.value_type is int)
+        is_whole = parameter.value_type is int
+        slider = NumberSlider(live.low, live.high, value, live.log, is_whole, page)
         slider.allow_blank(parameter.default is None)
         return Field(slider, slider.text, [slider.changed], slider.set_number)
-    return (
-        _path_field(parameter, value) if parameter.value_type is Path else _typed(parameter, value)
-    )
+    return (_path_field if parameter.value_type is Path else _typed)(parameter, value, page)
 
 
 def _is_automatic(parameter: Parameter) -> bool:
@@ -144,8 +144,8 @@ def _options(parameter: Parameter, columns: Columns, value: Any) -> Options | No
     ] or None
 
 
-def _level_field(columns: Columns, value: Any, source: Field) -> Field:
-    box, cohort = combo(), columns.cohort
+def _level_field(columns: Columns, value: Any, source: Field, page: QWidget) -> Field:
+    box, cohort = combo(parent=page), columns.cohort
 
     def refill(keep: Any = None) -> None:
         name, table = source.value(), columns.table
@@ -158,9 +158,11 @@ def _level_field(columns: Columns, value: Any, source: Field) -> Field:
     return Field(box, box.currentData, [box.activated])
 
 
-def _checklist(options: Options, chosen: Sequence[str], optional: bool, automatic: bool) -> Field:
-    search = QLineEdit(placeholderText="Find", clearButtonEnabled=True)
-    listing = having(QListWidget(), uniformItemSizes=True)
+def _checklist(
+    options: Options, chosen: Sequence[str], optional: bool, automatic: bool, page: QWidget
+) -> Field:
+    group = QWidget(page)
+    listing = having(QListWidget(group), uniformItemSizes=True)
     listing.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     listing.setSizeAdjustPolicy(QListWidget.SizeAdjustPolicy.AdjustIgnored)
     place = {name: position for position, name in enumerate(chosen)}
@@ -189,15 +191,18 @@ def _checklist(options: Options, chosen: Sequence[str], optional: bool, automati
         names = [name for name, item in items.items() if item.checkState() == _TICKED]
         return None if optional and not names else names
 
-    search.textChanged.connect(narrow)
     hint = label("With none ticked, the usual ones are used.", "muted", wrap=True)
     every = button("All", tick_found, "Tick all that are listed, or untick them")
     if is_short:
         every.setFixedWidth(every.fontMetrics().horizontalAdvance("n" * 6))
-        group = holding(column(row(listing, column(every, None)), hint))
+        group.setLayout(column(row(listing, column(every, None)), hint))
+        group.setFocusProxy(listing)
     else:
-        group = holding(column(row(search, every), listing, hint))
-    group.setFocusProxy(listing if is_short else search)
+        search = QLineEdit(group, placeholderText="Find", clearButtonEnabled=True)
+        search.textChanged.connect(narrow)
+        group.setLayout(column(row(search, every), listing, hint))
+        group.setFocusProxy(search)
+        QWidget.setTabOrder(every, listing)
 
     def show_hint() -> None:
         is_empty = all(item.checkState() != _TICKED for item in items.values())
@@ -208,16 +213,10 @@ def _checklist(options: Options, chosen: Sequence[str], optional: bool, automati
     return Field(group, checked, [listing.itemChanged, every.clicked])
 
 
-def _group(first: QWidget, rest: QWidget | QLayout) -> QWidget:
-    group = holding(column(first, rest))
-    group.setFocusProxy(first)
-    return group
-
-
-def _typed(parameter: Parameter, value: Any) -> Field:
+def _typed(parameter: Parameter, value: Any, page: QWidget) -> Field:
     several = parameter.count != 1
     shown = [] if value is None else value if several else [value]
-    edit = QLineEdit(" ".join(map(level_text, shown)))
+    edit = QLineEdit(" ".join(map(level_text, shown)), page)
     edit.setPlaceholderText("Numbers, with spaces between" if several else "")
     return Field(
         edit,
@@ -227,7 +226,7 @@ def _typed(parameter: Parameter, value: Any) -> Field:
     )
 
 
-def _path_field(parameter: Parameter, value: Any) -> Field:
+def _path_field(parameter: Parameter, value: Any, page: QWidget) -> Field:
     edit = QLineEdit(str(value or ""))
 
     def browse(choose: Callable[[QWidget, str], Path | None]) -> None:
@@ -245,4 +244,6 @@ def _path_field(parameter: Parameter, value: Any) -> Field:
         )
         choosers = {"Choose…": as_file if to.suffix else file_choosers.choose_folder}
     buttons = row(*(button(text, partial(browse, choose)) for text, choose in choosers.items()))
-    return Field(_group(edit, buttons), lambda: edit.text().strip() or None)
+    group = holding(column(edit, buttons), page)
+    group.setFocusProxy(edit)
+    return Field(group, lambda: edit.text().strip() or None)

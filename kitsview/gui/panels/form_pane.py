@@ -92,7 +92,8 @@ class FormPane(QWidget):
 
         analysis = registry.find(self.name)
         values = old.values() if old else self.values.get(self.name, {})
-        self.form = Form(analysis, workspace.cohort, workspace.requested_id, values)
+        case, place = workspace.requested_id, self._area.viewport()
+        self.form = Form(analysis, workspace.cohort, case, values, place)
         self.form.more.setChecked(bool(old and old.more.isChecked()))
         self.form.pages.setCurrentIndex(old.pages.currentIndex() if old else 0)
         self.form.live_changed.connect(self.live_changed)

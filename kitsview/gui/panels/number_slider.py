@@ -23,15 +23,21 @@ class NumberSlider(QWidget):
     changed = Signal()
 
     def __init__(
-        self, low: float, high: float, value: object, log: bool = False, whole: bool = False
+        self,
+        low: float,
+        high: float,
+        value: object,
+        log: bool = False,
+        whole: bool = False,
+        parent: QWidget | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(parent)
         self._log, self._whole = log, whole
         self._low, self._span = self._scaled(low), self._scaled(high) - self._scaled(low)
         steps = min(round(high - low), _STEPS) if whole and not log else _STEPS
-        self.slider = _SteadySlider(Qt.Orientation.Horizontal)
+        self.slider = _SteadySlider(Qt.Orientation.Horizontal, self)
         self.slider.setRange(0, max(steps, 1))
-        self.edit = QLineEdit("" if value is None else level_text(value))
+        self.edit = QLineEdit("" if value is None else level_text(value), self)
         self.edit.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 9))
         self.setLayout(row(self.slider, self.edit))
         self.setFocusProxy(self.edit)

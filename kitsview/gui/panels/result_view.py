@@ -37,6 +37,8 @@ class ResultView(QWidget):
         self.summary = label(role="heading", wrap=True)
         self.notes = label(role="muted", wrap=True)
         self.tables: dict[str, TableView] = {}
+        """Those that have been in front. Most of a result's tables never are."""
+        self._pages: dict[str, QWidget] = {}
         self._body = QSplitter(self, childrenCollapsible=False)
         self.figures = None
         if result.figures:
@@ -52,19 +54,18 @@ class ResultView(QWidget):
                 self.figures.chosen.connect(self._show_table_of)
         self._first_table = tabs.count()
         self._fill(result)
-        if len(self.tables) > _TABS_THAT_FIT:
+        if len(self._pages) > _TABS_THAT_FIT:
             tabs.setCornerWidget(self._tab_list())
 
         if result.notes:
-            notes = scrolling(holding(column(self.notes, None)))
+            notes = scrolling(holding(column(self.notes, None)), beside)
             if narrow:
                 tabs.addTab(notes, "Notes")
-            else:
-                beside.addWidget(notes)
             leads = "links" in result.artefacts  # the table then leads, and the figure follows
             beside.setSizes([600, 400] if self.figures and not leads else [800, 200])
         self._moved = narrow
         self._body.splitterMoved.connect(self._leave_as_moved)
+        tabs.currentChanged.connect(self._show_table)
         tabs.currentChanged.connect(self._share_width)
         self.heading = row(self.summary)
         self.heading.setStretch(0, 1)
@@ -94,8 +95,8 @@ class ResultView(QWidget):
         self._share_width()
 
     def _show_table_of(self, figure: str) -> None:
-        if table := self.tables.get(figure):
-            self._table_tabs.setCurrentWidget(table)
+        if page := self._pages.get(figure):
+            self._table_tabs.setCurrentWidget(page)
 
     def _ask_to_edit(self) -> None:
         self._workspace.mask_wanted.emit(self.result)
@@ -103,22 +104,38 @@ class ResultView(QWidget):
     def _fill(self, result: Result) -> None:
         self.summary.setText(result.summary)
         self.notes.setText("\n".join(f"• {note}" for note in result.notes))
-        tables = {name: table for name, table in result.tables.items() if len(table)}
-        for name in self.tables.keys() - tables.keys():
-            gone = self.tables.pop(name)
+        names = [name for name, table in result.tables.items() if len(table)]
+        for name in self._pages.keys() - names:
+            gone = self._pages.pop(name)
+            self.tables.pop(name, None)
             self._table_tabs.removeTab(self._table_tabs.indexOf(gone))
             gone.deleteLater()
-        for place, (name, table) in enumerate(tables.items(), self._first_table):
-            if name not in self.tables:
-                view = self.tables[name] = TableView()
-                view.case_activated.connect(self._workspace.open_case)
-                view.case_chosen.connect(self.case_chosen)
-                view.row_activated.connect(partial(self._follow, name))
-                self._table_tabs.insertTab(place, view, choice_title(name))
-            if self.tables[name].source.table is not table:
-                entries = [describe(result.columns, field) for field in table.columns]
-                self.tables[name].show_table(table, entries)
-                self.tables[name].wrap_sentences()
+        for place, name in enumerate(names, self._first_table):
+            if name not in self._pages:
+                self._pages[name] = holding(column())
+                self._table_tabs.insertTab(place, self._pages[name], choice_title(name))
+        self._show_table()
+
+    def _show_table(self) -> None:
+        """Bring the one in front up to date."""
+        if (name := self._in_front()) not in self.result.tables:
+            return
+        if name not in self.tables:
+            page = self._pages[name]
+            view = self.tables[name] = TableView(parent=page)
+            view.case_activated.connect(self._workspace.open_case)
+            view.case_chosen.connect(self.case_chosen)
+            view.row_activated.connect(partial(self._follow, name))
+            page.layout().addWidget(view)  # type: ignore[union-attr]
+            page.setFocusProxy(view)
+        view, table = self.tables[name], self.result.tables[name]
+        if view.source.table is not table:
+            view.show_table(table, [describe(self.result.columns, name) for name in table.columns])
+            view.wrap_sentences()
+
+    def _in_front(self) -> str:
+        page = self._table_tabs.currentWidget()
+        return next((name for name, own in self._pages.items() if own is page), "")
 
     def _follow(self, table: str, row: int) -> None:
         """Show the figure or the overlay that a row is linked to, and select its patients."""
@@ -148,9 +165,9 @@ class ResultView(QWidget):
 
     def _share_width(self) -> None:
         """The table gets what its columns need, within limits, and the figure the rest."""
-        table, whole = self._table_tabs.currentWidget(), self.width()
+        table, whole = self.tables.get(self._in_front()), self.width()
         if self.figures and not self._moved:
-            wanted = table.wanted_width() + 8 if isinstance(table, TableView) else 0
+            wanted = table.wanted_width() + 8 if table else 0
             most = 0.53 if "links" in self.result.artefacts else 0.45
             width = min(max(wanted, round(0.3 * whole)), round(most * whole))
             self._body.setSizes([whole - width, width])

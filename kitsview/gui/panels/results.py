@@ -97,6 +97,7 @@ class ResultsPanel(QWidget):
             return
         if self.result:
             self.side.suggest_step(name, self.result)
+        self._stop("")  # first, or the old result would be laid out again round the new form
         self.side.open(name)
         if (analysis := registry.find(name)).lengthy:
             self._stop(f"{analysis.summary}.\nIt can take minutes: press Run.")
@@ -295,12 +296,13 @@ class ResultsPanel(QWidget):
 
     def _take(self, run: Run) -> None:
         workspace, result = self._workspace, run.result
-        if run.cohort is not None:  # first, so that a fault in drawing it cannot lose it
-            self.finished.emit(run)
-        self.notice.clear()
-        self._show(run)
-        workspace.take_artefacts(result)
-        self.side.take_result(result)
+        with workspace.jobs.held_back():
+            if run.cohort is not None:  # first, so that a fault in drawing it cannot lose it
+                self.finished.emit(run)
+            self.notice.clear()
+            self._show(run)
+            workspace.take_artefacts(result)
+            self.side.take_result(result)
         self._follow_live_fields()
         if "kept" in result.artefacts and (cohort := workspace.cohort) is not None:
             workspace.jobs.start("kept", "", lambda _: reloaded(cohort), workspace.update_cohort)

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QResizeEvent, QShowEvent
-from PySide6.QtWidgets import QAbstractItemView, QApplication, QTableView
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QTableView, QWidget
 
 from kitsview.cohort.query import sort_order
 from kitsview.core.columns import Column
@@ -115,8 +115,8 @@ class TableView(QTableView):
     row_activated = Signal(int)
     """By a click or Enter, with its position in the table."""
 
-    def __init__(self, source: TableModel | None = None) -> None:
-        super().__init__()
+    def __init__(self, source: TableModel | None = None, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
         self.source = source or TableModel()
         self.source.setParent(self)
         self.id_column = "case"

@@ -35,11 +35,11 @@ class FigurePanel(QWidget):
     def __init__(self, figures: Sequence[Figure], workspace: Workspace, parent: QWidget) -> None:
         super().__init__(parent)
         self._figures, self._workspace, self._lane = figures, workspace, f"colouring {id(self)}"
-        self.figure, self.view = figures[0], FigureView(figures[0])
-        self.choice = combo(((figure.title, n) for n, figure in enumerate(figures)), 10)
+        self.figure, self.view = figures[0], FigureView(figures[0], self)
+        self.choice = combo(((figure.title, n) for n, figure in enumerate(figures)), 10, self)
         self.choice.setAccessibleName("Figure")
         self.choice.setToolTip(tip(_HOW))
-        self.color = combo(characters=10)
+        self.color = combo((), 10, self)
         self.color.setAccessibleName("Colour by")
         self._notice = Notice()
         save = button("Save…", self._ask_where_to_save, "Save this figure as PNG, SVG or PDF")

@@ -9,7 +9,7 @@ import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPolygonF
-from PySide6.QtWidgets import QApplication, QToolTip
+from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
 from kitsview.core.figures import Figure, Rule
 from kitsview.gui.plots.layers import Found, Layer
@@ -39,8 +39,8 @@ class FigureView(pg.GraphicsLayoutWidget):
     parameter_set = Signal(str, float)
     """By dragging a rule."""
 
-    def __init__(self, figure: Figure) -> None:
-        super().__init__()
+    def __init__(self, figure: Figure, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
         self.plots: list[Plot] = []
         self._lasso: list[QPointF] = []
         self._drag: _Drag | None = None
@@ -51,8 +51,8 @@ class FigureView(pg.GraphicsLayoutWidget):
 
     def show_figure(self, figure: Figure) -> None:
         for plot in self.plots:
-            plot.close()
-            self.removeItem(plot)
+            self.ci.layout.removeItem(plot)
+            self.scene().removeItem(plot)
             plot.deleteLater()
         self.plots = [Plot(panel, figure.columns, self.fontMetrics()) for panel in figure.panels]
         self.setAccessibleName(figure.title)
@@ -60,11 +60,11 @@ class FigureView(pg.GraphicsLayoutWidget):
         for place, plot in enumerate(self.plots):
             if not apart:
                 plot.add_legend()
-            self.addItem(plot, *divmod(place, figure.columns))
             same_column = self.plots[place % figure.columns :: figure.columns]
             plot.left.setWidth(max(each.left.wanted_width for each in same_column))
+            self.ci.layout.addItem(plot, *divmod(place, figure.columns))  # laid out once, below
             if plot.panel.text_rows and place >= figure.columns:
-                plot.setXLink(self.plots[place - figure.columns])
+                plot.vb.setXLink(self.plots[place - figure.columns].vb)
         self.ci.layout.activate()
         self.resizeEvent(None)  # the last figure's largest height may have shrunk the layout
         self._place_dragged_rule()

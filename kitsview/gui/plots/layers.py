@@ -251,7 +251,9 @@ class HeatLayer(Layer):
             rect=self._area,
             autoDownsample=True,
         )
-        image.setColorMap(color_map_of(figure_style.color_scale(mark)))
+        scale = figure_style.color_scale(mark)
+        assert scale
+        image.setColorMap(pg.ColorMap(None, list(scale.anchors)))
         return [image]
 
     def _along_cases(self, share: Floats) -> list[Floats]:
@@ -300,10 +302,6 @@ def layer_for(mark: figures.Mark, panel: figures.Panel) -> Layer:
         figures.Pictures: PicturesLayer,
     }
     return kinds.get(type(mark), Layer)(mark, panel)
-
-
-def color_map_of(scale: Any) -> Any:
-    return pg.ColorMap(None, list(scale.anchors))
 
 
 def _reading(axis: figures.Axis, value: float) -> str:

@@ -2,21 +2,19 @@
 
 import html
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFontMetrics
+from PySide6.QtWidgets import QGraphicsGridLayout, QSizePolicy
 
 from kitsview.core import figure_style
-from kitsview.core.columns import format_number
 from kitsview.core.figures import Axis, HeatMap, Line, Mark, Panel, Rule
 from kitsview.gui.plots.axes import PlainAxis
-from kitsview.gui.plots.layers import color_map_of, layer_for
+from kitsview.gui.plots.captions import TITLE_PIXELS, ColorBar, Title
+from kitsview.gui.plots.layers import layer_for
 from kitsview.gui.plots.marks import Scales, color_of
 from kitsview.gui.theme import current_theme
-from kitsview.gui.widgets import tip
 from kitsview.report.panel_shape import is_short_forest
 
 _WIDEST_NAME = 230
@@ -33,16 +31,22 @@ def legend_lines(heading: str, named: Mapping[str, Mark]) -> list[str]:
     return lines
 
 
-class Plot(pg.PlotItem):
+class Plot(pg.GraphicsWidget):
+    """Not a PlotItem, which takes longer to build its own menus than all this takes."""
+
     def __init__(self, panel: Panel, columns: int, metrics: QFontMetrics) -> None:
-        widest, turned = _WIDEST_NAME // min(columns, 2), figure_style.is_turned(panel.x, columns)
-        self.left = PlainAxis("left", panel.y, metrics, widest, wraps=is_short_forest(panel))
-        bottom = PlainAxis("bottom", panel.x, metrics, widest, turned)
-        right = PlainAxis("right", Axis(ticks=panel.margin), metrics, _WIDEST_NAME)
-        super().__init__(
-            axisItems={"left": self.left, "bottom": bottom, "right": right}, enableMenu=False
-        )
-        self.panel = panel
+        super().__init__()
+        self.panel, self.vb = panel, pg.ViewBox(self, enableMenu=False)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self._grid = QGraphicsGridLayout(self)
+        self._grid.setContentsMargins(1, 1, 1, 1)
+        self._grid.setSpacing(0)
+        self._grid.addItem(self.vb, 1, 1)
+        self._grid.setRowPreferredHeight(1, 0)
+        self._grid.setColumnPreferredWidth(1, 0)
+        self.vb.setAspectLocked(panel.square)
+        self.reset_range()  # while it is empty, or each limit would first measure every mark
+        self._add_surroundings(columns, metrics)
         self.layers = [layer_for(mark, panel) for mark in panel.marks]
         for layer in self.layers:
             for item in layer.items:
@@ -50,39 +54,13 @@ class Plot(pg.PlotItem):
         for layer in self.layers:
             for item in layer.overlays:
                 self.vb.addItem(item, ignoreBounds=True)
-        self.hideButtons()
-        self.left.setWidth(self.left.wanted_width)
-        right.setWidth(right.wanted_width)
-        right.setPen(None)
-        self.showAxis("right", bool(panel.margin))
-        self.vb.setAspectLocked(panel.square)
-        if panel.title:
-            self.setTitle(
-                html.escape(panel.title), color=current_theme().muted, size="9pt", justify="left"
-            )
-            self.titleLabel.setToolTip(tip(panel.title))
-            self.vb.sigResized.connect(partial(self._fit_title, metrics))
-            self.titleLabel.updateMin = lambda: None  # or a long title would widen the figure
-            self.titleLabel.setMinimumWidth(1)
-            self.titleLabel._sizeHint = {}
         if panel.text_rows:
-            self.setFixedHeight(
-                (metrics.height() + 2) * panel.text_rows + 30 * bool(panel.title) + 4
-            )
-            self.hideAxis("bottom")
-            self.setMouseEnabled(False, False)
+            rows = (metrics.height() + 2) * panel.text_rows
+            self.setFixedHeight(rows + TITLE_PIXELS * bool(panel.title) + 4)
+            self.vb.setMouseEnabled(False, False)
             self.left.setPen(None)
         elif is_short_forest(panel):
             self.setMaximumHeight(metrics.height() * (4 * len(panel.y.ticks) + 10))
-        self._color_bar: pg.ColorBarItem | None = None
-        self._add_color_bar()
-        self.reset_range()
-
-    def close(self) -> None:
-        """The bar is a plot too. Left open, it crashes on a resize that comes after removal."""
-        if self._color_bar is not None:
-            self._color_bar.close()
-        super().close()
 
     def reset_range(self) -> None:
         panel, scales = self.panel, Scales.of(self.panel)
@@ -90,15 +68,9 @@ class Plot(pg.PlotItem):
         if any(isinstance(mark, HeatMap) for mark in panel.marks):
             self.vb.setDefaultPadding(0)
         if panel.x.limits:
-            self.setXRange(*scales.x(panel.x.limits), padding=0.02)
+            self.vb.setXRange(*scales.x(panel.x.limits), padding=0.02)
         if panel.y.limits:
-            self.setYRange(*scales.y(panel.y.limits), padding=0 if panel.y.ticks else 0.02)
-
-    def _fit_title(self, metrics: QFontMetrics, box: Any) -> None:
-        fitted = metrics.elidedText(
-            self.panel.title, Qt.TextElideMode.ElideRight, round(box.width())
-        )
-        self.titleLabel.setText(html.escape(fitted))
+            self.vb.setYRange(*scales.y(panel.y.limits), padding=0 if panel.y.ticks else 0.02)
 
     def add_legend(self) -> None:
         named = {mark.name: mark for mark in self.panel.marks if mark.name}
@@ -117,23 +89,25 @@ class Plot(pg.PlotItem):
 
         self.vb.sigResized.connect(place)
 
-    def _add_color_bar(self) -> None:
-        if scale := figure_style.color_bar(self.panel):
-            theme, (low, high) = current_theme(), scale.limits
-            self._color_bar = bar = pg.ColorBarItem(
-                scale.limits, 10, color_map_of(scale), interactive=False, colorMapMenu=False
-            )
-            bar.axis.setTicks(
-                [
-                    [
-                        (value, format_number(float(f"{value:.3g}")))
-                        for value in (low, (low + high) / 2, high)
-                    ]
-                ]
-            )
-            bar.axis.setStyle(hideOverlappingLabels=False)
-            bar.axis.setLabel(html.escape(scale.title), color=theme.text)
-            bar.axis.setTextPen(theme.text)
-            bar.axis.enableAutoSIPrefix(False)
-            bar.axis.setWidth(58)
-            self.layout.addItem(bar, 2, 5)
+    def _add_surroundings(self, columns: int, metrics: QFontMetrics) -> None:
+        panel, widest = self.panel, _WIDEST_NAME // min(columns, 2)
+        self.left = PlainAxis("left", panel.y, metrics, widest, wraps=is_short_forest(panel))
+        self._add_axis(self.left, 1, 0)
+        if not panel.text_rows:
+            turned = figure_style.is_turned(panel.x, columns)
+            self._add_axis(PlainAxis("bottom", panel.x, metrics, widest, turned), 2, 1)
+        if panel.margin:
+            right = PlainAxis("right", Axis(ticks=panel.margin), metrics, _WIDEST_NAME)
+            right.setWidth(right.wanted_width)
+            right.setPen(None)
+            self._add_axis(right, 1, 2)
+        if panel.title:
+            self._grid.addItem(Title(panel.title, self), 0, 1)
+        if scale := figure_style.color_bar(panel):
+            self._grid.addItem(ColorBar(scale, metrics, self), 1, 3)
+
+    def _add_axis(self, axis: PlainAxis, row: int, column: int) -> None:
+        axis.linkToView(self.vb)
+        axis.linkedViewChanged(self.vb)
+        axis.setZValue(0.5)  # above an image
+        self._grid.addItem(axis, row, column)
