@@ -44,9 +44,15 @@ class Aim:
     def task(self, cohort: Cohort, context: Context, **more: Any) -> Task:
         """As its analysis would read it. Nothing is fitted."""
         params: Any = resolve(registry.find(self.analysis).params, cohort, {**self.given, **more})
-        if self.is_survival:
+        if not self.is_survival:
+            return read_task(cohort, params, context)
+        try:
             return read_survival_task(cohort, params, context, params)
-        return read_task(cohort, params, context)
+        except ChoiceNeededError as error:
+            if error.parameter != "entry":
+                raise
+            remedy = "Count all times from entry instead, or use predict-survival with “Entry”."
+            raise InputError(error.cause, remedy) from None
 
 
 @dataclass(frozen=True)
