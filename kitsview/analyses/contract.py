@@ -59,6 +59,18 @@ class StepChoice:
 
 
 @dataclass(frozen=True)
+class CohortChoice:
+    """Marks a path to a second cohort, for `open_other`. A study keeps what was added to it."""
+
+    masks: bool = False
+
+
+@dataclass(frozen=True)
+class PresetChoice:
+    """Marks a field that names a radiomics preset. A study keeps a copy of a user's own."""
+
+
+@dataclass(frozen=True)
 class Destination:
     """Marks a path that the analysis writes to. The form forgets it once it has been used."""
 

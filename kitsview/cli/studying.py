@@ -1,6 +1,7 @@
 """The commands that make and read a study."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -51,9 +52,12 @@ def replay_command(parser: argparse.ArgumentParser, arguments: list[str]) -> int
         metavar="NUMBER",
         help=f"the relative difference that still counts as none. Default: {TOLERANCE:g}",
     )
+    about = "reuse earlier measurements of unchanged files: quicker, but they go unchecked"
+    parser.add_argument("--cached", action="store_true", help=about)
     options = parse(parser, arguments)
     study = api.open_study(options.study)
-    result = deliver(options, [], lambda own: replay(study, own, tolerance=options.tolerance))
+    run = partial(replay, study, tolerance=options.tolerance, cached=options.cached)
+    result = deliver(options, [], run)
     return 0 if result.artefacts["reproduced"] else _DIFFERS
 
 
@@ -83,13 +87,15 @@ def script_command(parser: argparse.ArgumentParser, arguments: list[str]) -> Non
 def relink_command(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("study", metavar="STUDY", help="a .kvstudy file")
     parser.add_argument("data", metavar="DATA", help="where its cohort is now")
+    about = "relink not its cohort, but the second cohort or file that had this name or path"
+    parser.add_argument("--of", metavar="NAME", help=about)
     options = parser.parse_args(arguments)
     study = Study.open(options.study)
     with terminal_context() as context:
-        cohort = study.relink(options.data, context)
+        cohort = study.relink(options.data, context, of=options.of)
         changes = study.changes(cohort, context)
     verdict = f"They differ from what {count_of(len(changes), 'step')} read."
-    summary = f"The data are now at {cohort.origin}. "
+    summary = f"The data are now at {options.data if options.of else cohort.origin}. "
     summary += verdict if changes else "They match every step’s checksums."
     print_result(Result(summary, {}, notes=_reasons(changes)))
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from kitsview.core.context import Progress, no_progress
 from kitsview.core.errors import InputError
+from kitsview.core.folders import result_cache
 from kitsview.imaging import formats
 from kitsview.imaging.labels import LabelSet
 from kitsview.imaging.mask import Mask
@@ -56,6 +57,8 @@ class Case:
     """A correction that no longer fits. `with_mask_first(SET_ASIDE)` shows it."""
     movement: Callable[[str, int], NDArray[np.float64]] | None = None
     """By phase and label, where several contours of one scan share an alignment."""
+    cache: Path | None = None
+    """A folder in place of the user's cache, so that all is worked out afresh."""
 
     @property
     def image_path(self) -> Path | None:
@@ -73,6 +76,10 @@ class Case:
             return first.resolve() if isinstance(first, Path) else None
         path = first.original.mask_path or first.original.image_path
         return path and ("corrected", path.resolve())
+
+    def shelf(self, kind: str) -> Path:
+        """Where one kind of work on it is cached."""
+        return (self.cache or result_cache()) / kind
 
     @property
     def correction(self) -> Correction | None:

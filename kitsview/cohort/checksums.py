@@ -17,6 +17,7 @@ from kitsview.cohort.remembering import keep, recall
 from kitsview.cohort.study_file import is_study
 from kitsview.core.columns import level_text
 from kitsview.core.context import Context
+from kitsview.core.folders import result_cache
 from kitsview.imaging import formats
 
 MISSING = "missing"
@@ -91,14 +92,15 @@ def _remembered(path: Path, files: list[Path], read_at: int | None) -> str:
 
 @lru_cache(maxsize=2**16)
 def _checksum(path: Path, files: tuple[Path, ...], identity: str) -> str:
-    if isinstance(known := recall("checksums", (path, len(files)), identity), str):
+    entry = result_cache() / "checksums", (path, len(files)), identity
+    if isinstance(known := recall(*entry), str):
         return known
     try:
         each = [*map(_file_checksum, files)]
     except OSError:
         return MISSING
     checksum = each[0] if len(each) == 1 else text_checksum(each)
-    keep("checksums", (path, len(files)), identity, checksum)
+    keep(*entry, checksum)
     return checksum
 
 

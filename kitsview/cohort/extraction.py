@@ -10,6 +10,7 @@ from kitsview.cohort import feature_cache
 from kitsview.cohort.case import Case
 from kitsview.cohort.case_work import map_cases
 from kitsview.cohort.feature_cache import Part, RegionFeatures
+from kitsview.cohort.held_values import HeldValues, has_images
 from kitsview.cohort.measurement_cache import CaseShapes
 from kitsview.cohort.measuring import Measurements, name_cases, notes_by_case
 from kitsview.core.context import Context, Progress
@@ -119,13 +120,20 @@ def extract_under(
 
 
 def recall_case(
-    case: Case, shapes: CaseShapes, preset: Preset, scope: Scope
+    case: Case, shapes: CaseShapes, preset: Preset, scope: Scope, held: HeldValues
 ) -> CaseFeatures | None:
-    """From the cache alone."""
+    """From the cache or the study. With no image, the cache has only what a mask gives."""
     stamp = feature_cache.stamp(case)
-    regions = feature_cache.load(case, stamp, preset)
-    whole = all(part in regions for part in scope.parts(shapes))
-    return CaseFeatures(shapes, stamp, regions) if whole else None
+    sources = [partial(feature_cache.load, case, stamp, preset), partial(_held_regions, case, held)]
+    for load in sources if has_images(case) else reversed(sources):
+        regions = load()
+        if all(part in regions for part in scope.parts(shapes)):
+            return CaseFeatures(shapes, stamp, regions)
+    return None
+
+
+def _held_regions(case: Case, held: HeldValues) -> dict[Part, RegionFeatures]:
+    return {} if case.cache else feature_cache.from_plain(held.of(case))
 
 
 def problems_of(by_case: Mapping[str, CaseFeatures]) -> dict[str, InputError]:

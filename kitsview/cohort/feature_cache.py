@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from kitsview.cohort.case import Case, Source
 from kitsview.cohort.identity import case_identity, digest
@@ -34,9 +35,19 @@ def stamp(case: Case) -> str | None:
 
 
 def load(case: Case, stamp: str | None, preset: Preset) -> dict[Part, RegionFeatures]:
-    with suppress(ValueError, TypeError):
-        stored = recall(*_entry(case, preset), stamp) if stamp else ()
-        return {(label, rank): RegionFeatures(**own) for label, rank, own in stored}
+    return from_plain(recall(*_entry(case, preset), stamp) if stamp else ())
+
+
+def to_plain(regions: Mapping[Part, RegionFeatures]) -> list[list[Any]]:
+    return [[*part, vars(own)] for part, own in regions.items()]
+
+
+def from_plain(stored: Any) -> dict[Part, RegionFeatures]:
+    """Nothing, if it is not what `to_plain` makes."""
+    with suppress(ValueError, TypeError, AttributeError):
+        regions = {(label, rank): RegionFeatures(**own) for label, rank, own in stored}
+        if all(map(_is_sound, regions.values())):
+            return regions
     return {}
 
 
@@ -44,11 +55,16 @@ def save(
     case: Case, stamp: str | None, preset: Preset, regions: Mapping[Part, RegionFeatures]
 ) -> None:
     if stamp:
-        keep(*_entry(case, preset), stamp, [[*part, vars(own)] for part, own in regions.items()])
+        keep(*_entry(case, preset), stamp, to_plain(regions))
 
 
-def _entry(case: Case, preset: Preset) -> tuple[str, object]:
-    return "radiomics", (case.mask_place, preset.to_document()["settings"])
+def _is_sound(region: RegionFeatures) -> bool:
+    numbers = {*map(type, region.ibsi.values()), *map(type, region.lesion.values())}
+    return numbers <= {int, float} and {*map(type, region.notes)} <= {str}
+
+
+def _entry(case: Case, preset: Preset) -> tuple[Path, object]:
+    return case.shelf("radiomics"), (case.mask_place, preset.to_document()["settings"])
 
 
 def _image_identity(case: Case, source: Source) -> object:

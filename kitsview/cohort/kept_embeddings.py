@@ -1,14 +1,15 @@
 """The embeddings that stand as columns of a cohort.
 
-Only the choice of encoder is saved. The values lie in the cache under the stamp of each case's
-files, so they cannot outlive the mask or image that they describe.
+The choice of encoder is saved. The values lie in the cache, and in a study, under the identity of
+each case's files, so they cannot outlive the mask or image that they describe.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -22,6 +23,7 @@ from kitsview.core.errors import InputError
 
 if TYPE_CHECKING:
     from kitsview.cohort.cohort import Cohort
+    from kitsview.cohort.held_values import HeldValues
 
 NAME, VERSION = "embeddings", 1
 PATTERN = "embedding_*"
@@ -102,11 +104,16 @@ class KeptEmbeddings:
         if choice:
             kept = kept if kept and kept.choice == choice else _Kept(choice)
             by_case, lost = dict(kept.by_case), [own for own in kept.lost if own not in cohort]
-            for case in (case for case in cohort if case.images and case.masks):
+            held = _held(cohort, choice)
+            for case in (case for case in cohort if case.masks):
                 source, own = source_of(case), by_case.pop(case.id, None)
-                if own := own if own and own.source == source else cached(case, source, choice.id):
+                if (
+                    own := own
+                    if own and own.source == source
+                    else _found(case, source, choice, held)
+                ):
                     by_case[case.id] = own
-                else:
+                elif case.images:
                     lost.append(case.id)
             if (now := _Kept(choice, by_case, tuple(lost))) != kept:
                 kept = now
@@ -120,6 +127,15 @@ class KeptEmbeddings:
         self._kept = _Kept(choice, {**earlier, **by_case})
         self.recall(cohort)
         self.looked = False  # the cases outside a subset are still to be looked up
+
+    def held_documents(self, cohort: Cohort) -> dict[str, bytes]:
+        """What its study lacks of these cases' values."""
+        self.recall(cohort)
+        if (kept := self._kept) is None:
+            return {}
+        known = (case for case in cohort if case.id in kept.by_case)
+        values = {case: partial(list, kept.by_case[case.id].values) for case in known}
+        return _held(cohort, kept.choice).with_cases(values)
 
     def remove(self, cohort: Cohort) -> None:
         cohort.store.update(NAME, lambda _: None)
@@ -143,9 +159,26 @@ def remember(case: Case, embedded: Embedded, choice: str) -> None:
         remembering.keep(*entry, embedded.values)
 
 
-def _entry(case: Case, source: str | Case, choice: str) -> tuple[str, Any, str] | None:
+def _held(cohort: Cohort, choice: Choice) -> HeldValues:
+    from kitsview.cohort.held_values import HeldValues
+
+    return HeldValues(cohort.store, NAME, choice.id)
+
+
+def _found(case: Case, source: str | Case, choice: Choice, held: HeldValues) -> Embedded | None:
+    """Only `embed` makes them, so a replay without that step takes those that there are."""
+    for own in (case, replace(case, cache=None)) if case.cache else (case,):
+        if found := cached(own, source, choice.id):
+            return found
+    values = held.of(case)
+    is_whole = isinstance(values, list) and len(values) in (0, choice.columns)
+    is_whole = is_whole and all(isinstance(own, int | float) for own in values)
+    return Embedded(source, values) if is_whole else None
+
+
+def _entry(case: Case, source: str | Case, choice: str) -> tuple[Path, Any, str] | None:
     if isinstance(source, str):
-        return "embeddings", (case.mask_place, choice), source
+        return case.shelf("embeddings"), (case.mask_place, choice), source
     return None
 
 

@@ -1,13 +1,14 @@
 """The radiomic features that stand as columns of a cohort.
 
-Only the choice of settings is saved. The values come from the cache, or are extracted again, so
-they cannot outlive the mask or image that they describe.
+The choice of settings is saved. The values come from the cache or a study, under the identity of
+each case's files, or are extracted again, so they cannot outlive the mask or image they describe.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -19,6 +20,7 @@ from kitsview.core.errors import InputError, reading
 if TYPE_CHECKING:
     from kitsview.cohort.cohort import Cohort
     from kitsview.cohort.extraction import CaseFeatures, Scope
+    from kitsview.cohort.held_values import HeldValues
     from kitsview.cohort.measuring import Measurements
     from kitsview.core.context import Context
     from kitsview.imaging.radiomics.preset import Preset
@@ -90,7 +92,7 @@ class KeptFeatures:
         return bool(changed)
 
     def recall(self, cohort: Cohort, measured: Measurements) -> None:
-        """Take the saved choice, and whatever the cache has for it."""
+        """Take the saved choice, and whatever the cache or the study has for it."""
         if not self._looked and cohort.origin:
             try:
                 self._kept = self._kept or _load(cohort.store)
@@ -100,8 +102,9 @@ class KeptFeatures:
         if (kept := self._kept) and (cases := _outdated(kept, measured)):
             from kitsview.cohort.extraction import recall_case
 
+            held, shapes = _held(cohort, kept), measured.by_case
             found = {
-                case: recall_case(cohort[case], measured.by_case[case], kept.preset, kept.scope)
+                case: recall_case(cohort[case], shapes[case], kept.preset, kept.scope, held)
                 for case in cases
                 if case in cohort.cases
             }
@@ -150,6 +153,21 @@ class KeptFeatures:
         cohort.store.update(NAME, lambda _: json_bytes(document))
         self._kept, self._looked, self._damage = kept, True, None
 
+    def held_documents(self, cohort: Cohort, measured: Measurements) -> dict[str, bytes]:
+        """What its study lacks of these cases' values."""
+        if (kept := self._kept) is None:
+            return {}
+        from kitsview.cohort.feature_cache import stamp, to_plain
+
+        known = ((case, kept.by_case.get(case.id)) for case in cohort)
+        outdated = set(_outdated(kept, measured))
+        values = {
+            case: partial(to_plain, own.regions)
+            for case, own in known
+            if own and not own.problem and case.id not in outdated and own.stamp == stamp(case)
+        }
+        return _held(cohort, kept).with_cases(values)
+
     def remove(self, cohort: Cohort) -> None:
         cohort.store.update(NAME, lambda _: None)
         self._kept, self._looked, self._damage = None, True, None
@@ -179,6 +197,12 @@ def _load(store: Store) -> _Kept | None:
             case {"labels": list(labels), "preset": preset}:
                 return _Kept(Preset.from_document(preset), _scope(tuple(labels)))
     raise damaged(store, NAME, _REMEDY)
+
+
+def _held(cohort: Cohort, kept: _Kept) -> HeldValues:
+    from kitsview.cohort.held_values import HeldValues
+
+    return HeldValues(cohort.store, NAME, f"{kept.preset.id} {list(kept.scope.labels)}")
 
 
 def _scope(labels: tuple[int, ...]) -> Scope:

@@ -23,7 +23,7 @@ def remembered(case: Case) -> CaseShapes | Errand[CaseShapes | InputError]:
     if (place := case.mask_place) is None:
         return Errand(case)
     # The identity is taken first, so a file that changes meanwhile is read again.
-    entry = "measurements", place, case_identity(case)
+    entry = case.shelf("measurements"), place, case_identity(case)
     with suppress(TypeError):
         return CaseShapes(**recall(*entry))
 

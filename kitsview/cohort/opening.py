@@ -17,7 +17,7 @@ from kitsview.cohort.layouts import dicom_folders, kits, manifest, nnunet, plain
 from kitsview.cohort.layouts.listing import UnknownLayoutError, entries_of
 from kitsview.cohort.measuring import name_cases
 from kitsview.cohort.store import SettingsStore, Store
-from kitsview.cohort.study_file import is_study, study_file
+from kitsview.cohort.study_file import Copy, is_study, study_file
 from kitsview.cohort.tables.options import DateOrder, Decimal, ReadOptions
 from kitsview.cohort.tables.reading import is_table, read_table, tidy_frame
 from kitsview.cohort.tables.table_cohort import cohort_of
@@ -61,7 +61,11 @@ def open_masks(
 ) -> Cohort:
     """As `open_cohort`, but a single file is taken as a mask without being read."""
     cohort = _open(source, options or ReadOptions(), context or LocalContext(), as_masks=True)
-    if isinstance(source, Cohort) or cohort.release or len(cohort.cases) != 1:
+    return cohort if isinstance(source, Cohort) else _with_mask_note(cohort)
+
+
+def _with_mask_note(cohort: Cohort) -> Cohort:
+    if cohort.release or len(cohort.cases) != 1:
         return cohort
     (case,) = cohort
     if case.correction or len(names := list(case.masks)) < 2:
@@ -76,9 +80,10 @@ def is_record(path: Path) -> bool:
     return is_table(path) and not stands_for_cohort and "manifest" not in path.stem.lower()
 
 
-def open_with(source: str | Path, study: Store, context: Context) -> Cohort:
+def open_with(source: str | Path, study: Store, context: Context, *, masks: bool = False) -> Cohort:
     """With what a study holds for it, in place of what the settings folder does."""
-    return _open(source, ReadOptions(), context, False, study)
+    cohort = _open(source, ReadOptions(), context, masks, study)
+    return _with_mask_note(cohort) if masks else cohort
 
 
 def _open(
@@ -132,6 +137,8 @@ def _with_kept_masks(cohort: Cohort, context: Context) -> Cohort:
     names = cohort.store.names() if cohort.cases else []
     if added_files.DOCUMENT in names:
         cohort = added_files.with_added_files(cohort)
+    if isinstance(cohort.study, Copy) and (cache := cohort.study.cache):
+        cohort = replace(cohort, cases={case.id: replace(case, cache=cache) for case in cohort})
     if structures.DOCUMENT in names:
         cohort = structures.with_structures(cohort)
     return with_corrections(cohort, names, context)

@@ -23,7 +23,7 @@ def basis_of(original: Case) -> str:
     path = original.mask_path if original.masks else original.image_path
     naming = (original.labels, original.structures) if original.structures else None
     identity = digest((files_identity(original), naming))
-    entry = ("fingerprints", path.resolve(), identity) if path else None
+    entry = (original.shelf("fingerprints"), path.resolve(), identity) if path else None
     if entry and (known := recall(*entry)):
         return known
     found = fingerprint(original.read_mask() if original.masks else original.read_image())

@@ -153,7 +153,11 @@ def _plan(cohort: Cohort, redrawing: Redrawing, case: Case) -> _Outcome | Errand
     preset = redrawing.preset and redrawing.preset.to_document()
     settings = redrawing.label, redrawing.seed, redrawing.neighbours, redrawing.labels, preset
     stamp = feature_cache.stamp(case)
-    entry = "redrawn", (case.id, case.mask_place, settings), digest((stamp, list(cohort.record)))
+    entry = (
+        case.shelf("redrawn"),
+        (case.id, case.mask_place, settings),
+        digest((stamp, list(cohort.record))),
+    )
     known: Any = recall(*entry) if stamp else None
     titles, rows = known or (dict[str, Any](), dict[str, Any]())
     lacking = [own for own in redrawing.scenarios if str(own) not in rows]

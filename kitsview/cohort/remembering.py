@@ -2,25 +2,25 @@
 
 import json
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from kitsview.cohort.identity import digest
 from kitsview.core.atomic import atomic_path
 from kitsview.core.errors import InputError
-from kitsview.core.folders import result_cache
 
 
-def recall(kind: str, name: object, identity: str) -> Any:
+def recall(shelf: Path, name: object, identity: str) -> Any:
     """What `keep` stored under the name, or None if its inputs have another identity now."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        stored = json.loads((result_cache() / kind / f"{digest(name)}.json").read_bytes())
+        stored = json.loads((shelf / f"{digest(name)}.json").read_bytes())
         if stored["identity"] == identity:
             return stored["value"]
     return None
 
 
-def keep(kind: str, name: object, identity: str, value: Any) -> None:
+def keep(shelf: Path, name: object, identity: str, value: Any) -> None:
     """`value` is what JSON can hold. A cache that cannot be written to is no fault."""
-    entry = result_cache() / kind / f"{digest(name)}.json"
+    entry = shelf / f"{digest(name)}.json"
     with suppress(InputError), atomic_path(entry, durable=False) as scratch:
         scratch.write_text(json.dumps({"identity": identity, "value": value}))

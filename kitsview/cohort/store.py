@@ -16,6 +16,8 @@ from kitsview.core.locking import locked
 
 LOG = "uses"
 """The name of the log of test-set uses."""
+VALUES, OTHERS = "values/", "others/"
+"""How the names begin of what only a study holds: see `held_values` and `others`."""
 
 Change = Callable[[bytes | None], bytes | None]
 """From a document as it is now to what it shall be. None is no document."""

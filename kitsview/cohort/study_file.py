@@ -138,10 +138,11 @@ class StudyFile:
         index, here, path = self.contents().index, self.path.parent.as_posix(), _portable(path)
         inside = [(old, here) for old in index["folders"] if path.startswith(f"{old}/")]
         inside = [] if path.startswith(f"{here}/") else inside
+        told = [(old, new) for old, new in index["moves"] if old == path != index["source"]]
         elsewhere = [*index["moves"], *((old, here) for old in index["folders"])]
         places = (
             posixpath.normpath(f"{_portable(new)}/{posixpath.relpath(path, _portable(old))}")
-            for old, new in [*inside, (path, path), *elsewhere]
+            for old, new in [*told, *inside, (path, path), *elsewhere]
         )
         return Path(next((own for own in places if os.path.exists(own)), path))  # noqa: PTH110
 
@@ -169,10 +170,24 @@ class StudyFile:
 
 
 @dataclass(eq=False)
-class Snapshot(MemoryStore):
-    """A study's documents as they were at one step. Changes to them are not saved."""
+class Copy(MemoryStore):
+    """A cohort's documents as a study holds them. Changes to them are not saved."""
 
     file: StudyFile = field(kw_only=True)
+    cache: Path | None = field(default=None, kw_only=True)
+    """What its cases use in place of the user's cache."""
+
+    def where(self, name: str) -> Path:
+        return self.file.path
+
+    def locate(self, path: Path | str) -> Path:
+        return self.file.locate(path)
+
+
+@dataclass(eq=False)
+class Snapshot(Copy):
+    """The documents of the study's own cohort, as they were at one step."""
+
     step: int = field(kw_only=True)
     ran: tuple[str, Mapping[str, Any], int | None] = field(kw_only=True)
     """The step's analysis, parameters and number of rows."""
@@ -191,12 +206,6 @@ class Snapshot(MemoryStore):
     def update(self, name: str, change: Change) -> None:
         update = self.log.update if self.log and name == LOG else super().update
         update(name, change)
-
-    def where(self, name: str) -> Path:
-        return self.file.path
-
-    def locate(self, path: Path | str) -> Path:
-        return self.file.locate(path)
 
 
 def is_study(path: Path) -> bool:

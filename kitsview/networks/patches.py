@@ -14,7 +14,6 @@ from kitsview.cohort.feature_cache import stamp
 from kitsview.cohort.identity import digest
 from kitsview.core.atomic import atomic_path
 from kitsview.core.errors import InputError
-from kitsview.core.folders import result_cache
 from kitsview.imaging.augmentation import Augmentation
 from kitsview.imaging.label_roles import lesion_labels
 from kitsview.imaging.mask import Mask
@@ -85,7 +84,7 @@ def patch_of(case: Case, design: ClassifierDesign) -> Patch:
     if not (current := stamp(case)):
         return cut_patch(case, design)[0]
     settings = design.model_dump(include={"side", "pixel_mm", "slices", "margin_mm", "window"})
-    entry = result_cache() / "patches" / f"{digest(case.mask_place)}.npz"
+    entry = case.shelf("patches") / f"{digest(case.mask_place)}.npz"
     key = digest((current, settings, _VERSION))
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(entry) as kept:
         if kept["key"] == key:

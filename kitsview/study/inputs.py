@@ -1,6 +1,7 @@
 """What a step read, as checksums, and how it has changed since."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +16,10 @@ from kitsview.cohort.checksums import (
 )
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.measuring import name_cases
+from kitsview.cohort.others import open_other
+from kitsview.cohort.store import Store
 from kitsview.core.context import Context
+from kitsview.core.errors import InputError
 
 _REVIEW = ("review", "review_comment", "mask_corrected")
 _SETTINGS = {"radiomics": "radiomics settings", "embeddings": "embedding settings"}
@@ -37,6 +41,10 @@ class Inputs:
     """By case, those after the first, such as other readers'."""
     labels: dict[str, str] = field(default_factory=dict)
     """Of the columns that it names, for a report that is written without the data."""
+    others: "dict[str, Inputs]" = field(default_factory=dict)
+    """By path, each second cohort, with what had been added to it."""
+    as_masks: bool = False
+    """This is a second cohort that was opened for its masks."""
 
 
 class Checksums:
@@ -46,6 +54,7 @@ class Checksums:
         self._cohort, self._context, self._read_at = cohort, context, read_at
         self._cases: dict[str, dict[str, str]] = {kind: {} for kind in _OF_CASES}
         self._paths: dict[str, str] = {}
+        self._others: dict[tuple[str, bool], Checksums] = {}
 
     def of_step(
         self,
@@ -59,7 +68,7 @@ class Checksums:
     ) -> Inputs:
         """An analysis may choose its own columns, so all count but unnamed review marks."""
         unread = set(_REVIEW) - set(named)
-        settings = self._settings() if masks else {}
+        settings = kept_settings(self._cohort.store) if masks else {}
         cases = [case] if case else list(self._cohort.cases)
         others = self._of_cases("other_masks", cases) if other_masks else {}
         return Inputs(
@@ -72,6 +81,11 @@ class Checksums:
             {name: own for name, own in others.items() if own},
         )
 
+    def of_other(self, as_masks: bool) -> Inputs:
+        """Of a second cohort. Where only its masks are read, its columns do not count."""
+        uses = self.of_step((), (), masks=True, images=False, case=None, other_masks=False)
+        return Inputs(uses.rows, masks=uses.masks, as_masks=True) if as_masks else uses
+
     def changes(self, then: Inputs) -> Iterator[str]:
         """A sentence for each sort of change."""
         if then.rows != self._rows:
@@ -83,13 +97,32 @@ class Checksums:
             known = getattr(then, kind)
             present = {case: own for case, own in known.items() if case in self._cohort}
             lost = known.keys() - present.keys() if then.rows == self._rows else set()
-            if cases := [*_differing(present, self._of_cases(kind, present)), *sorted(lost)]:
-                yield f"{noun} has changed for {name_cases(cases)}."
-        for name in _differing(then.settings, self._settings()):
+            now = self._of_cases(kind, present)
+            cases = [*_differing(present, now), *sorted(lost)]
+            absent = {case for case in cases if now.get(case) in ("", MISSING)}
+            if changed := [case for case in cases if case not in absent]:
+                yield f"{noun} has changed for {name_cases(changed)}."
+            if absent:
+                yield f"{noun} is missing for {name_cases(sorted(absent))}."
+        for name in _differing(then.settings, kept_settings(self._cohort.store)):
             yield f"The {_SETTINGS.get(name, 'settings')} have changed."
-        for path, checksum in then.files.items():
-            if (now := self._of_path(path)) != checksum:
-                yield f"{path} {'is missing' if now == MISSING else 'has changed'}."
+        for path in dict.fromkeys([*then.files, *then.others]):
+            if not os.path.exists(self._cohort.store.locate(path)):  # noqa: PTH110 - never raises
+                yield f"{path} is missing."
+            elif path in then.files and self._of_path(path) != then.files[path]:
+                yield f"{path} has changed."
+            elif other := then.others.get(path):
+                yield from (f"In {path}: {own}" for own in self._changes_in(path, other))
+
+    def _changes_in(self, path: str, then: Inputs) -> list[str]:
+        if (key := (path, then.as_masks)) not in self._others:
+            place = self._cohort.store.locate(path)
+            try:
+                other = open_other(self._cohort, place, self._context, masks=then.as_masks)
+            except InputError as error:
+                return [error.cause]
+            self._others[key] = Checksums(other, self._context)
+        return [*self._others[key].changes(then)]
 
     def _of_path(self, path: str) -> str:
         if path not in self._paths:
@@ -111,10 +144,6 @@ class Checksums:
             for name, own in meanings.items()
         }
 
-    def _settings(self) -> dict[str, str]:
-        documents = {name: self._cohort.store.read(name) for name in _SETTINGS}
-        return {name: hashlib.sha256(own).hexdigest() for name, own in documents.items() if own}
-
     def _of_cases(self, kind: str, cases: Iterable[str]) -> dict[str, str]:
         known, cohort = self._cases[kind], self._cohort
         wanted = [case for case in cases if case in cohort]
@@ -125,6 +154,12 @@ class Checksums:
         if new := [case for case in wanted if case not in known]:
             known.update(zip(new, self._context.map(checksum, new, "Checksums"), strict=True))
         return {case: known[case] for case in wanted}
+
+
+def kept_settings(store: Store) -> dict[str, str]:
+    """The checksum of those behind each kind of column that is made from the images."""
+    documents = {name: store.read(name) for name in _SETTINGS}
+    return {name: hashlib.sha256(own).hexdigest() for name, own in documents.items() if own}
 
 
 def _differing(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:

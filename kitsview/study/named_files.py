@@ -1,25 +1,27 @@
-"""The files and folders that a step's parameters name, those of an analysis within it included."""
+"""The files, folders and columns that a step's parameters name, an inner analysis's included."""
 
-from collections.abc import Callable, Iterator, Mapping
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from kitsview.analyses import registry
 from kitsview.analyses.contract import ModelChoice, StepChoice
-from kitsview.analyses.parameters import parameters_of
+from kitsview.analyses.parameters import Parameter, parameters_of
 from kitsview.analyses.steps import Step
+from kitsview.core.errors import InputError, reading
 
 
 def with_places(
     analysis: str, params: Mapping[str, Any], place: Callable[[str], str], *, inner: bool = False
 ) -> dict[str, Any]:
-    """With `place` of each path. A study holds a step's own model, but not an inner one's."""
+    """With `place` of each path."""
     placed = dict(params)
     for own in parameters_of(registry.find(analysis).params):
         if not (value := params.get(own.name)):
             continue
-        if own.is_input or (inner and own.marker(ModelChoice) is not None):
-            places = [place(path) if isinstance(path, str) else path for path in _listed(value)]
+        if _names_files(own, inner):
+            places = [place(path) if isinstance(path, str) else path for path in listed(value)]
             placed[own.name] = places if isinstance(value, list) else places[0]
         elif own.marker(StepChoice) and isinstance(value, str):
             step = Step.parse(value)
@@ -37,26 +39,48 @@ def relocated(
     )
 
 
-def paths_in(analysis: str, params: Mapping[str, Any]) -> list[str]:
-    paths: list[str] = []
-
-    def noted(path: str) -> str:
-        paths.append(path)
-        return path
-
-    with_places(analysis, params, noted)
-    return paths
+def paths_in(analysis: str, params: Mapping[str, Any]) -> dict[str, Parameter]:
+    """Each with the parameter that names it."""
+    texts = _texts_in(analysis, params, False)
+    return {text: own for text, own, inner in texts if _names_files(own, inner)}
 
 
-def words_in(analysis: str, params: Mapping[str, Any]) -> Iterator[str]:
+def words_in(analysis: str, params: Mapping[str, Any]) -> list[str]:
     """Every value that is text, and so may name a column."""
+    return [text for text, _, _ in _texts_in(analysis, params, False)]
+
+
+def moves_of(
+    paths: Sequence[str], wanted: str, place: Path, locate: Callable[[str], Path]
+) -> list[list[str]]:
+    """From each path under which steps know one file to its new place."""
+    place = Path(os.path.abspath(place.expanduser()))  # noqa: PTH100 - links keep their names
+    with reading(place):
+        place.stat()
+    whole = [own for own in paths if own == wanted or locate(own) == Path(wanted).absolute()]
+    found = {*map(locate, whole or (own for own in paths if PureWindowsPath(own).name == wanted))}
+    if len(found) != 1:
+        remedy = f"Give one of: {', '.join(paths)}." if paths else "Relink its cohort instead."
+        raise InputError(f"“{wanted}” does not name one file that its steps read.", remedy)
+    return [[own, str(place)] for own in paths if locate(own) in found]
+
+
+def listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _names_files(parameter: Parameter, inner: bool) -> bool:
+    """A study holds a step's own model, but not an inner one's."""
+    return parameter.is_input or (inner and parameter.marker(ModelChoice) is not None)
+
+
+def _texts_in(
+    analysis: str, params: Mapping[str, Any], inner: bool
+) -> Iterator[tuple[str, Parameter, bool]]:
     for own in parameters_of(registry.find(analysis).params):
-        if own.marker(StepChoice) and (value := params.get(own.name)):
-            step = Step.parse(value)
-            yield from words_in(step.analysis, step.given)
-        else:
-            yield from (one for one in _listed(params.get(own.name)) if isinstance(one, str))
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+        for text in (one for one in listed(params.get(own.name)) if one and isinstance(one, str)):
+            if own.marker(StepChoice):
+                step = Step.parse(text)
+                yield from _texts_in(step.analysis, step.given, True)
+            else:
+                yield text, own, inner

@@ -2,28 +2,38 @@
 
 import json
 import os
-import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 from kitsview.analyses import registry
-from kitsview.analyses.contract import CaseChoice, Destination, Downloads, ModelChoice
-from kitsview.analyses.parameters import parameters_of
+from kitsview.analyses.contract import (
+    CaseChoice,
+    CohortChoice,
+    Destination,
+    Downloads,
+    ModelChoice,
+    PresetChoice,
+    StepChoice,
+)
+from kitsview.analyses.parameters import Parameter, parameters_of
 from kitsview.analyses.wording import choice_title
 from kitsview.cohort import saved
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.editing import additions_of
 from kitsview.cohort.filters import Levels, Step
-from kitsview.cohort.store import Store
-from kitsview.cohort.study_file import Contents
-from kitsview.core.context import Context
+from kitsview.cohort.others import copy_document, open_other
+from kitsview.cohort.store import LOG, OTHERS, VALUES, Store
+from kitsview.cohort.study_file import Contents, is_study
+from kitsview.core.context import Context, LocalContext
+from kitsview.core.errors import InputError
 from kitsview.core.result import Result
-from kitsview.study.inputs import Checksums
-from kitsview.study.named_files import paths_in, relocated, with_places, words_in
+from kitsview.study.inputs import Checksums, kept_settings
+from kitsview.study.named_files import listed, paths_in, relocated, with_places, words_in
 from kitsview.study.result_file import pack_result
 from kitsview.study.step import StudyStep
 
@@ -34,6 +44,8 @@ class Prepared:
 
     step: StudyStep
     parts: dict[str, bytes]
+    values: dict[str, bytes] = field(default_factory=dict)
+    """Documents for the study as a whole: the values of radiomic and embedding columns."""
 
 
 def prepare(
@@ -43,16 +55,32 @@ def prepare(
     params, filters = _portable(result), filters_of(cohort)
     own = parameters_of(analysis.params)
     case = next((params.get(one.name) for one in own if one.marker(CaseChoice)), None)
-    named = [*words_in(result.analysis, params)]
+    repeated = result.provenance.get("repeated")
+    defaulted = {one.name: repeated for one in own if one.marker(StepChoice) and repeated}
+    named = words_in(result.analysis, params | defaulted)
+    paths = {p: one for p, one in paths_in(result.analysis, params).items() if _is_on_disk(p)}
+    others = _others(cohort, paths, given, context)
     inputs = Checksums(cohort, context, result.began).of_step(
         named,
-        filter(_is_on_disk, paths_in(result.analysis, params)),
+        [path for path in paths if not is_study(Path(path))],  # it changes with every step
         masks=bool(result.provenance.get("reads_masks")),
         images=bool(result.provenance.get("reads_images")),
         case=case if analysis.reads_images else None,
         other_masks=analysis.reads_images,
     )
-    inputs = replace(inputs, labels=_labels(cohort, named, result))
+    known = cohort.known_table().columns
+    inputs = replace(
+        inputs,
+        labels={name: cohort.column(name).label for name in named if name in known},
+        others={
+            path: Checksums(other, context, result.began).of_other(masks)
+            for path, (other, masks) in others.items()
+        },
+    )
+    documents = documents_of(cohort) | {
+        OTHERS + path: copy_document({n: o for n, o in documents_of(other).items() if n != LOG})
+        for path, (other, _) in others.items()
+    }
     taken = next((given.get(one.name) for one in own if one.marker(ModelChoice)), None)
     made = result.artefacts.get("model")
     step = StudyStep(
@@ -71,29 +99,55 @@ def prepare(
         result=held.put(pack_result(result)),
         provenance=held.put(json.dumps(result.provenance, default=str).encode()),
         inputs=held.put(json.dumps(asdict(inputs)).encode()),
-        documents={name: held.put(part) for name, part in documents_of(cohort).items()},
+        documents={name: held.put(part) for name, part in documents.items()},
         model_taken=held.put(_packed_model(taken)) if taken else "",
         model_made=held.put(_packed_model(made)) if made else "",
     )
-    return Prepared(step, held.parts)
+    is_worth_holding = cohort.study and result.provenance.get("reads_masks")
+    return Prepared(step, held.parts, _values_of(cohort, context) if is_worth_holding else {})
 
 
 def documents_of(cohort: Cohort) -> dict[str, bytes]:
     """As the analysis saw them: the cohort's own additions, and every partition that is saved."""
     own = additions_of(cohort)
     locked = {name: kept for name, kept in saved.load(cohort.store).kept.items() if kept.locked}
-    return _documents(cohort.store, replace(own, kept=own.kept | locked))
+    return _documents(cohort.store, replace(own, kept=own.kept | locked), (VALUES, OTHERS))
 
 
 def starting_documents(cohort: Cohort) -> dict[str, bytes]:
     """For a new study: all that is saved, and the options with which the table was read."""
     reading = additions_of(cohort).reading
-    return _documents(cohort.store, replace(saved.load(cohort.store), reading=reading))
+    documents = _documents(cohort.store, replace(saved.load(cohort.store), reading=reading), ())
+    return documents | _values_of(cohort, LocalContext())
 
 
-def _documents(store: Store, additions: saved.Additions) -> dict[str, bytes]:
-    stored = {name: part for name in store.names() if (part := store.read(name)) is not None}
+def _documents(store: Store, additions: saved.Additions, but: tuple[str, ...]) -> dict[str, bytes]:
+    names = (name for name in store.names() if not name.startswith(but))
+    stored = {name: part for name in names if (part := store.read(name)) is not None}
     return stored | {saved.NAME: saved.packed(additions)}
+
+
+def _values_of(cohort: Cohort, context: Context) -> dict[str, bytes]:
+    """Those that have been worked out. None is extracted for this."""
+    if not kept_settings(cohort.store):
+        return {}
+    features = cohort.features.held_documents(cohort, cohort.measure(context))
+    return features | cohort.embeddings.held_documents(cohort)
+
+
+def _others(
+    cohort: Cohort, paths: Mapping[str, Parameter], given: Mapping[str, Any], context: Context
+) -> dict[str, tuple[Cohort, bool]]:
+    """By path, each second cohort, and whether it was taken for masks."""
+    opened = (one for own in given.values() for one in listed(own) if isinstance(one, Cohort))
+    by_path = {str(own.source): own for own in opened}
+    found = {}
+    for path, parameter in paths.items():
+        if choice := parameter.marker(CohortChoice):
+            with suppress(InputError):  # it has been damaged since, which its checksum shows
+                source = by_path.get(path, Path(path))
+                found[path] = open_other(cohort, source, context, masks=choice.masks), choice.masks
+    return found
 
 
 def given_again(step: StudyStep, store: Store, model: bytes | None) -> dict[str, Any]:
@@ -117,11 +171,12 @@ def given_again(step: StudyStep, store: Store, model: bytes | None) -> dict[str,
 def _portable(result: Result) -> dict[str, Any]:
     """With nothing that holds only in this working folder, or with this user's presets."""
     params = with_places(result.analysis, result.params, _absolute)
-    if params.get("preset"):
-        from kitsview.cohort.presets import find_preset, shipped_presets
+    for own in parameters_of(registry.find(result.analysis).params):
+        if own.marker(PresetChoice) and params.get(own.name):
+            from kitsview.cohort.presets import find_preset, shipped_presets
 
-        if (preset := find_preset(params["preset"])[0]) not in shipped_presets():
-            params["preset"] = json.dumps(preset.to_document())
+            if (preset := find_preset(params[own.name])[0]) not in shipped_presets():
+                params[own.name] = json.dumps(preset.to_document())
     return params
 
 
@@ -132,13 +187,6 @@ def _absolute(path: str) -> str:
 def _is_on_disk(path: str) -> bool:
     """Such a parameter may also name one of a case's masks, or the demo."""
     return path != "demo" and os.path.exists(Path(path).expanduser())  # noqa: PTH110 - never raises
-
-
-def _labels(cohort: Cohort, named: list[str], result: Result) -> dict[str, str]:
-    """A note names the columns of an analysis that was repeated by default."""
-    noted = re.findall(r"\w+_\w+", " ".join(result.notes))
-    known = cohort.known_table().columns
-    return {name: cohort.column(name).label for name in (*named, *noted) if name in known}
 
 
 def filters_of(cohort: Cohort) -> tuple[Step, ...]:

@@ -1,18 +1,20 @@
 """Runs every step of a study again, and reports each number that differs. It writes nothing."""
 
 import time
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 
 from kitsview.analyses import registry
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.filters import apply_steps
-from kitsview.cohort.store import LOG
+from kitsview.cohort.store import LOG, OTHERS
 from kitsview.cohort.study_file import Snapshot
 from kitsview.core.columns import Column, count_of, level_text
 from kitsview.core.context import Context, LocalContext, Stretch
-from kitsview.core.errors import InputError
+from kitsview.core.errors import InputError, writing
 from kitsview.core.provenance import provenance
 from kitsview.core.result import Result
 from kitsview.study.differences import Comparison, Difference
@@ -23,9 +25,10 @@ from kitsview.study.study import Runner, Study
 
 TOLERANCE = 1e-9
 """Another processor adds in another order, which moves the last few digits."""
+_AFRESH = "Every measurement and radiomic feature was worked out again from the files."
 _CACHED = (
-    "What this computer had already measured in the same files, with the same code, came from its "
-    "cache. To measure afresh, set KITSVIEW_CACHE to an empty folder."
+    "What had already been measured in the same files came from the cache or the study, and so "
+    "was not checked."
 )
 _COLUMNS = {
     "step": Column("Step"),
@@ -60,44 +63,55 @@ def replay(
     context: Context | None = None,
     run: Runner = registry.run_analysis,
     tolerance: float = TOLERANCE,
+    *,
+    cached: bool = False,
 ) -> Result:
     """Each step meets today's data files, with the additions and the model that it had then.
 
-    `artefacts["reproduced"]` says whether all of it came out the same.
+    `artefacts["reproduced"]` says whether all of it came out the same. With `cached`, masks and
+    images that were measured before are not read again.
     """
     study.refresh()
     context, steps = context or LocalContext(), study.steps
     if not steps:
         raise InputError("It has no steps yet.", "Run an analysis in it first.", study.path)
-    cohorts, replayed = _Cohorts(study), []
-    for at, step in enumerate(steps):
-        title = f"Step {step.number}: {step.heading}"
-        stretch = Stretch(context, at / len(steps), (at + 1) / len(steps), title)
-        start, whole = time.perf_counter(), cohorts.at(step, stretch)
-        replayed.append(_replayed(study, step, whole, stretch, run, tolerance))
-        replayed[-1].seconds = time.perf_counter() - start
-    return _result(study, replayed, tolerance)
+    with writing(Path("The temporary folder"), "Make room in it, or set TMPDIR."):
+        scratch = TemporaryDirectory(prefix="kitsview-replay-", ignore_cleanup_errors=True)
+    with scratch as folder:
+        cohorts, replayed = _Cohorts(study, None if cached else Path(folder)), []
+        for at, step in enumerate(steps):
+            title = f"Step {step.number}: {step.heading}"
+            stretch = Stretch(context, at / len(steps), (at + 1) / len(steps), title)
+            start, whole = time.perf_counter(), cohorts.at(step, stretch)
+            replayed.append(_replayed(study, step, whole, stretch, run, tolerance))
+            replayed[-1].seconds = time.perf_counter() - start
+    return _result(study, replayed, tolerance, cached)
 
 
 class _Cohorts:
     """Steps with the same additions share one opening, and so its measurements."""
 
-    def __init__(self, study: Study) -> None:
-        self._study = study
+    def __init__(self, study: Study, cache: Path | None) -> None:
+        self._study, self._cache = study, cache
         self._last: tuple[Snapshot, dict[str, bytes], Cohort] | None = None
 
     def at(self, step: StudyStep, context: Context) -> Cohort:
-        snapshot = self._study.snapshot(step, logs=False)
+        snapshot = replace(self._study.snapshot(step, logs=False), cache=self._cache)
         wanted = _without_log(snapshot)
         if self._last and self._last[1] == wanted == _without_log(self._last[0]):
             self._last[0].documents = snapshot.documents
         else:
             self._last = snapshot, wanted, self._study.cohort_in(snapshot, context)
-        return self._last[2]
+        cohort = self._last[2]
+        if step.analysis in registry.menus_by_name() and registry.find(step.analysis).reads_images:
+            self._last = None  # it may leave its own columns on the opening
+        return cohort
 
 
 def _without_log(snapshot: Snapshot) -> dict[str, bytes]:
-    return {name: own for name, own in snapshot.documents.items() if name != LOG}
+    """Nor with second cohorts, which each step opens for itself."""
+    documents = snapshot.documents.items()
+    return {name: own for name, own in documents if name != LOG and not name.startswith(OTHERS)}
 
 
 def _replayed(
@@ -128,7 +142,7 @@ def _other_versions(stored: Result, replayed: Result) -> list[str]:
     return [f"It was run with {', '.join(moved)}."] if moved else []
 
 
-def _result(study: Study, replayed: list[_Replayed], tolerance: float) -> Result:
+def _result(study: Study, replayed: list[_Replayed], tolerance: float, cached: bool) -> Result:
     steps = pd.DataFrame(
         [
             (o.step.number, o.step.heading, o.outcome, o.numbers, len(o.differences), o.seconds)
@@ -156,7 +170,7 @@ def _result(study: Study, replayed: list[_Replayed], tolerance: float) -> Result
         summary += f" {count_of(skipped, 'step')} had to be skipped."
     notes = [f"Step {own.step.number}: {remark}" for own in replayed for remark in own.remarks]
     if any(study.inputs(own.step).masks for own in replayed):
-        notes.append(_CACHED)
+        notes.append(_CACHED if cached else _AFRESH)
     return Result(
         summary,
         {"steps": steps, "differences": differences},
@@ -164,7 +178,7 @@ def _result(study: Study, replayed: list[_Replayed], tolerance: float) -> Result
         notes=[*notes, f"Numbers count as the same within a relative {tolerance:g}."],
         artefacts={"reproduced": not (differing or failed)},
         analysis="replay",
-        params={"tolerance": tolerance},
+        params={"tolerance": tolerance, "cached": cached},
         provenance=provenance({"study": str(study.path)}),
         inputs=(study.path,),
     )

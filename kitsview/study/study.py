@@ -14,7 +14,7 @@ from kitsview.analyses import registry
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.filters import apply_steps
 from kitsview.cohort.opening import DEMO, open_cohort, open_with
-from kitsview.cohort.store import SettingsStore, cohort_path
+from kitsview.cohort.store import OTHERS, VALUES, SettingsStore, cohort_path
 from kitsview.cohort.study_file import (
     SUFFIX,
     Contents,
@@ -173,7 +173,8 @@ class Study:
 
     def snapshot(self, step: StudyStep | int, *, logs: bool = True) -> Snapshot:
         step = self._step(step)
-        documents = {name: self._part(part) for name, part in step.documents.items()}
+        parts = _only(VALUES, self._contents.index["documents"]) | step.documents
+        documents = {name: self._part(part) for name, part in parts.items()}
         log = SettingsStore(self.source) if self.is_automatic else self._file
         ran = step.analysis, step.params, step.patients
         return Snapshot(
@@ -251,6 +252,10 @@ class Study:
 
         def edit(contents: Contents) -> None:
             nonlocal kept
+            contents.parts |= prepared.parts
+            values = {name: contents.put(own) for name, own in prepared.values.items()}
+            lasting = _only(OTHERS, kept.documents) | values
+            contents.index["documents"] = contents.index["documents"] | lasting
             steps = {own.number: own for own in self._steps_in(contents)}
             if old := steps.get(replacing or 0):
                 kept = replace(kept, number=old.number, caption=old.caption, reported=old.reported)
@@ -260,7 +265,6 @@ class Study:
             else:
                 kept = replace(kept, number=max([contents.index["last"], *steps]) + 1)
                 contents.index["last"] = kept.number
-            contents.parts |= prepared.parts
             _set_steps(contents, (steps | {kept.number: kept}).values())
 
         self._change(edit)
@@ -288,12 +292,28 @@ class Study:
     def save_view(self, view: Mapping[str, Any]) -> None:
         self._change(lambda contents: contents.index.update(view=json.loads(json.dumps(view))))
 
-    def relink(self, data: FilePath, context: Context | None = None) -> Cohort:
-        """Take the cohort from another place. Other files are looked for as if they moved too."""
-        if is_study(Path(data)) or self.is_automatic:
+    def named_files(self) -> list[str]:
+        """The second cohorts and other files that its steps read, where they were then."""
+        inputs = map(self.inputs, self.steps)
+        return list(dict.fromkeys(path for own in inputs for path in (*own.files, *own.others)))
+
+    def relink(
+        self, data: FilePath, context: Context | None = None, *, of: FilePath | None = None
+    ) -> Cohort:
+        """Take the cohort from another place. Other files are looked for as if they moved too.
+
+        With `of`, the path or name of one of `named_files`, it is that which has moved.
+        """
+        if (of is None and is_study(Path(data))) or self.is_automatic:
             remedy = "Relink a saved study, to the cohort's folder or table."
             raise InputError("This cannot be relinked.", remedy, Path(data))
         context, old = context or LocalContext(), self.source
+        if of is not None:
+            from kitsview.study.named_files import moves_of
+
+            moves = moves_of(self.named_files(), str(of), Path(data), self.locate)
+            self._change(lambda own: own.index.update(moves=[*moves, *own.index["moves"]]))
+            return self.cohort(context)
         new = open_with(DEMO if data == DEMO else Path(data), self._file, context).origin
 
         def edit(contents: Contents) -> None:
@@ -314,7 +334,8 @@ class Study:
             raise InputError("This is no name for a study.", f"End it with {SUFFIX}.", path)
         if cohort is not None:
             documents = starting_documents(cohort)
-            contents.index["documents"] = {n: contents.put(own) for n, own in documents.items()}
+            parts = {name: contents.put(own) for name, own in documents.items()}
+            contents.index["documents"] = _only(OTHERS, contents.index["documents"]) | parts
         (file := study_file(path)).create(contents, overwrite)
         return cls(file)
 
@@ -369,6 +390,10 @@ class Study:
             raise
         except Exception as error:
             raise damage(self.path) from error
+
+
+def _only(prefix: str, documents: Mapping[str, str]) -> dict[str, str]:
+    return {name: part for name, part in documents.items() if name.startswith(prefix)}
 
 
 def _origin_of(cohort: Cohort) -> str:

@@ -9,7 +9,7 @@ from kitsview.analyses.audit._strata import Strata, read_strata, usual_stratum
 from kitsview.analyses.audit._subject import LEAST_PATIENTS, Sample, Subject, subject_of
 from kitsview.analyses.modelling.recognition import is_telling
 from kitsview.analyses.wording import listed
-from kitsview.cohort.opening import open_cohort
+from kitsview.cohort.others import open_other
 from kitsview.core.columns import count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import ChoiceNeededError, InputError
@@ -46,7 +46,9 @@ def journey_of(subject: Subject, params: "Params", context: Context) -> Journey:
     if params.other is not None:
         if params.by:
             raise InputError("“Other cohort” and “Group by” exclude each other.", "Drop one.")
-        other = subject_of(subject.model, open_cohort(params.other, context=context), context)
+        other = subject_of(
+            subject.model, open_other(subject.cohort, params.other, context), context
+        )
         return _between_cohorts(subject, other)
     is_new = subject.everyone.is_new
     by = params.by or usual_stratum(subject.cohort)

@@ -88,7 +88,9 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     usual = base.result.artefacts.get("main_finding")
     notes = [f"Repeated: {step}. As specified: {base.result.summary}", *base.result.notes]
     usual = usual if usual in found else (effects or list(found))[0]
-    return _present({"found": found, "usual": usual, "tried": tried, "notes": notes}, params)
+    result = _present({"found": found, "usual": usual, "tried": tried, "notes": notes}, params)
+    result.provenance["repeated"] = str(step)
+    return result
 
 
 def restate(earlier: Result, cohort: Cohort, params: Params, context: Context) -> Result:

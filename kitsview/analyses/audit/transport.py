@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field, InstanceOf, PlainSerializer
 
 from kitsview.analyses.audit._findings import AuditParams, Check
-from kitsview.analyses.contract import Advanced, Analysis, ColumnChoice
+from kitsview.analyses.contract import Advanced, Analysis, CohortChoice, ColumnChoice
 from kitsview.analyses.groups import Cut
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.context import Context, Stretch
@@ -19,7 +19,7 @@ _Opened = Annotated[InstanceOf[Cohort], PlainSerializer(lambda own: str(own.sour
 
 
 class Params(AuditParams):
-    other: Path | _Opened | None = Field(
+    other: Annotated[Path | _Opened | None, CohortChoice()] = Field(
         default=None,
         title="Other cohort",
         description="A folder or table: the new cohort or, if that is open, the training one. By "

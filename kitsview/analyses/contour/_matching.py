@@ -13,7 +13,7 @@ from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.corrections import correction_notes
 from kitsview.cohort.layouts.listing import is_mask_name
 from kitsview.cohort.measuring import name_cases, notes_by_case
-from kitsview.cohort.opening import open_masks
+from kitsview.cohort.others import open_other
 from kitsview.cohort.tables.naming import words_of
 from kitsview.core.columns import count_of
 from kitsview.core.errors import InputError
@@ -28,7 +28,7 @@ MaskSource = (
 )
 
 
-def open_named(sources: Sequence[Path | Cohort]) -> dict[str, Cohort]:
+def open_named(cohort: Cohort, sources: Sequence[Path | Cohort]) -> dict[str, Cohort]:
     """Each goes by as much of the end of its path as tells it from the rest."""
     paths = [(own.name,) if isinstance(own, Cohort) else own.absolute().parts for own in sources]
     for depth in range(1, max(map(len, paths), default=0) + 2):
@@ -37,7 +37,8 @@ def open_named(sources: Sequence[Path | Cohort]) -> dict[str, Cohort]:
             break
     uses = Counter(names)
     names = [f"{name} {n}" if uses[name] > 1 else name for n, name in enumerate(names, 1)]
-    return {name: open_masks(source) for name, source in zip(names, sources, strict=True)}
+    pairs = zip(names, sources, strict=True)
+    return {name: open_other(cohort, source, masks=True) for name, source in pairs}
 
 
 def some_notes(by_case: Mapping[str, Sequence[str]]) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -106,14 +107,14 @@ def _score_each(tolerance: float | None, pairing: Pairing, progress: Progress) -
 
 def _entry(
     case: Case, partner: Case | None, tolerance: float | None
-) -> tuple[str, object, str] | None:
+) -> tuple[Path, object, str] | None:
     if not (partner and case.mask_place and partner.mask_place):
         return None
     try:
         identity = digest((case_identity(case), case_identity(partner), tolerance, _FIELDS_VERSION))
     except InputError:  # reading it will say what is wrong
         return None
-    return "scores", (case.mask_place, partner.mask_place), identity
+    return case.shelf("scores"), (case.mask_place, partner.mask_place), identity
 
 
 def _score(own: Mask, partner: Case | None, tolerance: float | None) -> Scored:

@@ -8,12 +8,12 @@ from pydantic import Field
 
 from kitsview.analyses import scoring
 from kitsview.analyses.contour._matching import MaskSource, pair_cases, read_against, regions_of
-from kitsview.analyses.contract import Advanced, Analysis, BaseParams
+from kitsview.analyses.contract import Advanced, Analysis, BaseParams, CohortChoice
 from kitsview.cohort.case import Case
 from kitsview.cohort.case_work import map_cases
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.measuring import failure_table, name_cases, notes_by_case
-from kitsview.cohort.opening import open_masks
+from kitsview.cohort.others import open_other
 from kitsview.core.columns import count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
@@ -25,7 +25,7 @@ LabelValue = Annotated[int, Field(ge=1, lt=2**32)]
 
 
 class Params(BaseParams):
-    test: MaskSource = Field(
+    test: Annotated[MaskSource, CohortChoice(masks=True)] = Field(
         title="Test masks", description="A mask, or a folder of masks named by case."
     )
     labels: Annotated[list[LabelValue] | None, Advanced()] = Field(
@@ -50,7 +50,7 @@ class _Scored:
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
-    pairs, notes = pair_cases(cohort, open_masks(params.test))
+    pairs, notes = pair_cases(cohort, open_other(cohort, params.test, masks=True))
     if absent := [case.id for case, partner in pairs if partner is None]:
         fate = "Left out" if params.skip_missing else "Scored as empty"
         notes.append(f"{fate}, having no test mask: {name_cases(absent)}.")

@@ -14,7 +14,7 @@ from pydantic import Field
 from kitsview.analyses import scoring
 from kitsview.analyses.contour._annotations import Structure, has_annotations, read_structures
 from kitsview.analyses.contour._matching import MaskSource, open_named, pair_cases, some_notes
-from kitsview.analyses.contract import Advanced, Analysis, BaseParams, Destination
+from kitsview.analyses.contract import Advanced, Analysis, BaseParams, CohortChoice, Destination
 from kitsview.cohort.case import Case
 from kitsview.cohort.case_work import map_cases
 from kitsview.cohort.cohort import Cohort
@@ -42,7 +42,7 @@ _COLORS = {
 
 
 class Params(BaseParams):
-    others: list[MaskSource] | None = Field(
+    others: Annotated[list[MaskSource] | None, CohortChoice(masks=True)] = Field(
         None,
         title="Other readers’ masks",
         description="A folder for each, with masks named by case. "
@@ -68,7 +68,7 @@ class _Reading:
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
-    readers, notes = open_named(params.others or []), []
+    readers, notes = open_named(cohort, params.others or []), []
     others: dict[str, dict[str, Case]] = {case.id: {} for case in cohort if case.masks}
     for name, masks in readers.items():
         pairs, pairing = pair_cases(cohort, masks)

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from kitsview.analyses.contour import _subject
 from kitsview.analyses.contour._subject import Subject, SubjectParams
-from kitsview.analyses.contract import Advanced, Analysis
+from kitsview.analyses.contract import Advanced, Analysis, PresetChoice
 from kitsview.analyses.modelling.model_choice import ModelParam, chosen_model
 from kitsview.analyses.wording import listed, with_unit
 from kitsview.cohort.cohort import Cohort
@@ -72,7 +72,7 @@ class Params(SubjectParams):
         description="Such as tumor_sphericity. By default, volume and diameter.",
         max_length=12,
     )
-    preset: Annotated[str | None, Advanced()] = Field(
+    preset: Annotated[str | None, PresetChoice(), Advanced()] = Field(
         None, title="Preset", description="Of radiomics. By default the cohort's own, or CT."
     )
     correlation: _subject.Correlation = disagreement.CORRELATION_MM

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import pandas as pd
 from pydantic import Field, model_serializer
 
-from kitsview.analyses.contract import Advanced, Analysis, BaseParams
+from kitsview.analyses.contract import Advanced, Analysis, BaseParams, PresetChoice
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.measuring import Measurements, failure_table
 from kitsview.core.columns import count_of
@@ -42,7 +42,7 @@ class Params(BaseParams):
         title="Features",
         description="Shape needs only the mask. The other options are for radiomics.",
     )
-    preset: str | None = Field(
+    preset: Annotated[str | None, PresetChoice()] = Field(
         None,
         title="Preset",
         description="A preset's name or file, or a pyradiomics parameter file. The default, CT, "

@@ -140,7 +140,9 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     call = describe(repeater.result.columns, repeater.call_field)
     call = replace(call, label=CALL_NOUNS.get(repeater.call_field, ""))
     outcome = _Outcome(propagated, usual, call, len(perturbed.cases), whose, notes)
-    return _present(outcome, params)
+    result = _present(outcome, params)
+    result.provenance["repeated"] = str(step)
+    return result
 
 
 def restate(earlier: Result, cohort: Cohort, params: Params, context: Context) -> Result:

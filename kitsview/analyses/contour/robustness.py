@@ -10,7 +10,15 @@ from pydantic import Field
 
 from kitsview.analyses.contour._redrawing import ChangedLabel, RandomError, redrawing_notes
 from kitsview.analyses.contour._subject import Seed
-from kitsview.analyses.contract import Advanced, Analysis, BaseParams, KeptName, Live, Offered
+from kitsview.analyses.contract import (
+    Advanced,
+    Analysis,
+    BaseParams,
+    KeptName,
+    Live,
+    Offered,
+    PresetChoice,
+)
 from kitsview.analyses.feature_choice import NOT_A_SHAPE, some_of
 from kitsview.analyses.shown import shown_choice
 from kitsview.analyses.wording import COMMON_COLUMNS
@@ -75,7 +83,7 @@ class Params(BaseParams):
         title="Save the stable features as",
         description="A name, such as stable. A model then takes @stable among its predictors.",
     )
-    preset: Annotated[str | None, Advanced()] = Field(
+    preset: Annotated[str | None, PresetChoice(), Advanced()] = Field(
         None, title="Preset", description="Of radiomics. By default the cohort’s own, or CT."
     )
     label: Annotated[ChangedLabel, Advanced()] = None

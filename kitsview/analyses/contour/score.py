@@ -20,7 +20,7 @@ from kitsview.analyses.contour._matching import (
     some_notes,
 )
 from kitsview.analyses.contour._scored_cases import Scored, both_empty, score_cases, scored_regions
-from kitsview.analyses.contract import Advanced, Analysis, BaseParams, Live, Offered
+from kitsview.analyses.contract import Advanced, Analysis, BaseParams, CohortChoice, Live, Offered
 from kitsview.analyses.shown import shown_choice
 from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.case import Case
@@ -42,7 +42,7 @@ _ENOUGH_CASES = 6
 
 
 class Params(BaseParams):
-    predictions: list[MaskSource] = Field(
+    predictions: Annotated[list[MaskSource], CohortChoice(masks=True)] = Field(
         title="Predicted masks",
         description="A folder for each method, with masks named by case.",
         min_length=1,
@@ -81,7 +81,7 @@ class _Contest:
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
-    methods, notes = open_named(params.predictions), []
+    methods, notes = open_named(cohort, params.predictions), []
     partners: dict[str, dict[str, Case | None]] = {}
     for name, masks in methods.items():
         pairs, pairing = pair_cases(cohort, masks)

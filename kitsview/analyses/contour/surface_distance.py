@@ -9,10 +9,10 @@ from pydantic import Field
 
 from kitsview.analyses import scoring
 from kitsview.analyses.contour._matching import MaskSource, pair_cases, read_against
-from kitsview.analyses.contract import Advanced, Analysis, BaseParams, CaseChoice
+from kitsview.analyses.contract import Advanced, Analysis, BaseParams, CaseChoice, CohortChoice
 from kitsview.analyses.label_choice import choose_label
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.opening import open_masks
+from kitsview.cohort.others import open_other
 from kitsview.core.columns import Column
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
@@ -31,7 +31,7 @@ _SHARE = Column("Share of the border", "%", decimals=1)
 
 class Params(BaseParams):
     case: Annotated[str, CaseChoice()] = Field(title="Case", description="Whose contour to paint.")
-    test: MaskSource | None = Field(
+    test: Annotated[MaskSource | None, CohortChoice(masks=True)] = Field(
         None,
         title="Test mask",
         description="A mask, or a folder of masks named by case. "
@@ -56,7 +56,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         reference, test, notes = own, _redrawn(own, label, params.seed), [*own.notes]
         notes.append(f"With no test mask, the surface was moved at random (SD {RANDOM_MM:g} mm).")
     else:
-        masks = open_masks(params.test)
+        masks = open_other(cohort, params.test, masks=True)
         pairs, pairing = pair_cases(Cohort.of_cases([cohort[params.case]], cohort.name), masks)
         reference, test, notes, error = read_against(own, pairs[0][1])
         if error:

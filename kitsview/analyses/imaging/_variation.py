@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from kitsview.analyses.contract import Advanced, BaseParams, CaseChoice
+from kitsview.analyses.contract import Advanced, BaseParams, CaseChoice, PresetChoice
 from kitsview.analyses.label_choice import choose_label
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.kept_features import SETTINGS_FIELD
@@ -46,7 +46,7 @@ class RegionParams(BaseParams):
     label: int | None = Field(
         None, title="Label", description="By default the tumour, or the only label.", ge=1
     )
-    preset: Annotated[str, Advanced()] = Field(
+    preset: Annotated[str, PresetChoice(), Advanced()] = Field(
         "CT", title="Preset", description="A name or a file: the settings that stay fixed."
     )
     features: Annotated[list[str] | None, Advanced()] = Field(

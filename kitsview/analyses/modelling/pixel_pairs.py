@@ -141,8 +141,8 @@ class _Lesion:
         if not self._stamp:
             return self._measure(phase)
         name = case.mask_place, phase, self._label, self._volume
-        if (found := recall(_CACHE, name, self._stamp)) is None:
-            keep(_CACHE, name, self._stamp, found := self._measure(phase))
+        if (found := recall(case.shelf(_CACHE), name, self._stamp)) is None:
+            keep(case.shelf(_CACHE), name, self._stamp, found := self._measure(phase))
         return found
 
     @cached_property

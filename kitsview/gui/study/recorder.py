@@ -89,11 +89,11 @@ class Recorder(QObject):
 
     def _prepared(self, opened: OpenStudy, run: Run, result: Result) -> "Prepared":
         """A restated result rests on the inputs of its run, whatever has changed since."""
-        from kitsview.study.recording import Prepared, prepare
+        from kitsview.study.recording import prepare
 
         assert run.cohort is not None
         cohort = opened.housing(run.cohort)
         now = prepare(result, cohort, run.given, run.seconds, LocalContext())
         first = self._first.setdefault(run, now)
         step = replace(now.step, inputs=first.step.inputs, documents=first.step.documents)
-        return Prepared(step, first.parts | now.parts)
+        return replace(now, step=step, parts=first.parts | now.parts)

@@ -13,6 +13,7 @@ from kitsview.analyses.contract import (
     LevelChoice,
     ModelChoice,
     Offered,
+    PresetChoice,
     StepChoice,
 )
 from kitsview.analyses.parameters import Parameter, parameters_of
@@ -110,7 +111,7 @@ class Settings:
             return f"“{self.material.column(name).format(value)}”"
         if parameter.value_type is Path:
             return f"“{Path(value).name}”"
-        if parameter.name == "preset" and value.startswith("{"):
+        if parameter.marker(PresetChoice) and value.startswith("{"):
             return "a preset of its own"
         return f"“{self.material.column(value).label if '_' in value else value}”"
 
