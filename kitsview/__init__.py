@@ -9,13 +9,16 @@ if TYPE_CHECKING:
     from kitsview.api import (
         capstone,
         compare,
+        join,
         measure,
+        name_structures,
         open_study,
         perturb,
         replay,
         restate,
         run,
         save,
+        structures,
         write_report,
     )
     from kitsview.cohort.cohort import Cohort
@@ -39,7 +42,9 @@ __all__ = [
     "__version__",
     "capstone",
     "compare",
+    "join",
     "measure",
+    "name_structures",
     "on_cluster",
     "open_cohort",
     "open_study",
@@ -49,6 +54,7 @@ __all__ = [
     "restate",
     "run",
     "save",
+    "structures",
     "write_report",
 ]
 

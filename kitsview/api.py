@@ -13,6 +13,7 @@ from kitsview.analyses.registry import find, run_analysis
 from kitsview.analyses.registry import restate as restate_analysis
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.editing import add_join
 from kitsview.cohort.in_memory import (
     Image,
     Spacing,
@@ -25,7 +26,10 @@ from kitsview.cohort.in_memory import (
 )
 from kitsview.cohort.inputs import input_files, protect_inputs
 from kitsview.cohort.opening import CohortSource, open_cohort
+from kitsview.cohort.structures import checked_kinds, list_structures
+from kitsview.cohort.structures import name_structures as keep_structures
 from kitsview.cohort.study_file import Snapshot, is_study
+from kitsview.cohort.tables.options import ReadOptions
 from kitsview.core.context import Context, LocalContext, Stretch
 from kitsview.core.errors import InputError
 from kitsview.core.result import Result
@@ -65,8 +69,42 @@ def run(
     return result
 
 
-def open_study(source: FilePath | Cohort) -> Study:
+def join(
+    data: CohortSource | Study,
+    table: FilePath,
+    *,
+    on: str | None = None,
+    loose: bool = False,
+    **reading: Any,
+) -> Cohort:
+    """Add a table's columns by id, now and whenever the cohort is opened. Its notes give the match.
+
+    `loose` ignores leading zeros and letter case. `sheet` and the like say how to read the table.
+    """
+    return add_join(_opened(data), table, on, ReadOptions(**reading), loose)
+
+
+def structures(data: CohortSource | Study, *, context: Context | None = None) -> Result:
+    """List the masks' structures, each with a guess at what it is and what it has been named."""
+    return list_structures(_opened(data), context or LocalContext())
+
+
+def name_structures(
+    data: CohortSource | Study,
+    kinds: Mapping[str, str] | None = None,
+    *,
+    guess: bool = False,
+    context: Context | None = None,
+) -> Cohort:
+    """Keep which structures are "kidney", "tumor", "cyst" or "left out". `guess` takes the rest."""
+    cohort, context = _opened(data), context or LocalContext()
+    return keep_structures(cohort, checked_kinds(cohort, kinds or {}, guess, context), context)
+
+
+def open_study(source: FilePath | Study | Cohort) -> Study:
     """A .kvstudy file or, for a cohort, the steps that the window has kept for it."""
+    if isinstance(source, Study):
+        return source
     if not isinstance(source, Cohort) and is_study(Path(source)):
         return Study.open(source)
     return Study.of(open_cohort(source))
@@ -101,9 +139,8 @@ def replay(study: FilePath | Study, *, scheduler: str | None = None, **options: 
     """Run every step again. The table `differences` has each number that came out otherwise."""
     from kitsview.study.replay import replay
 
-    study = study if isinstance(study, Study) else open_study(study)
     with on_cluster(scheduler, options.pop("context", None)) as context:
-        return replay(study, context, **options)
+        return replay(open_study(study), context, **options)
 
 
 def write_report(
@@ -112,8 +149,8 @@ def write_report(
     """Write a study as .html or .pdf. Returns warnings, such as that its data have changed."""
     from kitsview.report import study_report
 
-    opened = study if isinstance(study, Study) else open_study(study)
-    return study_report.write_report(opened, Path(path).expanduser(), context or LocalContext())
+    target = Path(path).expanduser()
+    return study_report.write_report(open_study(study), target, context or LocalContext())
 
 
 def restate(result: Result, data: CohortSource | Case, **changes: Any) -> Result:

@@ -127,7 +127,11 @@ def preview_join(
     loose: bool = False,
 ) -> Joined:
     """What `add_join` would do: the matches, and the ids that are on one side only."""
-    return additions.joined(_whole(cohort), _join(path, on, options, loose))
+    whole, join = _whole(cohort), _join(path, on, options, loose)
+    now = additions_of(whole)
+    if earlier := _joined_alike(whole, now, join):
+        whole = additions.with_additions(original_of(whole), _without(now, earlier))
+    return additions.joined(whole, join)
 
 
 def add_join(
@@ -137,18 +141,43 @@ def add_join(
     options: ReadOptions | None = None,
     loose: bool = False,
 ) -> Cohort:
-    """The table is read afresh whenever the cohort is opened. `options.id_column` is its key."""
+    """The table is read afresh whenever the cohort is opened. `options.id_column` is its key.
+
+    It takes the place of a join of the same sheet on the same column.
+    """
     join = _join(path, on, options, loose)
-    additions.joined(_whole(cohort), join)
-    return apply_edit(
-        cohort, lambda now: replace(now, joins=tuple(dict.fromkeys((*now.joins, join))))
-    )
+    preview_join(cohort, path, on, options, loose)
+
+    def change(now: Additions) -> Additions:
+        earlier = _joined_alike(cohort, now, join)
+        joins = (join if own in earlier else own for own in now.joins)
+        return replace(now, joins=tuple(dict.fromkeys((*joins, join))))
+
+    return apply_edit(cohort, change)
 
 
 def remove_join(cohort: Cohort, join: Join) -> Cohort:
-    return apply_edit(
-        cohort, lambda now: replace(now, joins=tuple(j for j in now.joins if j != join))
-    )
+    return apply_edit(cohort, lambda now: _without(now, [join]))
+
+
+def remove_joins_of(cohort: Cohort, path: Path | str) -> Cohort:
+    place = Path(path).expanduser().resolve()
+    joins = {own: cohort.store.locate(own.path) for own in additions_of(cohort).joins}
+    if place not in joins.values():
+        remedy = f"Choose one of: {', '.join(map(str, joins.values()))}." if joins else "None is."
+        raise InputError(f"It is not joined to {cohort.name}.", remedy, path)
+    return apply_edit(cohort, lambda now: _without(now, [j for j in joins if joins[j] == place]))
+
+
+def _joined_alike(cohort: Cohort, now: Additions, join: Join) -> list[Join]:
+    def key(own: Join) -> object:
+        return cohort.store.locate(own.path), own.options.sheet, own.on or cohort.id_column
+
+    return [own for own in now.joins if key(own) == key(join)]
+
+
+def _without(now: Additions, joins: Sequence[Join]) -> Additions:
+    return replace(now, joins=tuple(own for own in now.joins if own not in joins))
 
 
 def save_subset(

@@ -79,7 +79,10 @@ def labels_in(masks: Sequence[MaskAndImage], context: Context) -> tuple[dict[int
 def preview_record(
     pairing: Pairing, table: Table, name: str, key: str | None, loose: bool = False
 ) -> Joined:
-    cases = [Case(case_id) for case_id in pairing.table["case_id"]]
+    cases = [
+        Case(case_id, {own: pairing.folder / own for own in files if isinstance(own, str)})
+        for case_id, *files in pairing.table.itertuples(index=False)
+    ]
     return join_table(Cohort.of_cases(cases, pairing.folder.name), table, name, key, loose=loose)
 
 

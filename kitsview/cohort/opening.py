@@ -40,16 +40,18 @@ def open_cohort(
     id_column: str | None = None,
     encoding: str | None = None,
     remember: bool = False,
+    pair: bool = True,
     context: Context | None = None,
 ) -> Cohort:
     """Open a cohort folder, a case, an image, a mask, a table, a study, a DataFrame or "demo".
 
     The user's saved additions are applied, and then the saved `subset`. The options from `sheet`
     to `encoding` settle how a table is read; `remember` saves them for every later opening.
+    Without `pair`, a folder in no known layout is refused, even if its names leave no doubt.
     """
     options = ReadOptions(sheet, decimal, dates, id_column, encoding)
     context = context or LocalContext()
-    cohort = _open(source, options, context, as_masks=False)
+    cohort = _open(source, options, context, as_masks=False, pair=pair)
     if remember and cohort.origin and cohort.additions:
         used = cohort.additions.reading
         saved.update(cohort.store, lambda now: replace(now, reading=used))
@@ -92,6 +94,7 @@ def _open(
     context: Context,
     as_masks: bool,
     study: Store | None = None,
+    pair: bool = True,
 ) -> Cohort:
     if isinstance(source, Cohort):
         return source
@@ -113,7 +116,7 @@ def _open(
         if is_study(path) and study is None:
             file = study_file(path)
             return _open(file.source(), options, context, False, file)
-        found = _open_files(path, as_masks)
+        found = _open_files(path, as_masks, pair)
         origin = str((found if isinstance(found, Path) else found.source or path).resolve())
         tables = {own: state for own in _tables_of(found) if (state := written_state(own))}
         additions = saved.load(study or SettingsStore(origin))
@@ -144,10 +147,10 @@ def _with_kept_masks(cohort: Cohort, context: Context) -> Cohort:
     return with_corrections(cohort, names, context)
 
 
-def _open_files(path: Path, as_masks: bool) -> Cohort | Path:
+def _open_files(path: Path, as_masks: bool, pair: bool) -> Cohort | Path:
     """The cohort, or the table that holds it."""
     if path.is_dir():
-        return _open_folder(path, as_masks)
+        return _open_folder(path, as_masks, pair)
     if kits.is_kits_mask(path) or (kits.is_kits_image(path) and not as_masks):
         return kits.open_kits_case(path.parent, path)
     if path.name in kits.RECORD_NAMES:
@@ -169,7 +172,7 @@ def _open_image(path: Path, as_mask: bool) -> Cohort:
     return cohort if cohort.has_masks else plain.open_file(path, as_mask=True)
 
 
-def _open_folder(folder: Path, as_masks: bool) -> Cohort | Path:
+def _open_folder(folder: Path, as_masks: bool, pair: bool) -> Cohort | Path:
     if kits.is_kits_case(folder):
         return kits.open_kits_case(folder)
     if kits.find_kits(folder):
@@ -185,7 +188,7 @@ def _open_folder(folder: Path, as_masks: bool) -> Cohort | Path:
         return _open_image(folder, as_masks)
     inside = entries_of(folder)
     if len(inside) == 1 and inside[0].is_dir() and not formats.is_image(inside[0]):
-        return _open_folder(inside[0], as_masks)  # as an archive or a DICOM export wraps it
+        return _open_folder(inside[0], as_masks, pair)  # as an archive or a DICOM export wraps it
     tables = [path for path in inside if is_table(path) and path.suffix.lower() != ".txt"]
     if tables and not any(path.is_dir() or formats.is_image(path) for path in inside):
         if len(tables) == 1 and not as_masks:
@@ -197,7 +200,7 @@ def _open_folder(folder: Path, as_masks: bool) -> Cohort | Path:
     except UnknownLayoutError:
         from kitsview.cohort.layouts.pairing import open_paired
 
-        if as_masks and (paired := open_paired(folder)):
+        if pair and (paired := open_paired(folder, as_masks=as_masks)):
             return paired
         raise
 

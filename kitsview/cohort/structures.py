@@ -2,22 +2,34 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from statistics import median
+
+import pandas as pd
 
 from kitsview.cohort.additions import with_cases
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.corrections import checked_again
-from kitsview.cohort.measuring import measure_cases
+from kitsview.cohort.measuring import measure_cases, name_cases
 from kitsview.cohort.store import Store, damaged, json_bytes, json_of
+from kitsview.core.columns import Column, count_of
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import InputError
+from kitsview.core.result import Result
 from kitsview.imaging.labels import Label
-from kitsview.imaging.structures import KINDS, LEFT_OUT
+from kitsview.imaging.structures import KINDS, LEFT_OUT, likely_kind
 
 DOCUMENT, VERSION = "structures", 1
 _REMEDY = "It says which structures are kidney and tumour. Repair it, or move it away."
+_TITLES = {"kidney": "Kidney", "tumor": "Tumour", "cyst": "Cyst", LEFT_OUT: "Left out"}
+_COLUMNS = {
+    "structure": Column("Structure"),
+    "cases": Column("Cases"),
+    "median_cm3": Column("Median volume", "cm³"),
+    "guess": Column("Guess", levels=_TITLES),
+    "named": Column("Named as", levels=_TITLES),
+}
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,31 @@ def structures_in(cohort: Cohort, context: Context) -> list[Structure]:
         Structure(own[0]["region"], len(own), median(row["volume_cm3"] for row in own))
         for _, own in sorted(rows.items(), key=lambda item: (-len(item[1]), item[0]))
     ]
+
+
+def checked_kinds(
+    cohort: Cohort, kinds: Mapping[str, str], guess: bool, context: Context
+) -> dict[str, str]:
+    """For names that were typed: one that no mask has is refused. `guess` fills in the rest."""
+    names = {Label(own.name).key: own.name for own in structures_in(cohort, context)}
+    if unknown := [name for name in kinds if Label(name).key not in names]:
+        remedy = f"Choose from: {name_cases([*names.values()], 30)}." if names else "Add masks."
+        raise InputError(f"No mask of {cohort.name} has a structure “{unknown[0]}”.", remedy)
+    guessed = {key: kind for key in names if guess and (kind := likely_kind(key))}
+    return guessed | {Label(name).key: kind for name, kind in kinds.items()}
+
+
+def list_structures(cohort: Cohort, context: Context) -> Result:
+    chosen = next((case.structures for case in cohort if case.structures), {})
+    rows = [
+        (*astuple(own), likely_kind(own.name), chosen.get(Label(own.name).key))
+        for own in structures_in(cohort, context)
+    ]
+    table = pd.DataFrame(rows, columns=list(_COLUMNS))
+    summary = f"The masks of {cohort.name} hold {count_of(len(table), 'structure')}, "
+    summary += f"of which you have named {table['named'].count()}."
+    note = "A guess comes from the name alone, and counts only once you take it."
+    return Result(summary, {"structures": table}, _COLUMNS, notes=[note], analysis="structures")
 
 
 def _load(store: Store) -> dict[str, str]:

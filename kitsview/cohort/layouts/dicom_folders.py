@@ -71,6 +71,16 @@ def is_dicom(path: Path) -> bool:
     return formats.is_image(path) and (path.is_dir() or dicom_files.is_dicom(path))
 
 
+def patient_id(case: Case) -> str:
+    """From a file of its first image. Empty if that is not DICOM, or holds several patients."""
+    if not (path := case.image_path or case.mask_path) or is_volume_file(path):
+        return ""
+    folders = dicom_files.folders_under(path, dicom_files.MAX_DEPTH) if path.is_dir() else ()
+    files = [file for own in folders for file in dicom_files.sample_of(own)[:1]] or [path]
+    ids = {_owner(file)[0] for file in files if dicom_files.is_dicom(file)}
+    return ids.pop() if len(ids) == 1 else ""
+
+
 def _cohort(cases: Sequence[Case], source: Path) -> Cohort:
     return Cohort.of_cases(cases, formats.image_stem(source), source)
 

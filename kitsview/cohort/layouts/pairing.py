@@ -117,12 +117,14 @@ def pair_files(folder: Path, patterns: Patterns, files: Sequence[str] | None = N
     return Pairing(folder, table, [file for file in files if not uses[file]], dict(duplicated))
 
 
-def open_paired(folder: Path) -> Cohort | None:
+def open_paired(folder: Path, *, as_masks: bool) -> Cohort | None:
     """The cohort that the suggested patterns give, if they leave no file in doubt."""
     files = list_files(folder)
     patterns = suggest_patterns(files)
     found = pair_files(folder, patterns, files)
-    if len(patterns.masks) != 1 or found.unmatched or found.duplicated or found.incomplete:
+    scans = [] if as_masks or patterns.masks else [*patterns.images.values()]
+    is_clear = len(patterns.masks) == 1 or (len(scans) == 1 and is_image_name(scans[0]))
+    if not is_clear or found.unmatched or found.duplicated or found.incomplete:
         return None
     note = f"Files were paired as {' with '.join(patterns.by_column().values())}."
     cohort = Cohort(folder.name, found.table, "case_id", source=folder, notes=(note,))
@@ -185,7 +187,8 @@ def suggest_patterns(files: Sequence[str]) -> Patterns:
         paired = sum(any(case in matches[other] for other in members[1:]) for case in ids)
         has_both_roles = len(set(map(is_mask_name, members))) == 2
         covered = sum(len(matches[pattern]) for pattern in members)
-        return not any(map(is_mask_name, ids)), paired, has_both_roles, covered
+        are_roles = any(map(is_mask_name, ids)) or (len(ids) == 1 and is_image_name(*ids))
+        return not are_roles, paired, has_both_roles, covered
 
     best = max(map(family, ranked), key=merit, default=[])
     masks = [pattern for pattern in best if is_mask_name(pattern)]

@@ -14,6 +14,8 @@ from kitsview.cohort.tables.table_cohort import find_id_column, id_fault
 from kitsview.core.columns import count_of, describe
 from kitsview.core.errors import ChoiceNeededError, InputError
 
+_BY_PATIENT_ID = "The cases were matched by the Patient ID in their DICOM files."
+
 
 @dataclass(frozen=True)
 class Joined:
@@ -24,6 +26,7 @@ class Joined:
     matched: int
     only_in_cohort: list[str]
     only_in_table: list[str]
+    remark: str = ""
 
     def describe(self) -> str:
         lines = [
@@ -32,7 +35,7 @@ class Joined:
         ]
         for where, ids in (("cohort", self.only_in_cohort), ("table", self.only_in_table)):
             lines += [f"Only in the {where} ({len(ids):,}): {name_cases(ids, 8)}."] * bool(ids)
-        return "\n".join([*lines, _near_miss(self.only_in_cohort, self.only_in_table)]).strip()
+        return "\n".join([*lines, self.remark]).strip()
 
 
 def join_table(
@@ -57,11 +60,13 @@ def join_table(
     if fault := id_fault(theirs):
         raise InputError(f"In “{key}” of {name}, {fault}.", "Give it one row per patient.")
 
+    names, within = ours, _patient_ids(cohort, ours, theirs) if on == cohort.id_column else None
+    ours = names if within is None else within
     if loose:
         theirs = _spelt_as(ours, theirs)
     found = ours.isin(theirs)
-    only_ours, only_theirs = list(ours[~found].dropna().unique()), list(theirs[~theirs.isin(ours)])
-    hint = _near_miss(only_ours, only_theirs)
+    only_ours, only_theirs = list(names[~found].dropna().unique()), list(theirs[~theirs.isin(ours)])
+    hint = _near_miss(list(ours[~found].dropna()), only_theirs)
     if not found.any():
         raise InputError(
             f"No id in “{key}” of {name} ({name_cases(only_theirs, 3)}) is in “{on}” "
@@ -86,6 +91,8 @@ def join_table(
     }
 
     note = f"Joined {name} on “{on}”: {found.sum():,} of {count_of(len(ours), 'row')} matched."
+    if within is not None:
+        note += f" {_BY_PATIENT_ID}"
     if loose:
         note += " Leading zeros and letter case were ignored."
     if only_ours:
@@ -98,7 +105,20 @@ def join_table(
         dictionary={**cohort.dictionary, **entries},
         notes=(*cohort.notes, f"{note} {hint}".strip(), *(f"{name}: {n}" for n in table.notes)),
     )
-    return Joined(joined, key, list(added.columns), int(found.sum()), only_ours, only_theirs)
+    remark = f"{_BY_PATIENT_ID * (within is not None)} {hint}".strip()
+    columns = list(added.columns)
+    return Joined(joined, key, columns, int(found.sum()), only_ours, only_theirs, remark)
+
+
+def _patient_ids(cohort: Cohort, ours: pd.Series, theirs: pd.Series) -> pd.Series | None:
+    """Those within the cases' DICOM files, if the table has them and none of the cases' ids."""
+    wanted = set(theirs.map(_bare))
+    if not wanted.isdisjoint(ours.dropna().map(_bare)):
+        return None
+    from kitsview.cohort.layouts.dicom_folders import patient_id
+
+    ids = {case.id: own for case in cohort if (own := patient_id(case))}
+    return None if wanted.isdisjoint(map(_bare, ids.values())) else ours.map(ids).astype(object)
 
 
 def _spelt_as(ours: pd.Series, theirs: pd.Series) -> pd.Series:
@@ -122,6 +142,6 @@ def _near_miss(ours: Sequence[str], theirs: Sequence[str]) -> str:
         if other := loose.get(_bare(text)):
             return (
                 f"“{text}” and “{other}” are different ids. If they are one patient, join again "
-                "ignoring leading zeros and letter case."
+                "ignoring leading zeros and letter case (--loose, or loose=True)."
             )
     return ""

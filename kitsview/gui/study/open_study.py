@@ -36,7 +36,7 @@ class OpenStudy:
     @classmethod
     def at(cls, source: str | Path, options: dict[str, Any], context: Context) -> "OpenStudy":
         try:
-            cohort = open_cohort(source, context=context, **options)
+            cohort = open_cohort(source, context=context, pair=False, **options)  # a dialog pairs
         except MovedError as error:
             study = Study.open(source)
             return cls(Cohort.of_cases([], Path(study.source).name), study, moved=error)
