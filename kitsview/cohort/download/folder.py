@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rich.filesize import decimal
-
+from kitsview.core.columns import count_of
 from kitsview.core.errors import InputError, writing
 
 _SPARE_BYTES = 50_000_000
@@ -37,8 +36,15 @@ def check_room(folder: Path, needed: int) -> None:
     free = shutil.disk_usage(nearest).free
     if free < needed + _SPARE_BYTES:
         raise InputError(
-            f"The download needs about {decimal(needed + _SPARE_BYTES)} "
-            f"and the disk has {decimal(free)} free.",
+            f"The download needs about {size_text(needed + _SPARE_BYTES)} "
+            f"and the disk has {size_text(free)} free.",
             "Make room, or choose another folder or fewer cases.",
             folder,
         )
+
+
+def size_text(size: float) -> str:
+    for unit, least in ("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3):
+        if size >= least:
+            return f"{size / least:,.1f} {unit}"
+    return count_of(int(size), "byte")

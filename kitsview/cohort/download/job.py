@@ -8,9 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich.filesize import decimal
-
-from kitsview.cohort.download.folder import check_room, claimed
+from kitsview.cohort.download.folder import check_room, claimed, size_text
 from kitsview.cohort.download.plan import Plan, check_release
 from kitsview.cohort.download.releases import RemoteFile, image_file
 from kitsview.cohort.download.verify import is_usable
@@ -123,7 +121,7 @@ def _progress(transfers: "Transfers", finished: int) -> tuple[float, str]:
     received, size = sum(transfers.received.values()), sum(transfers.sizes.values())
     count = len(transfers.sizes)
     about = "about " if len(transfers.announced) < count else ""
-    message = f"{decimal(received)} of {about}{decimal(size)}"
+    message = f"{size_text(received)} of {about}{size_text(size)}"
     if count > 1:
         message += f", {finished} of {count} files"
     if (rest := transfers.quiet_until - time.monotonic()) > 1:

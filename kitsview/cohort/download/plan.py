@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from rich.filesize import decimal
-
+from kitsview.cohort.download.folder import size_text
 from kitsview.cohort.download.releases import MASK_NAME, RELEASES, Release, RemoteFile, image_file
 from kitsview.cohort.download.verify import is_usable, lists_cases
 from kitsview.core.context import Context, LocalContext
@@ -36,7 +35,7 @@ class Plan:
         if self.files:
             spread = "; one CT can be a fifth or four times the average" if counts["CT"] else ""
             lines.append(f"To download: {wanted}")
-            lines.append(f"Size: about {decimal(self.estimated_bytes)} (an estimate{spread})")
+            lines.append(f"Size: about {size_text(self.estimated_bytes)} (an estimate{spread})")
         else:
             lines.append("To download: nothing")
         if self.present:
