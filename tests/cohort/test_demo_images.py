@@ -134,3 +134,15 @@ def test_a_patch_holds_every_voxel_of_its_box(roll, centre, reach):
     canvas.around(centre, reach).values[...] = 1
     x, y, z = map(np.abs, canvas.offsets(centre))
     assert canvas.values[(x <= reach) & (y <= reach) & (z <= reach)].all()
+
+
+def test_one_row_of_x_and_one_column_of_y_paint_as_whole_planes_do():
+    k, j, i = np.ix_(*(np.arange(size, dtype=np.float32) for size in (9, 300, 200)))
+    painted = []
+    for x, y in ((i, j), np.broadcast_arrays(i, j)):
+        canvas = Canvas(np.zeros((9, 300, 200), np.float32), x, y, -3 * k)
+        for patch in canvas.between((20, 30, -30), (190, 280, 0)).slabs():
+            patch.paint(patch.ellipsoid((90, 150, -12), (60, 110, 9)), patch.texture(5))
+        painted.append(canvas.values)
+    assert np.array_equal(*painted)
+    assert np.count_nonzero(painted[0]) == pytest.approx(4 / 3 * np.pi * 60 * 110 * 3, rel=0.35)

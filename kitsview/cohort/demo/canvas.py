@@ -3,6 +3,7 @@
 Shapes live in the body's frame: x to the patient's left, y to the back, z to the head.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +18,8 @@ Point = Sequence[float] | Field
 
 _TILE = 48
 _EDGE_MM = 1.6
+_SLAB_VOXELS = 50_000
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,10 @@ class Patch:
         j, fy = _cells(self.y[0] / cell + 3 * start)
         i, fx = _cells(self.x[0] / cell + 7 * start)
         planes = _mix(_noise_tile()[k], _noise_tile()[k + 1], fz[:, None])
+        if len(i) == j.shape[1] == 1:  # not rolled, so each axis can be interpolated in turn
+            cells = planes.reshape(-1, _TILE + 1, _TILE + 1)
+            lines = _mix(cells.take(i[0], axis=2), cells.take(i[0] + 1, axis=2), fx)
+            return _mix(lines.take(j[:, 0], axis=1), lines.take(j[:, 0] + 1, axis=1), fy)
         corner = j * (_TILE + 1) + i
         front, back = (
             _mix(planes.take(row, axis=1), planes.take(row + 1, axis=1), fx)
@@ -59,14 +66,14 @@ class Patch:
 class Canvas(Patch):
     """A whole volume, whose slices run from head to feet. It may be rolled about z."""
 
-    def around(self, centre: Point, reach: ArrayLike) -> Patch:
+    def around(self, centre: Point, reach: ArrayLike) -> "Canvas":
         return self.between(np.subtract(centre, reach), np.add(centre, reach))
 
-    def between(self, low: Point, high: Point) -> Patch:
+    def between(self, low: Point, high: Point) -> "Canvas":
         """The voxels that hold a box of the body, with room for a soft edge."""
         x, y, z = self.x[0], self.y[0], self.z.ravel()
         origin_x, origin_y = x.item(0, 0), y.item(0, 0)
-        along, across = x.item(0, 1) - origin_x, y.item(0, 1) - origin_y
+        along, across = x.item(0, 1) - origin_x, y.item(0, min(1, y.shape[1] - 1)) - origin_y
         area = along**2 + across**2
         corners = [
             (a - origin_x, b - origin_y) for a in (low[0], high[0]) for b in (low[1], high[1])
@@ -76,8 +83,9 @@ class Canvas(Patch):
         slices = _span([(c - z.item(0)) / (z.item(1) - z.item(0)) for c in (low[2], high[2])])
         return self._part(slices, rows, columns)
 
-    def slabs(self, thickness: int = 4) -> Iterator[Patch]:
+    def slabs(self) -> Iterator[Patch]:
         """The whole canvas, in parts that fit the processor's cache."""
+        thickness = 1 + _SLAB_VOXELS // (math.prod(self.values.shape[1:]) + 1)
         for start in range(0, len(self.values), thickness):
             yield self._part(slice(start, start + thickness), slice(None), slice(None))
 
@@ -99,11 +107,12 @@ class Canvas(Patch):
             np.minimum(part.values, own, out=part.values)
         return patch, np.sqrt(np.abs(squared)) - float(radius)
 
-    def _part(self, slices: slice, rows: slice, columns: slice) -> Patch:
-        plane = (slice(None), rows, columns)
-        return Patch(
-            self.values[slices, rows, columns], self.x[plane], self.y[plane], self.z[slices]
+    def _part(self, slices: slice, rows: slice, columns: slice) -> "Canvas":
+        x, y = (
+            own[:, rows if own.shape[1] > 1 else _ALL, columns if own.shape[2] > 1 else _ALL]
+            for own in (self.x, self.y)
         )
+        return Canvas(self.values[slices, rows, columns], x, y, self.z[slices])
 
 
 def cover(distance: Field, edge: float = _EDGE_MM) -> Field:
@@ -116,13 +125,21 @@ def cover(distance: Field, edge: float = _EDGE_MM) -> Field:
 def ellipsoid(x: Field, y: Field, z: Field, radii: Point) -> Field:
     """Exact in sign, and in millimetres along the shortest axis."""
     a, b, c = map(float, radii)
-    return (np.sqrt((x / a) ** 2 + (y / b) ** 2 + (z / c) ** 2) - 1) * min(a, b, c)
+    distance = (x / a) ** 2 + (y / b) ** 2 + (z / c) ** 2
+    np.sqrt(distance, out=distance)
+    distance -= 1
+    distance *= min(a, b, c)
+    return distance
 
 
 def blend(first: Field, second: Field, width: float) -> Field:
     """The union of two shapes, with the crease between them filled in."""
-    overlap = np.maximum(width - np.abs(first - second), 0)
-    return np.minimum(first, second) - overlap * overlap / (4 * width)
+    overlap = first - second
+    np.subtract(width, np.abs(overlap, out=overlap), out=overlap)
+    overlap.clip(0, width, out=overlap)
+    overlap *= overlap
+    overlap /= 4 * width
+    return np.subtract(np.minimum(first, second), overlap, out=overlap)
 
 
 def carve(shape: Field, hole: Field, width: float) -> Field:
@@ -135,7 +152,10 @@ def _span(indices: list[float]) -> slice:
 
 
 def _mix(first: Field, second: Field, share: Field) -> Field:
-    return first + (second - first) * share
+    mixed = second - first
+    mixed *= share
+    mixed += first
+    return mixed
 
 
 def _cells(position: Field) -> tuple[Field, Field]:

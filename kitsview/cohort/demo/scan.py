@@ -102,18 +102,28 @@ def _acquire(layers: Field, patient: Patient, phase: str) -> Field:
     noise_sd = NOISE_HU_AT_1_MM / math.sqrt(patient.slice_mm) / sum(w * w for w in _BLUR)
     image = np.empty((len(layers), ROWS, COLUMNS), np.int16)
     for plane, own in zip(image, layers, strict=True):
-        values = own.mean(axis=0)
+        values = own.mean(axis=0) if len(own) > 1 else own[0]
         body = values > AIR + 1  # flat air halves the size of the files
         values[body] += noise_sd * rng.standard_normal(np.count_nonzero(body), np.float32)
-        for view in (values, values.T):
-            view[1:-1] = _BLUR[1] * view[1:-1] + _BLUR[0] * (view[:-2] + view[2:])
-        plane[...] = np.rint(values.clip(_LOWEST_HU, None))
+        _blur(values)
+        sides = values[:, [0, -1]]
+        _blur(values.reshape(-1))  # all rows as one is much quicker, but spoils their ends
+        values[:, [0, -1]] = sides
+        plane[...] = np.rint(values, out=values).clip(_LOWEST_HU, np.inf, out=values)
     return image
+
+
+def _blur(values: Field) -> None:
+    values[1:-1] = _BLUR[1] * values[1:-1] + _BLUR[0] * (values[:-2] + values[2:])
 
 
 def _canvas(values: Field, to_body: Field) -> Canvas:
     """`to_body` takes an index to the RAS position that the tissue has in the first phase."""
     slices, rows, columns = np.ix_(*(np.arange(size, dtype=np.float32) for size in values.shape))
     right, front, up = to_body[:3].astype(np.float32)
-    x, y = (-(axis[1] * rows + axis[2] * columns + axis[3]) for axis in (right, front))
+    # Unless the body is rolled, x is one row and y one column, which spares most of the arithmetic.
+    x, y = (
+        -(sum(step * index for step, index in ((down, rows), (along, columns)) if step) + origin)
+        for _, down, along, origin in (right, front)
+    )
     return Canvas(values, x, y, up[0] * slices + up[3])

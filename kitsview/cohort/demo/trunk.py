@@ -15,9 +15,15 @@ def paint_trunk(canvas: Canvas, patient: Patient, rng: np.random.Generator) -> N
     """The canvas is in the standard anatomy's millimetres, and already holds the organs."""
     level = rng.uniform(0, _VERTEBRA_MM)
     _paint_wall(canvas, patient.fat_mm)
-    _paint_ribs(canvas, level)
-    _paint_back_muscles(canvas, 1 + 0.08 * patient.male, patient.age_at_nephrectomy)
-    _paint_spine(canvas, level)
+    _paint_ribs(canvas.between((-200, -200, -20), (200, 200, 200)), level)
+    back, bulk = _whole_length(canvas, 88, 18, 116), 1 + 0.08 * patient.male
+    for slab in _whole_length(back, 90, 56, 125).slabs():
+        _paint_erectors(slab, bulk, patient.age_at_nephrectomy)
+    for side in (-1, 1):
+        _paint_quadratus(_half(back, side, (24, 90), (50, 84), _WHOLE_LENGTH))
+        _paint_psoas(_half(back, side, (18, 66), (10, 66), _WHOLE_LENGTH), bulk)
+    for slab in _whole_length(canvas, 46, 8, 114).slabs():
+        _paint_spine(slab, level)
 
 
 def paint_lung_bases(canvas: Canvas) -> None:
@@ -84,7 +90,7 @@ def _paint_ribs(canvas: Canvas, level: float) -> None:
     """Ribs slope down towards the front. The lower a rib, the sooner it ends."""
     cavity = _outside(canvas.x, canvas.y, *CAVITY_MM)[0]
     ring = (cavity > -6) & (cavity < 16) & (np.abs(canvas.x[0]) > 30)
-    x, y = canvas.x[0][ring], canvas.y[0][ring]
+    x, y = (np.broadcast_to(own[0], ring.shape)[ring] for own in (canvas.x, canvas.y))
     patch = Patch(canvas.values[:, ring], x, y, canvas.z[:, 0])
     turn = np.arctan2(np.abs(x) / CAVITY_MM[0], y / CAVITY_MM[1])
     number = (patch.z + 48 * turn - 55 - level / 2) / _RIB_PITCH_MM
@@ -107,26 +113,42 @@ def _oval(x: Field, y: Field, width: Field | float, depth: Field | float) -> Fie
     return (np.sqrt((x / width) ** 2 + (y / depth) ** 2) - 1) * np.minimum(width, depth)
 
 
-def _paint_back_muscles(canvas: Canvas, bulk: float, age: int) -> None:
-    patch = canvas.between((-88, 18, _WHOLE_LENGTH[0]), (88, 116, _WHOLE_LENGTH[1]))
-    x, y, z = np.abs(patch.x), patch.y, patch.z
-    grain = patch.texture(4.5, stretch=9)
+def _whole_length(canvas: Canvas, reach: float, front: float, back: float) -> Canvas:
+    return canvas.between((-reach, front, _WHOLE_LENGTH[0]), (reach, back, _WHOLE_LENGTH[1]))
+
+
+def _fibres(patch: Patch) -> Field:
+    return patch.texture(4.5, stretch=9)
+
+
+def _lowness(z: Field) -> Field:
+    return np.clip((75 - z) / 170, 0.02, 1)
+
+
+def _paint_erectors(patch: Patch, bulk: float, age: int) -> None:
+    x, y, z, grain = np.abs(patch.x), patch.y, patch.z, _fibres(patch)
     marbled = MUSCLE + 3 * grain - 75 * np.clip(grain - 2.3 + age / 75, 0, 1.3)
     erector = blend(_oval(x - 19, y - 89, 19, 22), _oval(x - 47, y - 90, 27, 18 * bulk), 7)
     septum = np.abs(x - 0.45 * y + 8 + 1.2 * grain) + 0.1
     patch.paint(erector - 1.5, FAT)
     patch.paint(erector + 3 * np.tanh(z / 90), marbled - 110 * cover(septum - 0.5))
-    lower = np.clip((75 - z) / 170, 0.02, 1)
+
+
+def _paint_quadratus(patch: Patch) -> None:
+    x, y, z, lower = np.abs(patch.x), patch.y, patch.z, _lowness(patch.z)
     quadratus = _oval(x - 52 - 10 * lower, y - 66 - 0.2 * (x - 50), 24 * lower**0.5, 7 * lower)
-    patch.paint(quadratus + 3 * (z > 45), MUSCLE + 3 * grain)
+    patch.paint(quadratus + 3 * (z > 45), MUSCLE + 3 * _fibres(patch))
+
+
+def _paint_psoas(patch: Patch, bulk: float) -> None:
+    x, y, z, lower = np.abs(patch.x), patch.y, patch.z, _lowness(patch.z)
     psoas = _oval(
         x - 23 - 19 * lower, y - 47 + 9 * lower, 18 * bulk * lower, 22 * bulk * lower**0.6
     )
-    patch.paint(psoas + 2 * (z > 60), MUSCLE + 4 + 3 * grain)
+    patch.paint(psoas + 2 * (z > 60), MUSCLE + 4 + 3 * _fibres(patch))
 
 
-def _paint_spine(canvas: Canvas, level: float) -> None:
-    patch = canvas.between((-46, 8, _WHOLE_LENGTH[0]), (46, 114, _WHOLE_LENGTH[1]))
+def _paint_spine(patch: Patch, level: float) -> None:
     x, y = np.abs(patch.x) * (1 + patch.z / 1100), patch.y - spine_curve(patch.z)
     height = (patch.z + level) % _VERTEBRA_MM - _VERTEBRA_MM / 2
     flare = 2.6 * np.minimum(np.abs(height) / 13, 1) ** 2
@@ -139,7 +161,7 @@ def _paint_spine(canvas: Canvas, level: float) -> None:
 
     def storey(shape: Field, middle: Field | float, half_height: float) -> Field:
         away = (height - middle + _VERTEBRA_MM / 2) % _VERTEBRA_MM - _VERTEBRA_MM / 2
-        return -blend(-shape, half_height - np.abs(away), 3)
+        return carve(shape, half_height - np.abs(away), 3)
 
     ring = np.abs(canal - 3) - 3
     pedicles = storey(np.maximum(ring, 44 - y), 4, 8)

@@ -145,13 +145,14 @@ def _paint_spleen(canvas: Canvas, contrast: Enhancement, rng: np.random.Generato
 
 
 def _paint_liver(canvas: Canvas, contrast: Enhancement, rng: np.random.Generator) -> None:
-    patch = canvas.between((-144, -90, -42), (56, 86, 200))
-    right_lobe = patch.ellipsoid(_varied((-92, 2, 92), rng), (66, 92, 82))
-    left_lobe = patch.ellipsoid(_varied((-24, -58, 112), rng), (72, 32, 42))
-    tip = patch.ellipsoid(_varied((-126, 4, 30), rng), (24, 46, 60))
-    liver = -blend(-blend(blend(right_lobe, tip, 22), left_lobe, 22), inside_cavity(patch) - 1.5, 8)
-    patch.paint(liver - 2.5, FAT)
-    patch.paint(liver, contrast.liver + rng.normal(0, 5))
+    right, left, tip = (_varied(own, rng) for own in ((-92, 2, 92), (-24, -58, 112), (-126, 4, 30)))
+    tissue = contrast.liver + rng.normal(0, 5)
+    for patch in canvas.between((-144, -90, -42), (56, 86, 200)).slabs():
+        lobes = blend(patch.ellipsoid(right, (66, 92, 82)), patch.ellipsoid(tip, (24, 46, 60)), 22)
+        lobes = blend(lobes, patch.ellipsoid(left, (72, 32, 42)), 22)
+        liver = carve(lobes, inside_cavity(patch) - 1.5, 8)
+        patch.paint(liver - 2.5, FAT)
+        patch.paint(liver, tissue)
     porta = np.array(_PORTAL_VEIN[-1], float)
     for end in ((-112, 34, 84), (-108, -34, 96), (-116, 6, 40), (-84, 52, 118), (-18, -56, 108)):
         fork = _varied((porta + end) / 2, rng, 5)
