@@ -3,7 +3,6 @@
 `python -m kitsview.analyses.reference` brings docs/reference.md up to date.
 """
 
-import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import groupby
@@ -13,9 +12,9 @@ from kitsview.analyses.contract import CaseChoice, ColumnChoice, Live
 from kitsview.analyses.parameters import Parameter, parameters_of
 from kitsview.core.columns import level_text
 from kitsview.core.folders import manual
+from kitsview.core.markdown import literal
 
 PAGE = "reference.md"
-_MARKUP = re.compile(r"[\\`*_\[\]<>|]")
 _OPENING = """# Reference of analyses
 
 This page is generated from the code. An option is `--bin-width 25` on the command line, `bin_width=25` in Python, and a field of the form, where F1 opens its entry.
@@ -47,7 +46,7 @@ def whole_page() -> str:
 
 def entry(name: str) -> str:
     analysis = registry.find(name)
-    opening = f"**{_literal(analysis.title)}.** {_literal(analysis.summary)}."
+    opening = f"**{literal(analysis.title)}.** {literal(analysis.summary)}."
     linking = [page for page, text in pages().items() if f"]({PAGE}#{name})" in text]
     if links := ", ".join(f"[{title_of(page)}]({page})" for page in linking):
         opening += f" Definitions and method: {links}."
@@ -67,9 +66,9 @@ def title_of(page: str) -> str:
 
 def _cells(parameter: Parameter) -> Iterator[str]:
     yield f"`--{parameter.name.replace('_', '-')}`"
-    yield _literal(parameter.title) + " (live)" * bool(parameter.marker(Live))
+    yield literal(parameter.title) + " (live)" * bool(parameter.marker(Live))
     choices = ", ".join(f"`{own}`" for own in parameter.choices)
-    yield _literal(parameter.help) + (f" From: {choices}." if choices else "")
+    yield literal(parameter.help) + (f" From: {choices}." if choices else "")
     yield _default(parameter)
 
 
@@ -83,11 +82,7 @@ def _default(parameter: Parameter) -> str:
     if isinstance(value := parameter.default, bool):
         return "on" if value else "off"
     values = value if isinstance(value, list | tuple) else [value]
-    return _literal(" ".join(level_text(own) for own in values if own is not None))
-
-
-def _literal(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    return literal(" ".join(level_text(own) for own in values if own is not None))
 
 
 if __name__ == "__main__":
