@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from importlib import import_module
@@ -12,6 +12,7 @@ from typing import IO, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from kitsview.core.errors import InputError
 from kitsview.core.version import __version__
@@ -19,6 +20,7 @@ from kitsview.core.version import __version__
 MOST_BYTES = 2**30
 MOST_TEXT_BYTES = 2**26
 _NUMBERS = "biufMm"
+_NUMBERS_HINTS = (ArrayLike, ArrayLike | None)
 _Arrays = dict[int, tuple[str, np.ndarray]]
 
 
@@ -30,7 +32,6 @@ class Packing:
     version: int
     homes: Mapping[str, tuple[str, ...]]
     """By module, the only classes that a file may name. Their names and fields are the format."""
-    checks_types: bool = True
 
     def pack(self, value: Any) -> bytes:
         """The same value gives the same bytes."""
@@ -136,7 +137,7 @@ class Packing:
             case {"class": str(name), "fields": dict(items)} if home := self._home(name):
                 kind, hints = _class_of(home, name)
                 values = {key: built(own) for key, own in items.items()}
-                if self.checks_types and not all(_fits(v, hints[k]) for k, v in values.items()):
+                if not all(_fits(v, hints[k]) for k, v in values.items()):
                     raise TypeError(f"A field of {name} has the wrong type")
                 return kind(**values)
         raise TypeError("An object of no known kind")
@@ -177,6 +178,10 @@ def _class_of(home: str, name: str) -> tuple[type, dict[str, Any]]:
 
 
 def _fits(value: Any, hint: Any) -> bool:
+    if type(value) is hint:
+        return True
+    if hint in _NUMBERS_HINTS:
+        return _are_numbers(value) or (value is None and hint != ArrayLike)
     origin, inner = get_origin(hint) or hint, get_args(hint)
     if origin in (Union, UnionType):
         return any(_fits(value, own) for own in inner)
@@ -185,9 +190,25 @@ def _fits(value: Any, hint: Any) -> bool:
     if origin is Any or getattr(origin, "_is_protocol", False):
         return True
     if origin is float:
-        return isinstance(value, int | float)
+        return isinstance(value, int | float | np.integer | np.floating)
+    if origin is Sequence:
+        return _is_row(value) and all(_fits(own, inner[0]) for own in value)
+    if origin is tuple and inner and set(inner) == {float}:  # limits, which may be an array
+        return _is_row(value) and len(value) == len(inner) and all(_fits(o, float) for o in value)
     if not isinstance(value, origin):
         return False
     if origin is Mapping:
-        return all(_fits(own, inner[1]) for own in value.values())
+        return all(_fits(key, inner[0]) and _fits(own, inner[1]) for key, own in value.items())
     return inner[1:] != (...,) or all(_fits(own, inner[0]) for own in value)
+
+
+def _is_row(value: Any) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def _are_numbers(value: Any) -> bool:
+    """Among objects, None is a missing number."""
+    array = np.asarray(value)  # a ValueError if it is ragged
+    if array.dtype.kind != "O":
+        return array.dtype.kind in "biuf"
+    return array.ndim > 0 and {*map(type, array.flat)} <= {int, float, bool, type(None)}

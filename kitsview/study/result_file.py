@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from kitsview.core.columns import Column
+from kitsview.core.figure_checks import is_drawable
 from kitsview.core.figures import Figure
 from kitsview.core.packing import Packing
 from kitsview.core.result import Result
@@ -24,7 +25,6 @@ _FILE = Packing(
         "core.page": ("Link", "Page", "Section"),
         "analyses.audit._findings": ("Finding",),
     },
-    checks_types=False,  # a mark's values may be any sort of sequence
 )
 _ARTEFACTS = ("page", "links", "findings", "printed", "offers")
 
@@ -54,6 +54,8 @@ def unpack_result(packed: bytes) -> Result:
     _require(result.tables.values(), pd.DataFrame)
     _require(result.columns.values(), Column)
     _require(result.figures, Figure)
+    if not all(map(is_drawable, result.figures)):
+        raise ValueError("The parts of a figure do not fit each other")
     return result
 
 
