@@ -7,13 +7,15 @@ change only in a kernel's own file, so a kernel calls no kernel of another file.
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding
 from numba.core import event
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.runtime import rtsys
+from numba.core.runtime import _nrt_python
 from numba.extending import intrinsic
 
 from kitsview.core import compiling
@@ -40,6 +42,16 @@ class _CompileListener(event.Listener):
 event.register("numba:compile", _CompileListener())
 
 
+@cache
+def _declare_runtime() -> None:
+    """The half of numba's `rtsys.initialize` that a compiled kernel needs.
+
+    The other half compiles code of which each kernel has its own copy, and costs 20 MB.
+    """
+    for name, address in _nrt_python.c_helpers.items():
+        binding.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
+
+
 class _LeanCache(FunctionCache):
     """Loads a compiled kernel without first importing the whole compiler.
 
@@ -47,7 +59,7 @@ class _LeanCache(FunctionCache):
     """
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
+        _declare_runtime()
         with self._guard_against_spurious_io_errors():
             own = self._load_overload(sig, target_context)
             return own or self._load_shipped(sig, target_context)
