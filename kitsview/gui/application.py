@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from kitsview.core.errors import reading
-from kitsview.gui import settings
+from kitsview.gui import heap, settings
 from kitsview.gui.desktop import HandedFiles
 from kitsview.gui.main_window import MainWindow
 from kitsview.gui.study.last_open import LastOpen
@@ -18,6 +18,7 @@ from kitsview.gui.study.notices import StudyNotices
 from kitsview.gui.widgets import save_picture
 
 _TICK_MS = 250
+_REST_MS = 1000
 _COLLECTIONS_PER_FULL = 100
 
 
@@ -105,6 +106,9 @@ def _keep_responsive(window: MainWindow) -> None:
     collector = QTimer(window, interval=_TICK_MS)
     collector.timeout.connect(_collect_garbage)
     collector.start()
+    rest = QTimer(window, interval=_REST_MS, singleShot=True)
+    rest.timeout.connect(heap.release_free_pages)
+    window.jobs.changed.connect(lambda: rest.start() if window.jobs.idle else rest.stop())
 
 
 def _collect_garbage() -> None:

@@ -39,6 +39,10 @@ class Job:
     def __post_init__(self) -> None:
         self.context = LocalContext(self._note_progress, self.on_figure)
 
+    def let_go(self) -> None:
+        """Its context refers back to it, so it lingers until a collection. A CT must not."""
+        self.work, self.done, self.failed, self.cancelled = lambda _: None, None, None, None
+
     def _note_progress(self, fraction: float, message: str) -> None:
         self.fraction, self.message = fraction, message
 
@@ -104,6 +108,7 @@ class Jobs(QObject):
 
         job = Job(lane, title, work, done, failed, cancelled, pass_on if interim else None)
         job.gives_way = gives_way or not title
+        self._stop_waiting(lane)
         self._waiting[lane] = job
         self._advance(lane)
 
@@ -144,15 +149,16 @@ class Jobs(QObject):
         return True
 
     def drop(self, lane: str) -> None:
-        self._waiting.pop(lane, None)
+        self._stop_waiting(lane)
         if job := self._running.get(lane):
             job.context.cancel()
         self.changed.emit()
 
     def cancel(self, job: Job) -> None:
+        cancelled = job.cancelled
         self.drop(job.lane)
-        if job.cancelled:
-            job.cancelled()
+        if cancelled:
+            cancelled()
 
     def finish(self, lane: str, wait_seconds: float = 10.0) -> None:
         """Wait for the lane's jobs and take their results, as the window is about to close."""
@@ -168,6 +174,10 @@ class Jobs(QObject):
         for job in self._running.values():
             if job.thread:
                 job.thread.join(end - time.monotonic())
+
+    def _stop_waiting(self, lane: str) -> None:
+        if job := self._waiting.pop(lane, None):
+            job.let_go()
 
     def _advance(self, lane: str) -> None:
         if lane not in self._running and (job := self._waiting.pop(lane, None)):
@@ -205,4 +215,5 @@ class Jobs(QObject):
             elif job.done:
                 job.done(outcome)
         finally:
+            job.let_go()
             self._advance(job.lane)

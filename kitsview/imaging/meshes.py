@@ -47,7 +47,8 @@ def mesh_of(region: Region, progress: Progress = no_progress) -> Mesh:
     for passes in (_GENTLE_PASSES, round(min(max(2 * terrace_width**2, 10), _MOST_PASSES))):
         progress(0.5)
         points = np.clip(_smoothed(points, triangles, passes), rough - 0.5, rough + 0.5)
-    vertices = grid.to_world(points + frame.low).astype(np.float32)
+    parts = np.array_split(points, 8)  # the sums are in float64
+    vertices = np.concatenate([grid.to_world(own + frame.low).astype(np.float32) for own in parts])
     if np.linalg.det(grid.steps) < 0:
         triangles = np.ascontiguousarray(triangles[:, ::-1])
     normals = _blurred(_area_vectors(vertices, triangles), triangles, 2 * _GENTLE_PASSES)
@@ -57,7 +58,7 @@ def mesh_of(region: Region, progress: Progress = no_progress) -> Mesh:
 def _march(frame: Frame, voxels: Words) -> tuple[Points, Triangles]:
     """A block owns the vertices on the three edges that end at its last voxel."""
     blocks = Surface.mesh_blocks(frame, voxels)
-    marked = np.bitwise_count(blocks.words).astype(np.int64)
+    marked = np.bitwise_count(blocks.words)
     if marked.sum() > MAX_SURFACE_BLOCKS:
         raise InputError(
             f"A label's surface crosses more than {MAX_SURFACE_BLOCKS:,} voxels.",
@@ -65,10 +66,7 @@ def _march(frame: Frame, voxels: Words) -> tuple[Points, Triangles]:
         )
     codes = blocks.block_codes(voxels)
     is_cut = np.column_stack([(codes >> 7 ^ codes >> (7 ^ bit)) & 1 for bit in AXIS_BITS]) > 0
-    owner, axis = np.nonzero(is_cut)
-    last_voxels = np.unravel_index(blocks.bits[owner], frame.size, order="F")
-    points = np.column_stack(last_voxels).astype(np.float32)
-    points[np.arange(len(axis)), axis] -= 0.5
+    points = _cut_points(blocks, is_cut)
 
     strides = np.array([1, 64 * frame.row_words, 64 * frame.slab_words])
     to_owner = np.array([[not corner & bit for bit in AXIS_BITS] for corner in range(8)]) @ strides
@@ -78,8 +76,8 @@ def _march(frame: Frame, voxels: Words) -> tuple[Points, Triangles]:
         blocks.bits,
         codes,
         blocks.words,
-        marked.cumsum() - marked,
-        is_cut.cumsum() - 1,
+        marked.cumsum(dtype=np.int32) - marked,
+        is_cut.cumsum(dtype=np.int32) - 1,
         to_owner,
         table,
         counts,
@@ -88,15 +86,24 @@ def _march(frame: Frame, voxels: Words) -> tuple[Points, Triangles]:
     return points, triangles
 
 
+def _cut_points(blocks: Surface, is_cut: NDArray[np.bool_]) -> Points:
+    owner, axis = np.nonzero(is_cut)
+    last_voxels = np.unravel_index(blocks.bits[owner], blocks.frame.size, order="F")
+    points = np.stack(last_voxels, axis=1, dtype=np.float32)
+    points[np.arange(len(axis)), axis] -= 0.5
+    return points
+
+
 def _smoothed(points: Points, triangles: Triangles, passes: int) -> Points:
     """Blur, and add back the blurred loss. What would collapse, as a speck does, stays put."""
     blurred = _blurred(points, triangles, passes)
-    restored = blurred + _blurred(points - blurred, triangles, passes)
     before, after = (_lengths(_area_vectors(shape, triangles)) for shape in (points, blurred))
     areas = _blurred(np.hstack([before, after, after]), triangles, _GENTLE_PASSES)
     kept = areas[:, 1:2] / (areas[:, :1] + np.float32(1e-20))
     share = np.clip((kept - 0.55) / 0.2, 0, 1).astype(np.float32)
-    return points + share * (restored - points)
+    del before, after, areas, kept  # a kidney's come to several megabytes
+    blurred += _blurred(points - blurred, triangles, passes)
+    return points + share * (blurred - points)
 
 
 def _lengths(vectors: Points) -> Points:
@@ -168,8 +175,8 @@ def _connect(
     bits: Indices,
     codes: NDArray[np.uint8],
     words: Words,
-    blocks_before: Indices,
-    vertex_of: Indices,
+    blocks_before: NDArray[np.int32],
+    vertex_of: NDArray[np.int32],
     to_owner: Indices,
     table: Indices,
     counts: Indices,
