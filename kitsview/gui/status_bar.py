@@ -1,7 +1,8 @@
 """The readout at the left; the running job, with Cancel, at the right."""
 
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar
+from PySide6.QtCore import QSize, Qt, QTimer
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar, QWidget
 
 from kitsview.core.compiling import or_compiling
 from kitsview.gui.jobs import Jobs
@@ -10,15 +11,38 @@ from kitsview.gui.widgets import button, having, holding, label, row, tip
 _REFRESH_MS = 120
 """Also how long a job must last to be shown, which keeps a slider from flickering."""
 _NEWS_MS = 5000
+_WIDTH_STEP = 48
+
+
+class _Readout(QWidget):
+    """A label in a layout would have the whole window laid out again at every slice."""
+
+    def __init__(self) -> None:
+        super().__init__(minimumWidth=1)
+        self._label, self._width = label(), 0
+        self._label.setParent(self)
+        self._label.setContentsMargins(6, 0, 0, 0)
+        self.text = self._label.text
+
+    def setText(self, text: str) -> None:
+        self._label.setText(text)
+        needed = self._label.sizeHint().width()
+        if not needed <= self._width <= needed + 2 * _WIDTH_STEP:
+            self._width = needed + _WIDTH_STEP
+            self.updateGeometry()
+
+    def sizeHint(self) -> QSize:
+        return QSize(self._width, self._label.sizeHint().height())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._label.resize(event.size())
 
 
 class StatusBar(QStatusBar):
     def __init__(self, jobs: Jobs) -> None:
         super().__init__(sizeGripEnabled=False)
         self._jobs = jobs
-        self.readout = label()
-        self.readout.setContentsMargins(6, 0, 0, 0)
-        self.readout.setMinimumWidth(1)
+        self.readout = _Readout()
         self.news = label(role="muted")
         self.news.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.news.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)

@@ -1,5 +1,6 @@
 """A set of voxels, held as runs along the first array axis."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -58,17 +59,18 @@ class Region:
 
     def section(self, axis: int, index: int) -> "Region":
         """The part that lies in one slice."""
-        if axis:
-            return Region(self.grid, self.runs.compress(self.runs[:, axis + 1] == index, axis=0))
+        if axis == 2:
+            first, end = (bisect_left(self.runs[:, 3], k) for k in (index, index + 1))
+            return Region(self.grid, self.runs[first:end].copy())
+        if axis == 1:
+            return Region(self.grid, self.runs.compress(self.runs[:, 2] == index, axis=0))
         runs = self.runs.compress((self.runs[:, 0] <= index) & (index < self.runs[:, 1]), axis=0)
         runs[:, :2] = index, index + 1
         return Region(self.grid, runs)
 
     def contains(self, index: Sequence[int] | NDArray[np.int64]) -> bool:
-        start, stop, j, k = self.runs.T
-        return bool(
-            ((k == index[2]) & (j == index[1]) & (start <= index[0]) & (index[0] < stop)).any()
-        )
+        start, stop, j, _ = self.section(2, index[2]).runs.T
+        return bool(((j == index[1]) & (start <= index[0]) & (index[0] < stop)).any())
 
     def nearest_voxel(self, position: ArrayLike) -> NDArray[np.int64]:
         """The index of the region's voxel that is closest to a point in RAS mm."""
@@ -94,4 +96,5 @@ class Region:
 
 def enclosing_box(*regions: Region) -> Box:
     boxes = [region.box for region in regions if region.voxels] or [regions[0].box]
-    return np.min([low for low, _ in boxes], axis=0), np.max([high for _, high in boxes], axis=0)
+    corners = np.array(boxes)
+    return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from kitsview.cohort.drafts import Draft, DraftKey, fingerprint
+from kitsview.cohort.drafts import Draft, DraftKey
 from kitsview.core.errors import InputError
 from kitsview.imaging.mask import Mask
 from kitsview.study.edit_history import History
@@ -51,12 +51,11 @@ class OpenCase:
 
     @classmethod
     def of(cls, origin: str, loaded: LoadedCase) -> "OpenCase":
-        case, source = loaded.case, loaded.mask or loaded.image
-        assert source
+        case = loaded.case
         assert loaded.grid
         key = DraftKey(origin, case.id, next(iter(case.masks), ""))
         original = loaded.original or Mask(loaded.grid, {}, case.labels)
-        return cls(key, loaded.mask, original, fingerprint(source), loaded.uncorrected or original)
+        return cls(key, loaded.mask, original, loaded.basis, loaded.uncorrected or original)
 
     def fits(self, basis: str, edited: Mask) -> bool:
         return basis == self.basis and edited.grid.same_as(self.original.grid)

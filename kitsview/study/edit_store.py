@@ -78,7 +78,7 @@ class DraftStore:
         with self._turn:
             pending = dict(self._pending)
         with suppress(OSError):
-            paths = set(self.folder.glob(f"{prefix}*.draft"))
+            paths = {path for path in self.folder.iterdir() if path.name.startswith(prefix)}
         paths |= {path for path in pending if path.name.startswith(prefix)}
         paths -= {path for path, draft in pending.items() if draft is None}
         return [self._entry(path) for path in sorted(paths) if _NAME.fullmatch(path.name)]

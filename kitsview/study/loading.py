@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kitsview.cohort.case import Case
+from kitsview.cohort.drafts import fingerprint
 from kitsview.core.context import Context, no_progress
 from kitsview.core.errors import InputError
 from kitsview.imaging.formats import PICTURE_SUFFIXES
@@ -33,6 +34,8 @@ class LoadedCase:
     """The mask as it was read, on the image's grid."""
     uncorrected: Mask | None = None
     """Where that is a correction: its source, on the same grid. It is empty for a bare CT."""
+    basis: str = ""
+    """The fingerprint of the mask as it was read, or of a bare CT. A draft must have the same."""
     labels: list[dict[str, Any]] = field(default_factory=list)
     lesions: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -79,6 +82,8 @@ def load_case(case: Case, context: Context) -> LoadedCase:
     if loaded.mask and loaded.image:
         _match_to_image(loaded, loaded.mask, loaded.image.grid)
     loaded.original = loaded.shown_mask
+    if source := loaded.mask or loaded.image:
+        loaded.basis = fingerprint(source)
     if case.is_corrected and loaded.grid:
         loaded.uncorrected = _uncorrected(loaded, loaded.grid)
     if loaded.image and not _may_be_ct(loaded.image):

@@ -124,6 +124,7 @@ class ViewControls(QToolBar):
         self._case.setText(
             self.fontMetrics().elidedText(self._scene.title, Qt.TextElideMode.ElideMiddle, 130)
         )
+        self._case.setFixedSize(self._case.sizeHint())  # or each case lays the window out again
         self._offer(self.phase, case.images if case and loaded and loaded.image else {})
         self.list_masks()
 

@@ -46,6 +46,7 @@ class SlicePainter:
         for plane in PLANES if (grid := loaded.grid) else ():
             assert grid
             made = loaded.prepared[plane] = cls(slicing_of(grid, plane))
+            _ = made.slicing.pixel_steps, made.slicing.tilt_degrees
             index = round(grid.to_index(loaded.focus)[made.slicing.axis])
             if loaded.image and 0 <= index < grid.shape[made.slicing.axis]:
                 made._grey_image(loaded.image, look, index)
@@ -132,15 +133,17 @@ class SlicePainter:
         if section is None:
             return None
         pixels, origin = section
-        edges = np.ascontiguousarray(outline(pixels) + np.tile(origin, 2), np.float64)
+        edges = np.ascontiguousarray(outline(pixels) + np.concatenate([origin, origin]))
         return _Overlay(QPointF(*origin), _image(pixels, QImage.Format.Format_Indexed8), edges)
 
 
 def grey_image(values: NDArray[Any], width: float, level: float) -> QImage:
-    scaled = values.astype(np.float32, order="K")
+    scaled = values.copy("K").astype(np.float32, copy=False)  # a plain copy gathers twice as fast
     scaled *= 255 / width
     scaled += 0.5 - (level / width - 0.5) * 255
-    np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)  # these also turn NaN black
+    scaled.clip(0, 255, out=scaled)
+    if values.dtype.kind == "f":
+        scaled[np.isnan(scaled)] = 0
     grey = np.ascontiguousarray(scaled.astype(np.uint8))
     rows, columns = grey.shape
     image = QImage(grey.data, columns, rows, columns, QImage.Format.Format_Grayscale8)

@@ -22,7 +22,7 @@ from kitsview.gui.viewer.painting import SlicePainter, screen_pen
 from kitsview.gui.viewer.planes import AXIAL, Plane, Slicing, slicing_of
 from kitsview.gui.viewer.scene import Display, Scene
 from kitsview.gui.viewer.tool import Tool
-from kitsview.imaging.grid import box_corners
+from kitsview.imaging.mask import Mask
 from kitsview.imaging.region import enclosing_box
 
 _CONTEXT_MM = 60
@@ -57,7 +57,7 @@ class PlaneView(QWidget):
         self._drag_start = self._drag_last = QPointF()
         self._backdrop = QPixmap()
         self._backdrop_key: tuple[object, ...] = ()
-        self._sectioned: tuple[object, ...] = ()
+        self._backdrop_mask: Mask | None = None
         self._dragging: Tool | None = None
         self._wheel_rest = 0
         self.setMinimumSize(90, 90)
@@ -83,7 +83,8 @@ class PlaneView(QWidget):
 
     @property
     def pixels_per_mm(self) -> float:
-        return self._zoom * float(min(np.array([self.width(), self.height()]) / self._span))
+        across, down = self._span.tolist()
+        return self._zoom * min(self.width() / across, self.height() / down)
 
     def to_screen(self, index: ArrayLike) -> QPointF:
         return self._transform().map(QPointF(*self.slicing.flatten(index)))
@@ -101,9 +102,8 @@ class PlaneView(QWidget):
             margin = _CONTEXT_MM / np.array(grid.spacing) / (1 if self.scene.image else 3)
             mask_low, mask_high = enclosing_box(*mask.regions.values())
             low, high = np.maximum(mask_low - margin, low), np.minimum(mask_high + margin, high)
-        low[self.slicing.axis], high[self.slicing.axis] = self.slice_index, self.slice_index + 1
-        corners = self.slicing.flatten(box_corners(low, high))
-        self._centre, self._span, self._zoom = corners.mean(axis=0), np.ptp(corners, axis=0), 1.0
+        self._centre, self._span = self.slicing.framing((low, high), self.slice_index)
+        self._zoom = 1.0
         self.moved.emit()
 
     def zoom_by(self, factor: float, about: QPointF) -> None:
@@ -228,7 +228,7 @@ class PlaneView(QWidget):
         self.update()
 
     def _take_scene(self) -> None:
-        self._dragging, self._backdrop_key, self._sectioned = None, (), ()
+        self._dragging, self._backdrop_key, self._backdrop_mask = None, (), None
         grid = self.scene.grid
         self._painter = None
         if grid:
@@ -242,9 +242,9 @@ class PlaneView(QWidget):
             self._centre = self.slicing.flatten(self.scene.cursor)
 
     def _transform(self) -> QTransform:
-        scale = self.pixels_per_mm
-        x, y = np.array([self.width(), self.height()]) / 2 - self._centre * scale
-        return QTransform(scale, 0, 0, scale, x, y)
+        scale, (x, y) = self.pixels_per_mm, self._centre.tolist()
+        left, top = self.width() / 2 - x * scale, self.height() / 2 - y * scale
+        return QTransform(scale, 0, 0, scale, left, top)
 
     def _flat_at(self, point: QPointF) -> NDArray[np.float64]:
         flat = self._transform().inverted()[0].map(point)
@@ -281,9 +281,12 @@ class PlaneView(QWidget):
         """The slice with its captions, kept while only the crosshair or a tool moves over it."""
         assert self._painter
         scene, look, transform = self.scene, self.display.look, self._transform()
-        layers = (scene.image, self._mask_on_slice(), scene.changed_region, scene.value_map)
-        key = (*layers, scene.sketch, look, self.slice_index, transform, self.size(), pixel_ratio)
-        if key != self._backdrop_key:
+        layers = (scene.image, scene.changed_region, scene.value_map, scene.sketch)
+        key = (*layers, look, self.slice_index, transform, self.size(), pixel_ratio)
+        drawn, self._backdrop_mask = self._backdrop_mask, scene.mask
+        if key != self._backdrop_key or (
+            drawn is not scene.mask and self._on_slice(drawn) != self._on_slice(scene.mask)
+        ):
             self._backdrop_key, self._backdrop = key, QPixmap(self.size() * pixel_ratio)
             self._backdrop.setDevicePixelRatio(pixel_ratio)
             self._backdrop.fill(Qt.GlobalColor.black)
@@ -295,16 +298,14 @@ class PlaneView(QWidget):
                 self._paint_captions(painter)
         return self._backdrop
 
-    def _mask_on_slice(self) -> object:
+    def _on_slice(self, mask: Mask | None) -> object:
         """Equal for two masks that look the same here, as most strokes leave two of the views."""
-        mask, index = self.scene.mask, self.slice_index
-        if mask and self._sectioned[:2] != (mask, index):
-            sections = {
-                n: r.section(self.slicing.axis, index).runs.tobytes()
-                for n, r in mask.regions.items()
-            }
-            self._sectioned = mask, index, (mask.labels, sections)
-        return mask and self._sectioned[2]
+        if not mask:
+            return None
+        place = self.slicing.axis, self.slice_index
+        return mask.labels, {
+            n: own.section(*place).runs.tobytes() for n, own in mask.regions.items()
+        }
 
     def _paint_captions(self, painter: QPainter) -> None:
         slicing, area, slab_mm = self.slicing, QRectF(self.rect()), self.display.look.slab_mm

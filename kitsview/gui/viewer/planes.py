@@ -65,7 +65,7 @@ class Slicing:
         downward = np.cross(self.normal, rightward)
         return np.array([rightward, downward * np.sign(downward @ self.plane.downward)])
 
-    @property
+    @cached_property
     def tilt_degrees(self) -> float:
         return float(np.degrees(np.arccos(min(self.normal[self.plane.normal], 1))))
 
@@ -91,6 +91,13 @@ class Slicing:
             self.pixel_steps, np.subtract(flat, self.flatten(index))
         )
         return index
+
+    def framing(self, box: tuple[ArrayLike, ArrayLike], slice_index: int) -> tuple[Floats, Floats]:
+        """The flat centre and size of a box's part of a slice."""
+        low, high = (np.array(corner, float) for corner in box)
+        low[self.axis], high[self.axis] = slice_index, slice_index + 1
+        sides = np.abs(self.basis @ self.grid.steps) @ (high - low)
+        return self.flatten((low + high - 1) / 2), sides
 
     def pixels(self, array: NDArray[Any], slice_index: int) -> NDArray[Any]:
         """A view of one slice, as rows and columns."""
