@@ -15,8 +15,8 @@ from kitsview.imaging.surfaces import Surface, frame_for
 
 Floats = NDArray[np.float64]
 
-_WORTH_A_THREAD = 3000
-"""Border voxels from which the two directions are searched side by side."""
+_WORTH_A_THREAD = 1000
+"""Runs of the reference from which the two directions are searched side by side."""
 _SECOND_THREAD = ThreadPoolExecutor(1)
 
 
@@ -134,7 +134,7 @@ class Agreement:
         if not self._both_present:
             return [np.array([np.nan if self.reference.voxels or self.test.voxels else 0.0])] * 2
         reference, test = self._borders
-        if len(reference.bits) < _WORTH_A_THREAD:
+        if len(self.reference.runs) < _WORTH_A_THREAD:
             return [reference.distances_to(test), test.distances_to(reference)]
         back = _SECOND_THREAD.submit(test.distances_to, reference)
         there = reference.distances_to(test)
@@ -142,11 +142,10 @@ class Agreement:
 
 
 def _percentile_95(values: Floats) -> float:
-    """As numpy.percentile, which is several times slower on so many ties."""
+    """As numpy.percentile. On so many ties its partition takes longer than a whole sort."""
     position = 0.95 * (len(values) - 1)
-    top = np.partition(values, int(position))[int(position) :]
-    above = top[1:].min() if len(top) > 1 else top[0]
-    return float(top[0] + position % 1 * (above - top[0]))
+    around = np.sort(values)[int(position) : int(position) + 2]
+    return float(around[0] + position % 1 * (around[-1] - around[0]))
 
 
 def _most_central(points: Floats) -> Floats:

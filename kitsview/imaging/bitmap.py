@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kitsview.core.jit import kernel, trailing_zeros
+from kitsview.core.jit import count_ones, kernel, trailing_zeros
 from kitsview.imaging.grid import Grid
 from kitsview.imaging.region import Box, Region, Runs, enclosing_box
 
@@ -65,8 +65,12 @@ class Frame:
         return points
 
 
+@kernel
 def count_bits(words: Words) -> int:
-    return int(np.bitwise_count(words).sum(dtype=np.int64))
+    count = 0
+    for n in range(len(words)):
+        count += count_ones(words[n])
+    return count
 
 
 def bit_positions(words: Words) -> NDArray[np.int64]:
