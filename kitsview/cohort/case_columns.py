@@ -11,6 +11,7 @@ import pandas as pd
 
 from kitsview.cohort.measurement_cache import CaseShapes
 from kitsview.core.columns import Column, Dictionary, shipped_dictionary, within_a_phrase
+from kitsview.core.wide_tables import Fields
 from kitsview.imaging.grid import Grid
 from kitsview.imaging.labels import Label
 from kitsview.imaging.structures import KINDS, likely_kind
@@ -44,7 +45,7 @@ class _Source:
     """From the label's row, not that of its largest lesion."""
 
 
-def case_columns(by_case: Mapping[str, CaseShapes]) -> tuple[pd.DataFrame, Dictionary]:
+def case_columns(by_case: Mapping[str, CaseShapes]) -> tuple[Fields, Dictionary]:
     """Kidneys are described whole. Any other label is described by its largest lesion."""
     names = dict.fromkeys(row["region"] for shapes in by_case.values() for row in shapes.labels)
     keys = {name: Label(name).key for name in names}
@@ -77,7 +78,7 @@ def case_columns(by_case: Mapping[str, CaseShapes]) -> tuple[pd.DataFrame, Dicti
         dictionary[name] = Column(
             label, "mm", role="acquisition", known="before surgery", description=about
         )
-    return pd.DataFrame(values), dictionary
+    return values, dictionary
 
 
 def _surely_absent(key: str, cases: Sequence[Mapping[str, Row]]) -> list[bool]:

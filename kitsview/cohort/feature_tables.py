@@ -14,9 +14,11 @@ from kitsview.cohort.feature_cache import RegionFeatures
 from kitsview.cohort.kept_features import SETTINGS_FIELD
 from kitsview.core.columns import Column, Dictionary, shipped_dictionary, within_a_phrase
 from kitsview.core.version import __version__
+from kitsview.core.wide_tables import Fields, wide_table
 from kitsview.imaging.labels import Label
 from kitsview.imaging.radiomics.dictionary import feature_dictionary
 from kitsview.imaging.radiomics.preset import Preset
+from kitsview.imaging.radiomics.settings import Settings
 
 SETTINGS_COLUMNS: Dictionary = {
     SETTINGS_FIELD: Column(
@@ -38,14 +40,19 @@ _PHASE_FIELDS = (
 
 def describe_features(names: Iterable[str], preset: Preset) -> dict[str, Column]:
     """In a fixed order: IBSI's, the kidney's, and then the phases'."""
+    return dict(_described(tuple(names), preset.settings))
+
+
+@lru_cache(maxsize=16)
+def _described(names: tuple[str, ...], settings: Settings) -> Dictionary:
     wanted = dict.fromkeys(names)
-    known = {**feature_dictionary(preset.settings), **shipped_dictionary("kidney_features")}
+    known = {**feature_dictionary(settings), **shipped_dictionary("kidney_features")}
     entries = {name: entry for name, entry in known.items() if name in wanted}
     return entries | {name: _phase_entry(name) for name in wanted if name not in entries}
 
 
 def beside(
-    shapes: pd.DataFrame, by_case: Mapping[str, CaseFeatures], preset: Preset
+    shapes: Fields, by_case: Mapping[str, CaseFeatures], preset: Preset
 ) -> tuple[pd.DataFrame, Dictionary]:
     """The `measurements` or `lesions` table, with a field for each feature."""
     rows = []
@@ -56,15 +63,14 @@ def beside(
         part = (row["label"], row["rank"]) if "rank" in row else whole_of(row)
         largest = regions.get(part if "rank" in row else (row["label"], 1))
         rows.append(_values(regions.get(part), largest))
-    entries = describe_features(itertools.chain(*rows), preset)
-    blocks = [shapes, _ids(preset, shapes.index), _block(rows, entries, entries, shapes.index)]
-    return pd.concat(blocks, axis="columns"), entries
+    entries = _described(_tags_of(rows), preset.settings)
+    return _table(shapes, preset, entries, _block(rows, entries)), entries
 
 
-def case_columns(
-    by_case: Mapping[str, CaseFeatures], preset: Preset, scope: Scope
+def beside_cases(
+    shapes: Fields, by_case: Mapping[str, CaseFeatures], preset: Preset, scope: Scope
 ) -> tuple[pd.DataFrame, Dictionary]:
-    """One row per case, indexed by its id, with columns such as `tumor_stat_mean`."""
+    """The `cases` table, with columns such as `tumor_stat_mean`."""
     by_label: dict[str, dict[str, dict[str, float]]] = {}
     titles = {}
     for case, own in by_case.items():
@@ -72,15 +78,23 @@ def case_columns(
             region, label = own.regions.get(part), Label(name)
             by_label.setdefault(label.key, {})[case] = _values(region, region)
             titles[label.key] = label.title
-    index = pd.Index(list(by_case), name="case", dtype=object)
-    blocks = [_ids(preset, index)]
-    dictionary = {SETTINGS_FIELD: SETTINGS_COLUMNS[SETTINGS_FIELD]}
+    cases, entries = shapes["case"].tolist(), {}
+    blocks = [np.empty((len(cases), 0))]
     for key, rows in by_label.items():
-        tags = tuple(describe_features(itertools.chain(*rows.values()), preset))
-        entries = _column_entries(key, titles[key], tags, preset)
-        blocks.append(_block([rows.get(case, {}) for case in by_case], tags, entries, index))
-        dictionary |= entries
-    return pd.concat(blocks, axis="columns"), dictionary
+        tags = tuple(_described(_tags_of(rows.values()), preset.settings))
+        entries |= _column_entries(key, titles[key], tags, preset)
+        blocks.append(_block([rows.get(case, {}) for case in cases], tags))
+    table = _table(shapes, preset, entries, np.concatenate(blocks, axis=1))
+    return table, {SETTINGS_FIELD: SETTINGS_COLUMNS[SETTINGS_FIELD], **entries}
+
+
+def case_columns(
+    by_case: Mapping[str, CaseFeatures], preset: Preset, scope: Scope
+) -> tuple[pd.DataFrame, Dictionary]:
+    """Those columns alone, indexed by case."""
+    ids = {"case": np.array(list(by_case), object)}
+    table, dictionary = beside_cases(ids, by_case, preset, scope)
+    return table.iloc[:, 1:].set_axis(pd.Index(ids["case"], object, name="case")), dictionary
 
 
 @lru_cache(maxsize=16)
@@ -101,16 +115,23 @@ def _column_entries(
     }
 
 
-def _block(
-    rows: list[dict[str, float]], tags: Collection[str], names: Iterable[str], index: pd.Index
+def _tags_of(rows: Iterable[dict[str, float]]) -> tuple[str, ...]:
+    every: dict[str, float] = {}
+    for row in rows:
+        every |= row
+    return tuple(every)
+
+
+def _block(rows: list[dict[str, float]], tags: Collection[str]) -> np.ndarray:
+    values = np.array([list(map(row.get, tags, itertools.repeat(np.nan))) for row in rows], float)
+    return values.reshape(len(rows), len(tags))
+
+
+def _table(
+    shapes: Fields, preset: Preset, names: Iterable[str], values: np.ndarray
 ) -> pd.DataFrame:
-    """Through one array, since pandas would spend longer on the columns than the features took."""
-    values = np.array([[row.get(tag, np.nan) for tag in tags] for row in rows], float)
-    return pd.DataFrame(values.reshape(len(rows), len(tags)), index, list(names))
-
-
-def _ids(preset: Preset, index: pd.Index) -> pd.DataFrame:
-    return pd.DataFrame(np.full((len(index), 1), preset.id, object), index, [SETTINGS_FIELD])
+    ids = np.full(len(values), preset.id, object)
+    return wide_table({**shapes, SETTINGS_FIELD: ids}, list(names), values)
 
 
 def settings_table(*presets: Preset) -> pd.DataFrame:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from kitsview.cohort import measurement_cache
@@ -18,6 +18,7 @@ from kitsview.core.columns import Dictionary, count_of, shipped_dictionary
 from kitsview.core.context import Context, Progress
 from kitsview.core.errors import InputError
 from kitsview.core.portable import Errand
+from kitsview.core.wide_tables import Fields, wide_table
 from kitsview.imaging import formats
 
 
@@ -39,22 +40,26 @@ class Measurements:
             {case: files for case, files in self.files.items() if case in ids},
         )
 
+    def fields(self, labels: Collection[int] = ()) -> dict[str, Fields]:
+        """Of the three tables. Those with a row for a label or a lesion may keep to `labels`."""
+        return {
+            "measurements": _stack({c: own.labels for c, own in self.by_case.items()}, labels),
+            "lesions": _stack({c: own.lesions for c, own in self.by_case.items()}, labels),
+            "cases": self._columns[0],
+        }
+
     @cached_property
     def labels(self) -> pd.DataFrame:
-        return _stack({case: own.labels for case, own in self.by_case.items()}, SPACING_FIELDS)
+        return wide_table(_stack({case: own.labels for case, own in self.by_case.items()}))
 
     @cached_property
-    def lesions(self) -> pd.DataFrame:
-        return _stack({case: shapes.lesions for case, shapes in self.by_case.items()})
-
-    @cached_property
-    def _columns(self) -> tuple[pd.DataFrame, Dictionary]:
+    def _columns(self) -> tuple[Fields, Dictionary]:
         return case_columns(self.by_case)
 
-    @property
+    @cached_property
     def cases(self) -> pd.DataFrame:
         """One row per case: the columns that join the record."""
-        return self._columns[0]
+        return wide_table(self._columns[0])
 
     @property
     def dictionary(self) -> Dictionary:
@@ -129,8 +134,18 @@ def _measure(case: Case) -> CaseShapes:
     return shapes
 
 
-def _stack(rows_by_case: Mapping[str, list[dict]], without: Collection[str] = ()) -> pd.DataFrame:
-    rows = [{"case": case, **row} for case, own in rows_by_case.items() for row in own]
-    for row, name in product(rows, without):
-        row.pop(name, None)
-    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["case", "label", "region"])
+def _stack(rows_by_case: Mapping[str, list[dict]], labels: Collection[int] = ()) -> Fields:
+    rows = [
+        {"case": case, **row}
+        for case, own in rows_by_case.items()
+        for row in own
+        if not labels or row["label"] in labels
+    ]
+    first = rows[0] if rows else dict.fromkeys(("case", "label", "region"))
+    return {
+        name: np.array(
+            [row[name] for row in rows], None if isinstance(one, int | float) else object
+        )
+        for name, one in first.items()
+        if name not in SPACING_FIELDS
+    }

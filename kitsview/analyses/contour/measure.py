@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import pandas as pd
 from pydantic import Field, model_serializer
 
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, PresetChoice
@@ -13,6 +12,7 @@ from kitsview.core.columns import count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.core.result import Result
+from kitsview.core.wide_tables import wide_table
 
 if TYPE_CHECKING:
     from kitsview.imaging.radiomics.preset import Preset
@@ -133,20 +133,22 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     if not measured.by_case:
         none = InputError(f"{cohort.name} has no masks.", "Give a mask, or a folder that has some.")
         raise next(iter(measured.failures.values()), none)
-    tables = {"measurements": measured.labels, "lesions": measured.lesions, "cases": measured.cases}
     summary = f"Measured {count_of(len(measured.by_case), 'mask')}."
     if measured.failures:
-        tables["failures"] = failure_table(measured.failures)
         summary += f" {len(measured.failures)} could not be read."
     notes = [
         *measured.notes,
         "A label's maximum diameter is that of its largest lesion. The cases table describes "
         "kidneys whole and any other label by its largest lesion, with totals beside it.",
     ]
-    result = Result(summary, tables, measured.dictionary, notes=notes)
+    result = Result(summary, {}, measured.dictionary, notes=notes)
     if chosen:
         result.notes += chosen[1]
         _add_radiomics(result, cohort, measured, params, chosen[0], context)
+    else:
+        result.tables = {name: wide_table(own) for name, own in measured.fields().items()}
+        if measured.failures:
+            result.tables["failures"] = failure_table(measured.failures)
     return result
 
 
@@ -160,7 +162,7 @@ def _add_radiomics(
 ) -> None:
     from kitsview.cohort import extraction, feature_tables
 
-    present = measured.labels["label"].unique().tolist()
+    present = {row["label"] for own in measured.by_case.values() for row in own.labels}
     if absent := [label for label in params.labels or () if label not in present]:
         remedy = f"The labels are: {', '.join(map(str, sorted(present))) or 'none'}."
         raise InputError(f"No mask has label {absent[0]}.", remedy)
@@ -170,18 +172,14 @@ def _add_radiomics(
     if problems and not any(own.regions for own in by_case.values()):
         raise next(iter(problems.values()))
 
-    columns, entries = feature_tables.case_columns(by_case, preset, scope)
-    columns = columns.reindex(measured.cases["case"])
-    result.tables["cases"] = pd.concat(
-        [measured.cases, columns.reset_index(drop=True)], axis="columns"
-    )
+    shapes = measured.fields(scope.labels)
     features: dict[str, Any] = {}
     for name in ("measurements", "lesions"):
-        table = result.tables[name]
-        if scope.labels:
-            table = table[table["label"].isin(scope.labels)].reset_index(drop=True)
-        result.tables[name], own = feature_tables.beside(table, by_case, preset)
+        result.tables[name], own = feature_tables.beside(shapes[name], by_case, preset)
         features |= own
+    result.tables["cases"], entries = feature_tables.beside_cases(
+        shapes["cases"], by_case, preset, scope
+    )
     result.tables["settings"] = feature_tables.settings_table(preset)
     result.columns = {**result.columns, **entries, **features, **feature_tables.SETTINGS_COLUMNS}
     result.provenance["radiomics"] = {"id": preset.id, **preset.to_document()}
@@ -193,8 +191,9 @@ def _add_radiomics(
             "IBSI's features of a label take all its parts together; the kidney and phase features "
             "are its largest lesion's. --lesions sets how many parts get features of their own."
         )
+    if failures := {**measured.failures, **problems}:
+        result.tables["failures"] = failure_table(failures)
     if problems:
-        result.tables["failures"] = failure_table({**measured.failures, **problems})
         result.summary += f" Some are missing for {count_of(len(problems), 'case')}."
     if params.keep:
         cohort.features.keep(cohort, preset, scope.labels, by_case)
