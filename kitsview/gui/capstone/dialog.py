@@ -37,7 +37,7 @@ class CapstoneDialog(Dialog):
         self.fields: dict[str, Field] = {}
         usual, rare, columns = form(), form(), Columns(cohort)
         for name, own in self._parameters.items():
-            field = make_field(own, columns, own.default_for(cohort), self.fields)
+            field = make_field(own, columns, own.default_for(cohort), self.fields, self)
             field.widget.setToolTip(tip(own.help))
             field.widget.setAccessibleName(own.title)
             (rare if own.advanced else usual).addRow(own.title, field.widget)
