@@ -32,14 +32,14 @@ class Grid:
                 "Export the image again with its geometry.",
             )
 
-    @property
+    @cached_property
     def steps(self) -> NDArray[np.float64]:
         """Column n is the move, in RAS mm, of one step along array axis n."""
         return self.affine[:3, :3]
 
     @cached_property
     def spacing(self) -> tuple[float, ...]:
-        return tuple(np.linalg.norm(self.steps, axis=0).tolist())
+        return tuple(np.sqrt((self.steps * self.steps).sum(axis=0)).tolist())
 
     @cached_property
     def voxel_volume(self) -> float:
@@ -48,15 +48,21 @@ class Grid:
         return abs(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g))
 
     @cached_property
+    def inverse_steps(self) -> NDArray[np.floating]:
+        """Row n is the move along array axis n of one millimetre right, anterior and superior."""
+        return np.linalg.inv(self.steps)
+
+    @cached_property
     def is_sheared(self) -> bool:
-        directions = self.steps / self.spacing
-        return bool(np.abs(directions.T @ directions - np.eye(3)).max() > 1e-6)
+        (_, ij, ik), (_, _, jk), _ = (self.steps.T @ self.steps).tolist()
+        i, j, k = self.spacing
+        return bool(max(abs(ij) / (i * j), abs(ik) / (i * k), abs(jk) / (j * k)) > 1e-6)
 
     @cached_property
     def anatomical_axes(self) -> tuple[int, ...]:
         """The array axes that run closest to right, anterior and superior."""
-        closeness = np.abs(self.steps / self.spacing)
-        return max(itertools.permutations(range(3)), key=lambda a: closeness[(0, 1, 2), a].sum())
+        r, a, s = np.abs(self.steps / self.spacing).tolist()
+        return max(itertools.permutations(range(3)), key=lambda n: r[n[0]] + a[n[1]] + s[n[2]])
 
     @cached_property
     def _inverse(self) -> NDArray[np.floating]:
@@ -72,7 +78,7 @@ class Grid:
         """Whether the voxels coincide, allowing for the rounding of stored numbers."""
         if self.shape != other.shape:
             return False
-        if np.array_equal(self.affine, other.affine):
+        if self.affine.tolist() == other.affine.tolist():
             return True
         corners = box_corners((0, 0, 0), self.shape)
         drift = other.to_index(self.to_world(corners)) - corners

@@ -1,5 +1,6 @@
 """A label image, held as one region per label."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -90,7 +91,9 @@ class Mask:
 def _blocks(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
     if array.dtype.kind not in "biuf" or array.itemsize > 8:
         raise NotAMaskError(f"Its values are of type {array.dtype}.", "Give whole-number labels.")
-    slabs = max(1, _BLOCK_BYTES // array[:, :, 0].nbytes)
+    size = array[:, :, 0].nbytes
+    slabs = max(1, _BLOCK_BYTES // size)
+    slabs += -slabs % (8 // math.gcd(size, 8))  # so that each block starts on a 64-bit word
     for first in range(0, array.shape[2], slabs):
         yield array[:, :, first : first + slabs].ravel(order="F")
 

@@ -67,7 +67,7 @@ def _shape_fields(
     volumes = parts.voxels * grid.voxel_volume
     mesh_area, face_area, excess = surfaces.T
     axial = grid.anatomical_axes[2]
-    pixel_area = np.linalg.norm(np.linalg.inv(grid.steps)[axial]) * grid.voxel_volume
+    pixel_area = np.linalg.norm(grid.inverse_steps[axial]) * grid.voxel_volume
     slice_counts, begins = parts.slice_counts(axial)
     _, second, first = np.linalg.eigvalsh(parts.covariances).T
     second = np.where(second > first * 1e-12, second, 0)  # rounding would make a line look thick
@@ -92,5 +92,5 @@ def _shape_fields(
 
 
 def _rows(fields: dict[str, NDArray[Any]], chosen: NDArray[np.int64]) -> list[Row]:
-    columns = [values[chosen].tolist() for values in fields.values()]
+    columns = [values.take(chosen).tolist() for values in fields.values()]
     return [dict(zip(fields, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -11,6 +11,8 @@ from kitsview.imaging.region import Region, Runs
 
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Places = NDArray[np.uint64]
+"""Unsigned, so that a kernel need not test for an index from the end."""
 
 _NO_EDGE = 1 << 62
 
@@ -52,11 +54,12 @@ class Parts:
     @cached_property
     def _sums(self) -> tuple[Floats, Indices]:
         moments = np.zeros((self.count, 4, 4))
-        boxes = np.tile(np.array([[_NO_EDGE], [0]]), (self.count, 1, 3))
+        boxes = np.zeros((self.count, 2, 3), np.int64)
+        boxes[:, 0] = _NO_EDGE
         _sum_moments(self.region.runs, self.of_run, self.region.box[0], moments, boxes)
         return moments, boxes
 
-    @property
+    @cached_property
     def voxels(self) -> Indices:
         return self._sums[0][:, 3, 3].astype(np.int64)
 
@@ -80,73 +83,95 @@ class Parts:
     def slice_counts(self, axis: int) -> tuple[Indices, Indices]:
         """Voxels in each slice of each part's box, end to end, and where each part begins."""
         lengths = self.box_sides[:, axis]
-        begins = np.cumsum(lengths) - lengths
-        steps = np.zeros(lengths.sum() + 1, np.int64)
+        ends = lengths.cumsum()
+        begins, steps = ends - lengths, np.zeros(ends[-1] + 1, np.int64)
         _step_slices(self.region.runs, self.of_run, axis, begins - self._sums[1][:, 0, axis], steps)
-        return np.cumsum(steps[:-1]), begins
+        return steps[:-1].cumsum(), begins
 
     def sum_over_blocks(self, by_code: Floats) -> Floats:
         """Sum a row of `by_code` for each 2×2×2 block that touches a part; see `cubes`."""
         totals = np.zeros((self.count, by_code.shape[1]))
         first, width = _row_index(self.region)
-        edges = self.region.runs[:, :2].flatten()
-        _sweep_blocks(edges, first, width, self.of_run, by_code, np.empty((3, 4), np.int64), totals)
+        edges = np.empty((2, 2 * len(self.of_run) + len(first)), np.int64)
+        _sweep_blocks(self.region.runs, first, width, self.of_run, by_code, *edges, totals)
         return totals
 
 
-def _row_index(region: Region) -> tuple[Indices, int]:
+def _row_index(region: Region) -> tuple[Places, int]:
     """The first run of each row of the box, which has a margin of one row, and its width."""
     low, high = region.box
     width, depth = (high - low + 2)[1:].tolist()
-    rows = (region.runs[:, 3] - low[2] + 1) * width + region.runs[:, 2] - low[1] + 1
-    return np.bincount(rows + 1, minlength=width * depth + 1).cumsum(), width
+    first = np.zeros(width * depth + 1, np.uint64)
+    _index_rows(region.runs, low, width, first)
+    return first, width
 
 
 @kernel
-def _root(parent: Indices, run: int) -> int:
-    while parent[run] != run:
-        parent[run] = parent[parent[run]]
-        run = parent[run]
-    return run
+def _index_rows(runs: Runs, low: Indices, width: int, first: Places) -> None:
+    for n in range(len(runs)):
+        first[np.uint64((runs[n, 3] - low[2] + 1) * width + runs[n, 2] - low[1] + 2)] = n + 1
+    reached = np.uint64(0)
+    for row in range(len(first)):
+        first[row] = reached = max(reached, first[row])
 
 
 @kernel
-def _label_parts(runs: Runs, first: Indices, width: int, parent: Indices) -> int:
-    """Union-find over touching runs. Leaves each run's part in `parent`."""
-    for row in range(width + 1, len(first) - 1):
-        if first[np.uint64(row)] == first[np.uint64(row + 1)]:
+def _label_parts(runs: Runs, first: Places, width: int, parent: Indices) -> int:
+    """Union-find over touching runs, by Rem's splicing. Leaves each run's part in `parent`."""
+    one = np.uint64(1)
+    for row in range(np.uint64(width + 1), np.uint64(len(first) - 1)):
+        if first[row] == first[row + one]:
             continue
-        for earlier in (row - 1, row - width - 1, row - width, row - width + 1):
+        for back in (1, width + 1, width, width - 1):
+            earlier = row - np.uint64(back)
             a, b = first[row], first[earlier]
-            while a < first[row + 1] and b < first[earlier + 1]:
-                if runs[a, 0] <= runs[b, 1] and runs[b, 0] <= runs[a, 1]:
-                    one, other = _root(parent, a), _root(parent, b)
-                    parent[max(one, other)] = min(one, other)
-                ends_first = runs[a, 1] < runs[b, 1]
-                a, b = a + ends_first, b + 1 - ends_first
+            while (a < first[row + one]) & (b < first[earlier + one]):
+                touching = (runs[a, 0] <= runs[b, 1]) & (runs[b, 0] <= runs[a, 1])
+                own, other = a, b if touching else a
+                while parent[own] != parent[other]:
+                    if parent[own] < parent[other]:
+                        own, other = other, own
+                    above = np.uint64(parent[own])
+                    parent[own] = parent[other]
+                    own = above
+                ends_first = np.uint64(runs[a, 1] < runs[b, 1])
+                a, b = a + ends_first, b + one - ends_first
     count = 0
     for run in range(len(runs)):  # a parent precedes its child, so it already holds its part
         if parent[run] == run:
             parent[run] = count
             count += 1
         else:
-            parent[run] = parent[parent[run]]
+            parent[run] = parent[np.uint64(parent[run])]
     return count
 
 
 @kernel
 def _sum_moments(runs: Runs, part: Indices, low: Indices, moments: Floats, boxes: Indices) -> None:
     """Sum the outer product of (i, j, k, 1) with itself over the voxels, and find the boxes."""
-    for n in range(len(runs)):
-        start, stop, j, k = runs[n, 0], runs[n, 1], runs[n, 2], runs[n, 3]
-        length = float(stop - start)
-        middle = ((start + stop - 1) / 2 - low[0], float(j - low[1]), float(k - low[2]), 1.0)
-        own = np.uint64(part[n])
-        for a in range(4):
-            for b in range(4):
-                moments[own, a, b] += length * middle[a] * middle[b]
-        moments[own, 0, 0] += (length * length - 1) * length / 12
-        lows, highs = (start, j, k), (stop, j + 1, k + 1)
+    n, count = np.uint64(0), np.uint64(len(runs))
+    while n < count:  # a stretch of runs with one part and one k at a time
+        own, slab = part[n], runs[n, 3]
+        ones = i = j = ii = ij = jj = 0.0
+        start, stop, front, back = runs[n, 0], runs[n, 1], runs[n, 2], runs[n, 2]
+        while n < count and part[n] == own and runs[n, 3] == slab:
+            start, stop, back = min(start, runs[n, 0]), max(stop, runs[n, 1]), runs[n, 2]
+            length, row = float(runs[n, 1] - runs[n, 0]), float(back - low[1])
+            middle = (runs[n, 0] + runs[n, 1] - 1) / 2 - low[0]
+            ones, i, j = ones + length, i + length * middle, j + length * row
+            ii += length * middle * middle + (length * length - 1) * length / 12
+            ij, jj = ij + length * middle * row, jj + length * row * row
+            n += np.uint64(1)
+        k = float(slab - low[2])
+        sums = (
+            ii, ij, i * k, i,
+            ij, jj, j * k, j,
+            i * k, j * k, ones * k * k, ones * k,
+            i, j, ones * k, ones,
+        )  # fmt: skip
+        for cell in range(16):
+            moments[own, cell >> 2, cell & 3] += sums[cell]
+        lows, highs = (start, front, slab), (stop, back + 1, slab + 1)
         for axis in range(3):
             boxes[own, 0, axis] = min(boxes[own, 0, axis], lows[axis])
             boxes[own, 1, axis] = max(boxes[own, 1, axis], highs[axis])
@@ -160,42 +185,52 @@ def _step_slices(runs: Runs, part: Indices, axis: int, offsets: Indices, steps: 
             begin, end, voxels = runs[n, 0], runs[n, 1], 1
         else:
             begin, end, voxels = runs[n, axis + 1], runs[n, axis + 1] + 1, runs[n, 1] - runs[n, 0]
-        steps[offsets[part[n]] + begin] += voxels
-        steps[offsets[part[n]] + end] -= voxels
+        offset = offsets[np.uint64(part[n])]
+        steps[np.uint64(offset + begin)] += voxels
+        steps[np.uint64(offset + end)] -= voxels
 
 
 @kernel
 def _sweep_blocks(
-    edges: Indices,
-    first: Indices,
+    runs: Runs,
+    first: Places,
     width: int,
     part: Indices,
     by_code: Floats,
-    scratch: Indices,
+    edges: Indices,
+    owners: Indices,
     totals: Floats,
 ) -> None:
-    """Walk the run edges of each 2×2 bundle of rows. Between two edges, all blocks are alike."""
-    cursor, end, upcoming = scratch[0], scratch[1], scratch[2]
-    for row in range(len(first) - width - 2):
-        if first[row] == first[row + 2] and first[row + width] == first[row + width + 2]:
+    """Walk the run edges of each 2×2 bundle of rows. Between two edges, all blocks are alike.
+
+    Which row has the next edge is as good as random, so the walk has no branch.
+    """
+    one, two, four = np.uint64(1), np.uint64(2), np.uint64(4)
+    for row in range(np.uint64(len(first) - 1)):  # each row's edges, and then one that never comes
+        for n in range(first[row], first[row + one]):
+            at = two * n + row
+            edges[at], edges[at + one] = runs[n, 0], runs[n, 1]
+            owners[at] = owners[at + one] = part[n]
+        edges[two * first[row + one] + row] = _NO_EDGE
+    for row in range(np.uint64(len(first) - width - 2)):
+        above = row + np.uint64(width)
+        if (first[row] == first[row + two]) & (first[above] == first[above + two]):
             continue
-        for n in range(4):
-            member = row + (n & 1) + (n >> 1) * width
-            cursor[n], end[n] = 2 * first[member], 2 * first[member + 1]
-            upcoming[n] = edges[cursor[n]] if cursor[n] < end[n] else _NO_EDGE
-        column = last = owner = 0
+        a, b = two * first[row] + row, two * first[row + one] + row + one
+        c, d = two * first[above] + above, two * first[above + one] + above + one
+        column, last = np.uint64(0), 0
         while True:
-            edge = min(upcoming[0], upcoming[1], upcoming[2], upcoming[3])
+            edge = min(min(edges[a], edges[b]), min(edges[c], edges[d]))
             if edge == _NO_EDGE:
                 break
+            at_a, at_b = np.uint64(edges[a] == edge), np.uint64(edges[b] == edge)
+            at_c, at_d = np.uint64(edges[c] == edge), np.uint64(edges[d] == edge)
+            # A block's voxels all touch one another, so any of these runs tells its part.
+            owner = np.uint64(owners[max(max(a * at_a, b * at_b), max(c * at_c, d * at_d))])
+            a, b, c, d = a + at_a, b + at_b, c + at_c, d + at_d
             before = column
-            for n in range(4):
-                if upcoming[n] == edge:
-                    column ^= 1 << n
-                    owner = part[cursor[n] >> 1]  # a block's voxels all touch one another
-                    cursor[n] += 1
-                    upcoming[n] = edges[cursor[n]] if cursor[n] < end[n] else _NO_EDGE
+            column ^= at_a + two * at_b + four * (at_c + two * at_d)
             for n in range(by_code.shape[1]):
-                alike = (edge - last - 1) * by_code[before | before << 4, n]
-                totals[owner, n] += alike + by_code[before | column << 4, n]
+                alike = (edge - last - 1) * by_code[before | before << four, n]
+                totals[owner, n] += alike + by_code[before | column << four, n]
             last = edge

@@ -1,6 +1,7 @@
 """Between voxels and runs. A mask streams through in blocks, so no full array has to exist."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 from kitsview.core.jit import kernel, trailing_zeros
 from kitsview.imaging.region import Runs
 
-_SKIPPED_WORDS = 32
+_GROUP = 64
+"""Words that are passed over at once if they are empty."""
 
 Indices = NDArray[np.int64]
 Changes = tuple[Indices, NDArray[Any]]
@@ -20,7 +22,7 @@ def value_changes(blocks: Iterable[NDArray[Any]]) -> Iterator[Changes]:
     """Follow flat blocks of voxels, as if a zero came before the first."""
     offset, previous = 0, np.uint64(0)
     found = np.empty(0, np.int64)
-    for block in blocks:
+    for block in chain.from_iterable(map(_whole_words_first, blocks)):
         raw = block.view(np.uint8)
         if raw.size % 8:
             raw = np.concatenate([raw, np.zeros(-raw.size % 8, np.uint8)])
@@ -37,31 +39,45 @@ def value_changes(blocks: Iterable[NDArray[Any]]) -> Iterator[Changes]:
         offset += block.size
 
 
+def _whole_words_first(block: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    """So that only the last few voxels are copied to be padded."""
+    whole = block.size - block.nbytes % 8 // block.itemsize
+    return (block[:whole], block[whole:]) if 0 < whole < block.size else (block,)
+
+
 @kernel
 def _find_changes(words: NDArray[np.uint64], bits: int, previous: np.uint64, found: Indices) -> int:
     """Compare each voxel of `bits` bits with the one before, a word of them at a time."""
     per_word = 64 // bits
     voxel_shift = trailing_zeros(np.uint64(bits))
     one_voxel = ~np.uint64(0) >> np.uint64(64 - bits)
-    count = 0
-    for first in range(0, len(words), _SKIPPED_WORDS):
-        if first + _SKIPPED_WORDS <= len(words):
-            seen = previous
-            for n in range(_SKIPPED_WORDS):
-                seen |= words[np.uint64(first + n)]
-            if not seen:
-                continue
-        for n in range(first, min(first + _SKIPPED_WORDS, len(words))):
-            word = words[np.uint64(n)]
-            # Two shifts, because one of 64 bits is undefined.
-            differing = word ^ (word << np.uint64(bits - 1) << np.uint64(1) | previous)
-            previous = word >> np.uint64(64 - bits)
+    one, last_voxel = np.uint64(1), np.uint64(64 - bits)
+
+    def changes(word: np.uint64, before: np.uint64) -> np.uint64:
+        return word ^ (word << np.uint64(bits - 1) << one | before)  # a shift of 64 is undefined
+
+    count = np.uint64(0)
+    for first in range(np.uint64(0), np.uint64(len(words)), np.uint64(_GROUP)):
+        end, seen = min(first + np.uint64(_GROUP), np.uint64(len(words))), previous
+        for n in range(first, end):
+            seen |= words[n]
+        if not seen:
+            continue
+        # A bit for each word that holds a change is found without a branch, in vectors.
+        marks = np.uint64(changes(words[first], previous) != 0)
+        for n in range(first + one, end):
+            marks |= np.uint64(changes(words[n], words[n - one] >> last_voxel) != 0) << n - first
+        while marks:
+            n = first + np.uint64(trailing_zeros(marks))
+            marks &= marks - one
+            differing = changes(words[n], words[n - one] >> last_voxel if n > first else previous)
             while differing:
                 voxel = trailing_zeros(differing) >> voxel_shift
-                found[count] = n * per_word + voxel
-                count += 1
+                found[count] = np.int64(n) * per_word + voxel
+                count += one
                 differing &= ~(one_voxel << np.uint64(voxel * bits))
-    return count
+        previous = words[end - one] >> last_voxel
+    return int(np.int64(count))
 
 
 def runs_by_label(
@@ -96,9 +112,12 @@ def _cut_at_rows(
             while present[slot] != labels[n]:
                 slot += 1
         while labels[n] and start < stop:
-            if start - row_start >= shape[0]:
+            if start - row_start >= 2 * shape[0]:
                 row = start // shape[0]
                 row_start, j, k = row * shape[0], row % shape[1], row // shape[1]
+            elif start - row_start >= shape[0]:  # most often the next row, which needs no division
+                row_start += shape[0]
+                j, k = (j + 1, k) if j + 1 < shape[1] else (0, k + 1)
             cut = min(stop, row_start + shape[0])
             if len(runs):
                 run = np.uint64(ends[slot])

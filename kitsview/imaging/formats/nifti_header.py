@@ -5,6 +5,7 @@ measuring a mask does.
 """
 
 import math
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +16,21 @@ from kitsview.imaging.formats import problems
 
 LONGEST_HEADER = 540
 
-# Type and byte offset in NIfTI-1, then in NIfTI-2.
+# Format, for `struct`, and byte offset in NIfTI-1, then in NIfTI-2.
 _FIELDS = {
-    "magic": (("S4", 344), ("S4", 4)),
-    "dim": (("8i2", 40), ("8i8", 16)),
-    "datatype": (("i2", 70), ("i2", 12)),
-    "pixdim": (("8f4", 76), ("8f8", 104)),
-    "vox_offset": (("f4", 108), ("i8", 168)),
-    "scl_slope": (("f4", 112), ("f8", 176)),
-    "scl_inter": (("f4", 116), ("f8", 184)),
-    "xyzt_units": (("u1", 123), ("i4", 500)),
-    "qform_code": (("i2", 252), ("i4", 344)),
-    "sform_code": (("i2", 254), ("i4", 348)),
-    "quatern": (("3f4", 256), ("3f8", 352)),
-    "qoffset": (("3f4", 268), ("3f8", 376)),
-    "srow": (("12f4", 280), ("12f8", 400)),
+    "magic": (("4s", 344), ("4s", 4)),
+    "dim": (("8h", 40), ("8q", 16)),
+    "datatype": (("h", 70), ("h", 12)),
+    "pixdim": (("8f", 76), ("8d", 104)),
+    "vox_offset": (("f", 108), ("q", 168)),
+    "scl_slope": (("f", 112), ("d", 176)),
+    "scl_inter": (("f", 116), ("d", 184)),
+    "xyzt_units": (("B", 123), ("i", 500)),
+    "qform_code": (("h", 252), ("i", 344)),
+    "sform_code": (("h", 254), ("i", 348)),
+    "quatern": (("3f", 256), ("3d", 352)),
+    "qoffset": (("3f", 268), ("3d", 376)),
+    "srow": (("12f", 280), ("12d", 400)),
 }
 _TYPES = {2: "u1", 512: "u2", 768: "u4", 1280: "u8", 256: "i1", 4: "i2", 8: "i4", 1024: "i8"}
 _TYPES |= {16: "f4", 64: "f8"}
@@ -42,7 +43,7 @@ _QUATERNION_ROUNDING = 3 * float(np.finfo(np.float32).eps)
 class Header:
     def __init__(self, start: bytes, path: Path) -> None:
         known = {
-            np.array(size, f"{order}i4").tobytes(): (version, size, order)
+            struct.pack(f"{order}i", size): (version, size, order)
             for version, size in enumerate((348, LONGEST_HEADER))
             for order in "<>"
         }
@@ -54,7 +55,8 @@ class Header:
         self.fields: dict[str, Any] = {}
         for name, places in _FIELDS.items():
             kind, offset = places[version]
-            self.fields[name] = np.frombuffer(start, self._order + kind, 1, offset)[0].tolist()
+            values = struct.unpack_from(self._order + kind, start, offset)
+            self.fields[name] = list(values) if len(values) > 1 else values[0]
         if not self.fields["magic"].startswith(b"n"):  # Analyze has other fields in these bytes
             self.fields.update(sform_code=0, qform_code=0, xyzt_units=0)
         handedness, *sizes = self.fields["pixdim"][:4]
