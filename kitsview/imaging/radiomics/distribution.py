@@ -1,5 +1,6 @@
 """How often each value occurs, and the statistics of that: for intensities and grey levels."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -41,55 +42,97 @@ class Distribution:
         return float(np.add.reduce(terms * self.counts)) / self.total
 
     @cached_property
-    def mean(self) -> float:
-        # Counted from the minimum, so that a flat region has no rounding error to vary by.
-        return float(self.values[0] + self.average(self.values - self.values[0]))
+    def _summary(self) -> tuple[float, ...]:
+        return _summarise(self.values, self.counts, self.cumulative)
 
-    @cached_property
+    @property
+    def mean(self) -> float:
+        return self._summary[0]
+
+    @property
     def variance(self) -> float:
-        return self.average((self.values - self.mean) ** 2)
+        return self._summary[1]
 
     def between(self, low: float, high: float) -> "Distribution":
         kept = slice(self.values.searchsorted(low), self.values.searchsorted(high, "right"))
         return Distribution(self.values[kept], self.counts[kept])
 
-    def percentiles(self, *percents: float) -> list[float]:
-        """Linear between neighbouring voxels, like NumPy's."""
-        ranks = np.array(percents) * (self.total - 1) / 100
-        neighbours = self.cumulative.searchsorted([np.floor(ranks), np.ceil(ranks)], "right")
-        below, above = self.values[neighbours]
-        return (below + (above - below) * (ranks % 1)).tolist()
-
     def statistics(self) -> dict[str, float]:
         """By the part of the tag that follows `stat_` or `ih_`."""
-        p10, p25, median, p75, p90 = self.percentiles(10, 25, 50, 75, 90)
-        deviations = self.values - self.mean
-        scores = deviations / (self.variance**0.5 or 1)
-        squares = scores * scores
-        middle = self.between(p10, p90)
-        mean_square = self.average(self.values**2)
+        mean, variance, skew, kurtosis, mad, rmad, medad, square, *ranked = self._summary
+        (p10, p25, median, p75, p90), (lowest, highest) = ranked, self.values[[0, -1]].tolist()
         return {
-            "mean": self.mean,
-            "var": self.variance,
-            "skew": self.average(squares * scores),
-            "kurt": self.average(squares * squares) - 3 if self.variance else 0.0,
+            "mean": mean,
+            "var": variance,
+            "skew": skew,
+            "kurt": kurtosis - 3 if variance else 0.0,
             "median": median,
-            "min": self.values[0],
+            "min": lowest,
             "p10": p10,
             "p90": p90,
-            "max": self.values[-1],
+            "max": highest,
             "iqr": p75 - p25,
-            "range": self.values[-1] - self.values[0],
-            "mad": self.average(np.abs(deviations)),
-            "rmad": middle.average(np.abs(middle.values - middle.mean))
-            if len(middle.values)
-            else np.nan,
-            "medad": self.average(np.abs(self.values - median)),
-            "cov": self.variance**0.5 / self.mean if self.mean else np.nan,
+            "range": highest - lowest,
+            "mad": mad,
+            "rmad": rmad,
+            "medad": medad,
+            "cov": variance**0.5 / mean if mean else np.nan,
             "qcod": (p75 - p25) / (p75 + p25) if p75 + p25 else np.nan,
-            "energy": mean_square * self.total,
-            "rms": mean_square**0.5,
+            "energy": square * self.total,
+            "rms": square**0.5,
         }
+
+
+@kernel
+def _summarise(
+    values: Floats, counts: NDArray[np.int64], cumulative: NDArray[np.int64]
+) -> tuple[float, ...]:
+    """Mean, variance, the scores' third and fourth moments, the three mean absolute deviations,
+    the mean square, and five percentiles."""
+    total = cumulative[-1]
+    p10, p25, median, p75, p90 = (
+        _percentile(values, cumulative, 10.0),
+        _percentile(values, cumulative, 25.0),
+        _percentile(values, cumulative, 50.0),
+        _percentile(values, cumulative, 75.0),
+        _percentile(values, cumulative, 90.0),
+    )
+    # Counted from a value, so that a flat region has no rounding error to vary by.
+    mean = middle_mean = in_middle = 0.0
+    for n in range(len(values)):
+        mean += (values[n] - values[0]) * counts[n]
+        if p10 <= values[n] <= p90:
+            middle_mean += (values[n] - p10) * counts[n]
+            in_middle += counts[n]
+    mean, middle_mean = values[0] + mean / total, p10 + middle_mean / in_middle
+    variance = mad = rmad = medad = square = third = fourth = 0.0
+    for n in range(len(values)):
+        variance += (values[n] - mean) ** 2 * counts[n]
+        mad += abs(values[n] - mean) * counts[n]
+        medad += abs(values[n] - median) * counts[n]
+        square += values[n] ** 2 * counts[n]
+        if p10 <= values[n] <= p90:
+            rmad += abs(values[n] - middle_mean) * counts[n]
+    spread = math.sqrt(variance / total) if variance else 1.0
+    for n in range(len(values)):
+        score = (values[n] - mean) / spread
+        third += score * score * score * counts[n]
+        fourth += score * score * (score * score) * counts[n]
+    return (
+        mean, variance / total, third / total, fourth / total,
+        mad / total, rmad / in_middle, medad / total, square / total,
+        p10, p25, median, p75, p90,
+    )  # fmt: skip
+
+
+@kernel
+def _percentile(values: Floats, cumulative: NDArray[np.int64], percent: float) -> float:
+    """Linear between neighbouring voxels, like NumPy's."""
+    rank, below = percent * (cumulative[-1] - 1) / 100, 0
+    while cumulative[below] <= math.floor(rank):
+        below += 1
+    above = below + (cumulative[below] <= math.ceil(rank))
+    return values[below] + (values[above] - values[below]) * (rank % 1)
 
 
 @kernel

@@ -17,11 +17,13 @@ def statistics(prepared: Prepared) -> dict[str, float]:
 
 def histogram_features(prepared: Prepared) -> dict[str, float]:
     counts = prepared.histogram
-    present = np.flatnonzero(counts)
+    present = counts.nonzero()[0]
     levels = Distribution((present + 1).astype(np.float64), counts[present])
     shares = levels.counts / levels.total
     modes = levels.values[shares == shares.max()]
-    gradient = np.asarray(np.gradient(counts) if len(counts) > 1 else [0.0])
+    flanked = np.concatenate([counts[:1], counts, counts[-1:]])
+    gradient = (flanked[2:] - flanked[:-2]).astype(np.float64)
+    gradient[1:-1] /= 2  # the two ends have one neighbour each
     values = levels.statistics() | {
         "mode": modes[np.abs(modes - levels.mean).argmin()],
         "entropy": shares @ np.log2(1 / shares),

@@ -39,4 +39,6 @@ def largest_parts(region: Region, count: int) -> list[Region]:
     if not region.voxels or not count:
         return []
     parts = Parts.connected(region)
+    if parts.count == 1:
+        return [region]
     return [parts[n] for n in np.lexsort((*parts.centroids.round(3).T, -parts.voxels))[:count]]

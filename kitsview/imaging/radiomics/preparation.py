@@ -121,7 +121,7 @@ def _margin(lattice: Lattice) -> NDArray[np.int64] | None:
     settings = lattice.settings
     margin = np.zeros(3, np.int64)
     if "local" in settings.families:
-        per_mm = np.linalg.norm(np.linalg.inv(lattice.source.steps), axis=1) / lattice.steps
+        per_mm = np.linalg.norm(lattice.source.inverse_steps, axis=1) / lattice.steps
         margin += np.minimum(PEAK_RADIUS_MM * per_mm, lattice.shape).astype(np.int64)
     if settings.filter is None:
         return margin

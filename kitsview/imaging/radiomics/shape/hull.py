@@ -63,18 +63,17 @@ class Hull:
             faces[:4, :6] = _SEED_FACES
             count = _wrap(points, faces, np.empty((3, room), np.int64))
             room *= 2
-        standing = faces[:count, _STATE] == 0
-        faces = faces[:count][standing]
-        used = np.zeros(len(points), bool)
-        used[faces[:, :3]] = True
-        grid = region.grid
+        table = np.empty((2, count, 3), np.int64)
+        planes, places = np.empty((count, 4), np.int64), np.zeros(len(points), np.int64)
+        count, used = _compact(points, faces[:count], places, table[0], table[1], planes)
+        grid, planes = region.grid, planes[:count]
         return cls(
-            points[used] @ (grid.steps.T / 2),
-            (used.cumsum() - 1)[faces[:, :3]],
-            (standing.cumsum() - 1)[faces[:, _ACROSS:_NORMAL]],
-            faces[:, _NORMAL:_OFFSET] @ (np.linalg.inv(grid.steps) * grid.voxel_volume / 8),
-            float(faces[:, _OFFSET].sum()) * grid.voxel_volume / 48,
-            faces[:, _NORMAL : _OFFSET + 1],
+            points[:used] @ (grid.steps.T / 2),
+            table[0, :count],
+            table[1, :count],
+            planes[:, :3] @ (grid.inverse_steps * grid.voxel_volume / 8),
+            float(planes[:, 3].sum()) * grid.voxel_volume / 48,
+            planes,
         )
 
 
@@ -188,6 +187,37 @@ def _wrap(points: Indices, faces: Indices, scratch: Indices) -> int:
         for new in range(fresh, count):
             other = starting_at[faces[new, 1]]
             faces[new, _ACROSS + 1], faces[other, _ACROSS + 2] = other, new
+
+
+@kernel
+def _compact(
+    points: Indices,
+    faces: Indices,
+    places: Indices,
+    corners: Indices,
+    across: Indices,
+    planes: Indices,
+) -> tuple[int, int]:
+    """Write out the faces that stand, move their points to the front, and count both."""
+    count = used = 0
+    for face in range(len(faces)):
+        faces[face, _HEIGHT] = count  # no longer needed, so it holds the face's new number
+        if not faces[face, _STATE]:
+            places[faces[face, 0]] = places[faces[face, 1]] = places[faces[face, 2]] = 1
+            count += 1
+    for point in range(len(points)):
+        for axis in range(3):
+            points[used, axis] = points[point, axis]
+        places[point], used = used, used + places[point]
+    for face in range(len(faces)):
+        if not faces[face, _STATE]:
+            new = faces[face, _HEIGHT]
+            for n in range(3):
+                corners[new, n] = places[faces[face, n]]
+                across[new, n] = faces[faces[face, _ACROSS + n], _HEIGHT]
+            for n in range(4):
+                planes[new, n] = faces[face, _NORMAL + n]
+    return count, used
 
 
 @kernel
