@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -76,6 +76,10 @@ class Jobs(QObject):
     def visible(self) -> list[Job]:
         newest = (self._running | self._waiting).values()
         return [job for job in newest if job.title and not job.context.cancelled]
+
+    def threads(self, lanes: Iterable[str]) -> list[threading.Thread]:
+        jobs = (self._running.get(lane) for lane in lanes)
+        return [job.thread for job in jobs if job and job.thread]
 
     def start(
         self,

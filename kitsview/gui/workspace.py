@@ -19,9 +19,12 @@ from kitsview.gui.case_loader import CaseLoader
 from kitsview.gui.jobs import Jobs
 from kitsview.gui.picks import Picks
 from kitsview.gui.study.autosave import Autosave
+from kitsview.gui.study.handover import Handover
 from kitsview.gui.study.open_study import OpenStudy
 from kitsview.imaging.mask import Mask
 from kitsview.study.loading import LoadedCase
+
+OPENING_LANE = "cohort"
 
 
 class Workspace(QObject):
@@ -47,6 +50,8 @@ class Workspace(QObject):
     """The user asks to edit a result's mask of the open case."""
     overlay_wanted = Signal(str, object)
     """A case, and what makes the overlay that a row of the latest result has for it."""
+    place_wanted = Signal(str, object)
+    """A case, and the point in it that a row of a result is about, in RAS mm."""
     problem = Signal(Exception)
     news = Signal(str)
 
@@ -55,7 +60,7 @@ class Workspace(QObject):
         self.jobs = jobs
         self.cohort: Cohort | None = None
         self.study: OpenStudy | None = None
-        self.autosave = Autosave(jobs)
+        self.autosave, self.handover = Autosave(jobs), Handover(self)
         self.loaded: LoadedCase | None = None
         self.requested_id: str | None = None
         """The case that is open, or on its way."""
@@ -86,7 +91,7 @@ class Workspace(QObject):
         self.leaving.emit()
         failed = failed or (lambda error: self.opening_failed.emit(error, source, options))
         title = f"Opening {Path(source).name}"
-        self.jobs.start("cohort", title, read, self._show_study, failed=failed)
+        self.jobs.start(OPENING_LANE, title, read, self._show_study, failed=failed)
 
     def show_cohort(self, cohort: Cohort, case_id: str | None = None) -> None:
         self._show_study(OpenStudy.of(cohort), case_id)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QMessageBox
 
+from kitsview.cohort.marks import mark_case
 from kitsview.cohort.opening import open_cohort
 from kitsview.gui.review.marking import Marking
 from kitsview.study import edit_saving
@@ -168,6 +170,40 @@ def test_marks_made_while_a_copy_is_saved_and_opened_are_in_it(app, cohort, tmp_
     for own in (app.workspace.cohort, open_cohort(copy)):
         assert own.record["review"][0] == "flagged"
         assert own.record["review_comment"][1] == "Late"
+
+
+@pytest.mark.parametrize("moment", ["before", "copied", "opening"])
+def test_what_is_saved_while_a_copy_is_made_and_opened_is_in_it(
+    app, cohort, tmp_path, monkeypatch, moment
+):
+    copy, jobs = choosing(monkeypatch, tmp_path / "copy.kvstudy"), app.window.jobs
+    stroke(app)
+    edited, save_correction = drawn(app).sum(), edit_saving.save_correction
+
+    def slowly(*given):
+        time.sleep(0.2)
+        return save_correction(*given)
+
+    def add():
+        app.window.menus.find("Save the mask").trigger()
+        mark = lambda own, _: mark_case(own, FIRST, "flagged")  # noqa: E731
+        app.window.cohort.browser.edit("Adding", mark, lambda: None, pytest.fail)
+
+    monkeypatch.setattr(edit_saving, "save_correction", slowly)
+    if moment == "before":
+        add()
+    app.window.menus.find("Save study as…").trigger()
+    if moment != "before":
+        jobs.threads(["study: "])[0].join() if moment == "copied" else jobs.finish("study: ")
+        add()
+    app.qtbot.waitUntil(lambda: not app.workspace.handover._copying, timeout=30_000)
+    app.settle()
+    assert app.workspace.study.study.path == copy
+    assert stored(copy) == drawn(app).sum() == voxels(app.workspace.cohort)[0] == edited
+    assert stored(cohort) == (edited if moment == "before" else 1331)
+    assert app.workspace.cohort.record["review"][0] == "flagged"
+    assert open_cohort(copy).record["review"][0] == "flagged"
+    assert not panel(app).editor.store.entries()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")

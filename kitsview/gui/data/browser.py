@@ -73,16 +73,18 @@ class Browser(QObject):
         failed: Callable[[Exception], None],
     ) -> None:
         """Make one of the edits of `cohort.editing`, in the background."""
-        workspace = self.workspace
-        assert workspace.cohort is not None
+        workspace, lane = self.workspace, "cohort edit"
 
         def take(edited: Cohort) -> None:
             if workspace.is_open(edited):
                 workspace.update_cohort(edited)
                 done()
 
-        work = partial(change, workspace.cohort)
-        workspace.jobs.start("cohort edit", title, work, take, failed=failed, interrupt=False)
+        def start(cohort: Cohort) -> None:
+            work = partial(change, cohort)
+            workspace.jobs.start(lane, title, work, take, failed=failed, interrupt=False)
+
+        workspace.handover.write(lane, start)
 
     def _take_cohort(self) -> None:
         cohort = self.workspace.cohort

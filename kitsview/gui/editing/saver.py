@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from kitsview.cohort import corrections
 from kitsview.cohort.case import Case, Correction
 from kitsview.cohort.cohort import Cohort
-from kitsview.core.context import Context
 from kitsview.gui import file_choosers
 from kitsview.gui.editing.editor import Editor
 from kitsview.gui.editing.questions import confirm
@@ -78,12 +77,12 @@ class Saver:
         state = session.history.state
         write = partial(edit_saving.save_copy, editor.mask, case.source, path, loaded.case, cohort)
 
-        def done(saved: Saved) -> None:
+        def done(saved: Saved, _: Cohort) -> None:
             session.saved_state, session.saved_file = state, saved.file
             editor.sessions.keep(session)
             self._tell(saved, f"Saved {path}")
 
-        self._start(lambda: write(session.saved_file), done)
+        self._start(lambda _: write(session.saved_file), done)
 
     def ask_to_replace(self) -> None:
         case, _, loaded, _ = self._subject()
@@ -101,15 +100,15 @@ class Saver:
     def ask_to_drop(self) -> None:
         case, session, loaded, cohort = self._subject()
 
-        def done(plain: Case) -> None:
+        def done(plain: Case, home: Cohort) -> None:
             if _shows_correction(loaded.case):
                 self._editor.drop(session)
-            if self._workspace.is_open(cohort):
+            if self._workspace.is_open(home):
                 self._workspace.update_case(plain, remeasure=True)
             self._workspace.news.emit(f"The correction of {plain.id} was dropped.")
 
         text = f"Drop the saved correction of {case.key.case}? That cannot be undone."
-        drop = partial(corrections.uncorrected_case, cohort, cohort[case.key.case])
+        drop = partial(corrections.uncorrected_case, case=cohort[case.key.case])
         self._ask("Drop the correction", text, partial(self._start, drop, done))
 
     def _ask(self, action: str, text: str, confirmed: Callable[[], object]) -> None:
@@ -128,31 +127,31 @@ class Saver:
     def _correct(self) -> None:
         case, _, loaded, cohort = self._subject()
         basis = None if _shows_correction(loaded.case) else case.basis
-        given = self._editor.mask, case.source, basis, cohort[loaded.case.id], cohort
+        given = self._editor.mask, case.source, basis, cohort[loaded.case.id]
         self._change_case(partial(edit_saving.save_correction, *given))
 
     def _replace(self, path: Path) -> None:
         case, _, loaded, cohort = self._subject()
         mask, files, own = self._editor.mask, loaded.case, cohort[loaded.case.id]
 
-        def write() -> tuple[Saved, Case]:
+        def write(home: Cohort) -> tuple[Saved, Case]:
             assert case.source
             saved = edit_saving.replace_source(mask, case.source, files)
             if files.is_corrected:  # the file now holds the correction
-                return saved, corrections.uncorrected_case(cohort, own)
+                return saved, corrections.uncorrected_case(home, own)
             return saved, corrections.checked_again(own)
 
         self._change_case(write, path)
 
     def _change_case(
-        self, write: Callable[[], tuple[Saved, Case]], file: Path | None = None
+        self, write: Callable[[Cohort], tuple[Saved, Case]], file: Path | None = None
     ) -> None:
         """Editing goes on where it was, with its history, on what the case now holds."""
         editor, workspace = self._editor, self._workspace
-        _, session, _, cohort = self._subject()
+        _, session, _, _ = self._subject()
         state = session.history.state
 
-        def done(outcome: tuple[Saved, Case]) -> None:
+        def done(outcome: tuple[Saved, Case], cohort: Cohort) -> None:
             saved, case = outcome
             name = next((n for n, own in case.masks.items() if file in (None, own)), "")
             editor.sessions.rebase(session, state, saved, name)
@@ -175,14 +174,14 @@ class Saver:
         self._editor.store_changed.emit()
         self._workspace.news.emit(news)
 
-    def _start(self, write: Callable[[], Any], done: Callable[[Any], None]) -> None:
+    def _start(self, write: Callable[[Cohort], Any], done: Callable[[Any, Cohort], None]) -> None:
         """It has no Cancel: what was written must be known to be."""
         workspace, session = self._workspace, self._editor.session
         assert session
 
-        def finish(outcome: object) -> None:
+        def finish(cohort: Cohort, outcome: object) -> None:
             asked = self._next.pop(session, None)
-            done(outcome)
+            done(outcome, cohort)
             if asked and self._editor.session is session:
                 asked()
 
@@ -191,12 +190,15 @@ class Saver:
             workspace.news.emit("The mask was not saved.")
             workspace.problem.emit(error)
 
-        def work(context: Context) -> object:
-            return write()
+        def start(cohort: Cohort) -> None:
+            lane, take = _lane_of(session), partial(finish, cohort)
+            workspace.jobs.start(
+                lane, "", lambda _: write(cohort), take, failed=fail, interrupt=False
+            )
 
         workspace.news.emit("Saving the mask…")
         self._next.setdefault(session, None)
-        workspace.jobs.start(_lane_of(session), "", work, finish, failed=fail, interrupt=False)
+        workspace.handover.write(_lane_of(session), start)
 
     def _finish(self) -> None:
         """Or the drafts would stay behind as edits of a mask that is no longer the case's."""

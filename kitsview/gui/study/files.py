@@ -17,6 +17,7 @@ from kitsview.gui.review.marking import Marking
 from kitsview.gui.study import recent
 from kitsview.gui.study.open_study import OpenStudy
 from kitsview.gui.study.view import ViewKeeper
+from kitsview.gui.workspace import OPENING_LANE
 from kitsview.study.study import Study
 
 if TYPE_CHECKING:
@@ -88,6 +89,8 @@ class StudyFiles(QObject):
             self.save_as(path, opened)
 
     def save_as(self, path: Path, opened: OpenStudy) -> None:
+        writers = self._workspace.handover.begin(_lane_of(""), OPENING_LANE)
+
         def copy() -> Study:
             if opened.study is None:
                 return Study.create(path, opened.cohort, overwrite=True)
@@ -96,6 +99,8 @@ class StudyFiles(QObject):
             )
 
         def work(context: Context) -> Study:
+            for writer in writers:
+                writer.join()
             self._autosave.divert(opened, copy)
             return opened.readable()
 
@@ -178,7 +183,7 @@ class StudyFiles(QObject):
             self.told.emit(str(error), None)
 
         jobs = self._workspace.jobs
-        jobs.start(f"study: {title}", title, work, done, failed=fail, interrupt=False)
+        jobs.start(_lane_of(title), title, work, done, failed=fail, interrupt=False)
 
     def _list_recent(self) -> None:
         self._recent.clear()
@@ -187,6 +192,10 @@ class StudyFiles(QObject):
             self._recent.addAction(caption, partial(self._workspace.open, source))
         if self._recent.isEmpty():
             self._recent.addAction("Nothing yet").setEnabled(False)
+
+
+def _lane_of(title: str) -> str:
+    return f"study: {title}"
 
 
 def suggested_stem(opened: OpenStudy) -> str:
