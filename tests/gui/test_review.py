@@ -8,6 +8,7 @@ from kitsview.gui.lesions.panel import LesionsPanel
 from kitsview.gui.review import thumbnail_store
 from kitsview.gui.review.gallery import GalleryPanel
 from kitsview.gui.review.mark_bar import MarkBar
+from kitsview.gui.review.marking import Marking
 from kitsview.gui.review.thumbnail_store import ThumbnailStore
 from kitsview.imaging.region import Region
 from tests.gui.driver import pixels
@@ -97,6 +98,25 @@ def test_a_failure_to_save_is_shown_and_the_mark_is_kept_for_a_retry(app, tmp_pa
     app.click(bar.retry)
     assert marks(folder)[0][0] == "accepted"
     assert not bar.retry.isVisible()
+
+
+def test_marks_that_were_not_saved_are_tried_again_and_hold_up_no_others(app, tmp_path):
+    folder, marking = open_cases(app, tmp_path / "one"), app.window.findChild(Marking)
+    marking.retrying.setInterval(20)
+    obstacle = app.workspace.cohort.store.where("additions")
+    obstacle.mkdir(parents=True)
+    app.key(Key.Key_Y)
+    other = open_cases(app, tmp_path / "other")
+    app.key(Key.Key_Y)
+    app.qtbot.waitUntil(lambda: not marking.book.unsaved)
+    assert marks(other)[0][0] == "accepted"
+    marking.save()
+    app.qtbot.waitUntil(lambda: "Not saved yet: 1 mark" in app.viewer.notice.message.text())
+    obstacle.rmdir()
+    app.qtbot.waitUntil(lambda: not marking.failure)
+    assert marks(folder)[0][0] == "accepted"
+    assert app.viewer.notice.isHidden()
+    assert not marking.retrying.isActive()
 
 
 def test_the_gallery_is_radiological_to_scale_and_in_the_tables_order(app, tmp_path):

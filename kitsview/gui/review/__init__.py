@@ -25,6 +25,12 @@ def install(window: "MainWindow") -> None:
     window.closing.connect(bar.keep_comment)
     window.closing.connect(marking.save_before_closing)
 
+    def withdraw(failure: Exception) -> None:
+        if window.viewer.notice.message.text() == str(failure):
+            window.viewer.notice.clear()
+
+    marking.recovered.connect(withdraw)
+
     def start_comment() -> None:
         window.layouts.review()
         window.layouts.reveal("Cases")

@@ -1,8 +1,10 @@
 """The open cohort's marks: shown at once, saved in the background, and then made columns."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QCloseEvent
 
 from kitsview.cohort.cohort import Cohort
@@ -12,6 +14,7 @@ from kitsview.cohort.saved import Mark, Verdict
 from kitsview.core.columns import count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.gui.study.autosave import RETRY_MS
 from kitsview.gui.theme import current_theme
 from kitsview.gui.workspace import Workspace, home_of
 
@@ -25,6 +28,8 @@ def verdict_color(verdict: Verdict) -> str:
 
 class Marking(QObject):
     changed = Signal()
+    recovered = Signal(Exception)
+    """With the failure that no longer holds."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
@@ -35,6 +40,8 @@ class Marking(QObject):
         """The homes whose books have moved to a copy."""
         self.failure: Exception | None = None
         self._warned = False
+        self.retrying = QTimer(self, interval=RETRY_MS, singleShot=True)
+        self.retrying.timeout.connect(partial(self._start_saving, self._fail_again))
         workspace.cohort_opened.connect(self._take_cohort)
         workspace.columns_changed.connect(self._take_columns)
 
@@ -79,16 +86,12 @@ class Marking(QObject):
     def save(self) -> None:
         self._warned = False
         self.changed.emit()
-        if (cohort := self._workspace.cohort) is not None and self.book:
-            work = partial(_save, list(self._books.values()), cohort)
-            done = partial(self._take_saved, cohort)
-            self._workspace.jobs.start("marks", "", work, done, failed=self._fail)
+        self._start_saving(self._fail)
 
     def save_before_closing(self, event: QCloseEvent) -> None:
         """If that fails, the window stays open once, with the reason."""
         try:
-            for book in self._books.values():
-                book.save()
+            _save_books(list(self._books.values()))
         except InputError as error:
             if not self._warned:
                 self._fail(error, " Quit again to leave without them.")
@@ -101,6 +104,13 @@ class Marking(QObject):
             book.move_to(new)
             self._books[home_of(new)] = book
             self._left.add(home_of(old))
+
+    def _start_saving(self, failed: Callable[[Exception], None]) -> None:
+        self.retrying.stop()
+        if (cohort := self._workspace.cohort) is not None:
+            work = partial(_save, list(self._books.values()), cohort)
+            done = partial(self._take_saved, cohort)
+            self._workspace.jobs.start("marks", "", work, done, failed=failed)
 
     def _take_cohort(self) -> None:
         cohort = self._workspace.cohort
@@ -126,7 +136,10 @@ class Marking(QObject):
             self.save()
 
     def _take_saved(self, source: Cohort, marked: Cohort) -> None:
-        self.failure = None
+        failure, self.failure = self.failure, None
+        if failure:
+            self.recovered.emit(failure)
+            self.changed.emit()
         if source is not self._workspace.cohort:  # edited meanwhile, so build on that edit
             self.save()
         elif self.book:
@@ -139,12 +152,23 @@ class Marking(QObject):
             cause = f"Not saved yet: {count_of(lost, 'mark')}. {error.cause}"
             error = InputError(cause, error.remedy + advice, error.path)
         self.failure = error
+        self.retrying.start()
         self._workspace.problem.emit(error)
         self.changed.emit()
 
+    def _fail_again(self, error: Exception) -> None:
+        """Without a word, as the user has been told."""
+        self.retrying.start()
+
+
+def _save_books(books: list[MarkBook]) -> None:
+    """One that cannot be written does not hold up the others."""
+    with ExitStack() as stack:
+        for book in books:
+            stack.callback(book.save)
+
 
 def _save(books: list[MarkBook], cohort: Cohort, context: Context) -> Cohort:
-    for book in books:
-        book.save()
+    _save_books(books)
     context.report(0.5)
     return with_saved_marks(cohort)

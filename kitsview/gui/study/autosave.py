@@ -12,7 +12,7 @@ from kitsview.gui.study.open_study import OpenStudy
 from kitsview.study.study import Study
 
 _LANE = "autosave"
-_REST_MS, _RETRY_MS = 700, 10_000
+_REST_MS, RETRY_MS = 700, 10_000
 
 
 @dataclass(eq=False)
@@ -109,5 +109,5 @@ class Autosave(QObject):
 
     def _take_saved(self, nothing: None) -> None:
         if self.failed and not self._timer.isActive():
-            self._timer.start(_RETRY_MS)
+            self._timer.start(RETRY_MS)
         self.changed.emit()
