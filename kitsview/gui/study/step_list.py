@@ -1,4 +1,4 @@
-"""The list of a study's steps: number, title and time, then what was found and any warning."""
+"""The list of a study's steps: number, heading and time, then what was found and any warning."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -48,15 +48,13 @@ class Line:
     def of_step(cls, step: StudyStep, reasons: list[str]) -> "Line":
         rows = "" if step.patients is None else f", on {count_of(step.patients, 'row')}"
         details = [
-            step.caption.strip().partition("\n")[2],
+            step.words[1],
             "Left out of the report." * (step.reported == ()),
-            f"Run {_local(step.when, '%Y-%m-%d %H:%M')}{rows}.",
+            f"{step.title}, run {_local(step.when, '%Y-%m-%d %H:%M')}{rows}.",
         ]
         is_today = _local(step.when, "%x") == f"{datetime.now().astimezone():%x}"
         when = _local(step.when, "%H:%M" if is_today else "%d %b")
-        heading = step.caption.strip().partition("\n")[0]
-        title = f"{step.number}. {step.title}" + f": {heading}" * (heading not in step.title)
-        more = "\n".join(filter(None, details))
+        title, more = f"{step.number}. {step.heading}", "\n".join(filter(None, details))
         return cls(step, title, step.summary, when, " ".join(reasons), more)
 
     @classmethod
