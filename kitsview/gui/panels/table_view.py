@@ -33,12 +33,15 @@ class TableModel(QAbstractTableModel):
         self.columns: Sequence[Column] = []
         self.rows: NDArray[np.int64] = np.empty(0, np.int64)
         """Positions in `table` of the rows on show, in their order."""
+        self.wide: set[int] = set()
+        """The columns whose cells leave room for the whole heading on one line."""
         self._sorting: tuple[str, bool] | None = None
         self._arrays: dict[str, Any] = {}
 
     def show(self, table: pd.DataFrame, columns: Sequence[Column]) -> None:
         self.beginResetModel()
         self.table, self.columns, self.names, self._arrays = table, columns, [*table.columns], {}
+        self.wide = set()
         self._arrange()
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
@@ -62,7 +65,7 @@ class TableModel(QAbstractTableModel):
         """Broken at the space nearest its middle, so that more columns fit."""
         title = self.columns[column].title
         spaces = [at for at, letter in enumerate(title) if letter == " "]
-        if len(title) <= _SHORT_HEADING or not spaces:
+        if len(title) <= _SHORT_HEADING or not spaces or column in self.wide:
             return title
         at = min(spaces, key=lambda at: max(at, len(title) - at - 1))
         return f"{title[:at]}\n{title[at + 1 :]}"
@@ -77,8 +80,9 @@ class TableModel(QAbstractTableModel):
         if role == _Role.DisplayRole:
             return self.text(index.row(), index.column())
         if role == _Role.TextAlignmentRole:
-            value = self.value(index.row(), index.column())
-            if isinstance(value, np.number | float) and not self.columns[index.column()].levels:
+            value, column = self.value(index.row(), index.column()), self.columns[index.column()]
+            is_worded = column.levels or column.kind in ("text", "category")  # NaN is a float
+            if isinstance(value, np.number | float) and not is_worded:
                 return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
         if role == _Role.ToolTipRole and len(text := self.text(index.row(), index.column())) > 30:
             return tip(text)
@@ -155,6 +159,7 @@ class TableView(QTableView):
             longest = {n: max((len(model.text(row, n)) for row in rows), default=0) for n in texts}
             if max(longest.values()) > _SENTENCE:
                 self._prose = max(texts, key=longest.__getitem__)
+                model.wide.add(self._prose)
                 self.setWordWrap(True)
                 self.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
                 self._sized.update(range(self._prose))
@@ -241,6 +246,8 @@ class TableView(QTableView):
         model, advance = self.source, self.fontMetrics().horizontalAdvance
         texts = {model.text(row, column) for row in range(min(model.rowCount(), _SAMPLED_ROWS))}
         widest = min(max(map(advance, texts), default=0) + _PADDING, _WIDEST)
+        if advance(model.columns[column].title) + _PADDING <= widest:
+            model.wide.add(column)
         return max(
             widest, *(advance(line) + _PADDING for line in model.heading(column).split("\n"))
         )

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QFontMetrics
 from PySide6.QtWidgets import QGraphicsGridLayout, QSizePolicy
 
 from kitsview.core import figure_style
-from kitsview.core.figures import Axis, HeatMap, Line, Mark, Panel, Rule
+from kitsview.core.figures import Axis, Band, HeatMap, Line, Mark, Panel, Rule
 from kitsview.gui.plots.axes import PlainAxis
 from kitsview.gui.plots.captions import TITLE_PIXELS, ColorBar, Title
 from kitsview.gui.plots.layers import layer_for
@@ -25,7 +25,7 @@ def legend_lines(heading: str, named: Mapping[str, Mark]) -> list[str]:
     lines = [html.escape(heading)] if heading else []
     for name, mark in named.items():
         dashed = isinstance(mark, Rule) or getattr(mark, "style", "") == "dashed"
-        symbol = "╍" if dashed else "━" if isinstance(mark, Line) else "●"
+        symbol = "╍" if dashed else {Line: "━", Band: "▒"}.get(type(mark), "●")
         words = html.escape(name).replace(" ", "&nbsp;")
         lines.append(f'<span style="color:{color_of(mark).name()}">{symbol}</span>&nbsp;{words}')
     return lines
