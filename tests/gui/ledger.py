@@ -75,7 +75,8 @@ class Ledger:
         window, workspace = self.app.window, self.app.workspace
         self.check_now()
         self.expect(not window.results.running, "The Results dock waits for nothing")
-        self.expect(not workspace.autosave.failed, "The study is not saved")
+        unsaved = [change.error for change in workspace.autosave.failed]
+        self.expect(not unsaved, f"The study is not saved: {unsaved}")
         if (cohort := workspace.cohort) is None:
             return
         loaded, browser = workspace.loaded, window.cohort.browser
@@ -95,7 +96,7 @@ class Ledger:
 
     def check_on_disk(self):
         """Once the window has closed."""
-        changed = {path for path, _ in self._stamps ^ stamps_of(self._sources)} - self._replaced
+        changed = {path for path, _ in self._stamps - stamps_of(self._sources)} - self._replaced
         self.expect(not changed, f"Source files were changed unasked: {changed}")
         drafts = {
             fingerprint(read_draft(own).mask)

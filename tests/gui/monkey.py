@@ -215,7 +215,8 @@ class Monkey:
     def rest(self):
         window = self.app.window
         patient_until = time.monotonic() + PATIENCE_SECONDS * (not window.results._lengthy)
-        while not window.jobs.idle or window.workspace.autosave.waiting:
+        autosave = window.workspace.autosave
+        while not window.jobs.idle or autosave.waiting != autosave.failed:
             if time.monotonic() > patient_until:
                 self.cancel()
             self._wait(5)
