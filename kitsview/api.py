@@ -26,9 +26,10 @@ from kitsview.cohort.in_memory import (
 )
 from kitsview.cohort.inputs import input_files, protect_inputs
 from kitsview.cohort.opening import CohortSource, open_cohort
+from kitsview.cohort.snapshots import Snapshot
 from kitsview.cohort.structures import checked_kinds, list_structures
 from kitsview.cohort.structures import name_structures as keep_structures
-from kitsview.cohort.study_file import Snapshot, is_study
+from kitsview.cohort.study_file import is_study
 from kitsview.cohort.tables.options import ReadOptions
 from kitsview.core.context import Context, LocalContext, Stretch
 from kitsview.core.errors import InputError
@@ -81,7 +82,7 @@ def join(
 
     `loose` ignores leading zeros and letter case. `sheet` and the like say how to read the table.
     """
-    return add_join(_opened(data), table, on, ReadOptions(**reading), loose)
+    return add_join(_opened(data), Path(table), on, ReadOptions(**reading), loose)
 
 
 def structures(data: CohortSource | Study, *, context: Context | None = None) -> Result:

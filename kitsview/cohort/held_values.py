@@ -5,7 +5,7 @@ absent, as on the machine of a reader who was sent only the study, the table and
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -39,12 +39,12 @@ class HeldValues:
                     return values
         return None
 
-    def with_cases(self, values: Mapping[Case, Callable[[], Any]]) -> dict[str, bytes]:
+    def with_cases(self, values: Mapping[Case, Any]) -> dict[str, bytes]:
         """The document, by its name, if any of these cases is new to it."""
         new = {
             case.id: dict(zip(("mask", "images"), _checksums(case), strict=True))
-            | {"kitsview": __version__, "values": make()}
-            for case, make in values.items()
+            | {"kitsview": __version__, "values": own}
+            for case, own in values.items()
             if self.of(case) is None
         }
         if not new:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -134,7 +134,7 @@ class KeptEmbeddings:
         if (kept := self._kept) is None:
             return {}
         known = (case for case in cohort if case.id in kept.by_case)
-        values = {case: partial(list, kept.by_case[case.id].values) for case in known}
+        values = {case: kept.by_case[case.id].values for case in known}
         return _held(cohort, kept.choice).with_cases(values)
 
     def remove(self, cohort: Cohort) -> None:

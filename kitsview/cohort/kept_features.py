@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -162,7 +161,7 @@ class KeptFeatures:
         known = ((case, kept.by_case.get(case.id)) for case in cohort)
         outdated = set(_outdated(kept, measured))
         values = {
-            case: partial(to_plain, own.regions)
+            case: to_plain(own.regions)
             for case, own in known
             if own and not own.problem and case.id not in outdated and own.stamp == stamp(case)
         }

@@ -16,8 +16,9 @@ from kitsview.cohort.inputs import records_of
 from kitsview.cohort.layouts import dicom_folders, kits, manifest, nnunet, plain
 from kitsview.cohort.layouts.listing import UnknownLayoutError, entries_of
 from kitsview.cohort.measuring import name_cases
+from kitsview.cohort.snapshots import Copy
 from kitsview.cohort.store import SettingsStore, Store
-from kitsview.cohort.study_file import Copy, is_study, study_file
+from kitsview.cohort.study_file import is_study, study_file
 from kitsview.cohort.tables.options import DateOrder, Decimal, ReadOptions
 from kitsview.cohort.tables.reading import is_table, read_table, tidy_frame
 from kitsview.cohort.tables.table_cohort import cohort_of

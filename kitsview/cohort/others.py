@@ -6,8 +6,9 @@ from pathlib import Path
 
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.opening import open_cohort, open_masks, open_with
+from kitsview.cohort.snapshots import Copy, Snapshot
 from kitsview.cohort.store import LOG, OTHERS, Store, damaged, json_bytes, json_of
-from kitsview.cohort.study_file import Copy, Snapshot, StudyFile, is_study, study_file
+from kitsview.cohort.study_file import StudyFile, is_study, study_file
 from kitsview.core.context import Context, LocalContext
 
 _VERSION = 1

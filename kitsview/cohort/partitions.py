@@ -9,8 +9,8 @@ from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.editing import additions_of, keep_column
 from kitsview.cohort.kept_columns import by_case
 from kitsview.cohort.saved import Kept, load
+from kitsview.cohort.snapshots import Snapshot
 from kitsview.cohort.store import LOG, Store, damaged, json_bytes, json_of
-from kitsview.cohort.study_file import Snapshot
 from kitsview.core.columns import Column, count_of
 from kitsview.core.errors import InputError
 

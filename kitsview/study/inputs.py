@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +15,13 @@ from kitsview.cohort.checksums import (
     text_checksum,
 )
 from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.filters import apply_steps
 from kitsview.cohort.measuring import name_cases
 from kitsview.cohort.others import open_other
 from kitsview.cohort.store import Store
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.study.step import StudyStep
 
 _REVIEW = ("review", "review_comment", "mask_corrected")
 _SETTINGS = {"radiomics": "radiomics settings", "embeddings": "embedding settings"}
@@ -154,6 +156,25 @@ class Checksums:
         if new := [case for case in wanted if case not in known]:
             known.update(zip(new, self._context.map(checksum, new, "Checksums"), strict=True))
         return {case: known[case] for case in wanted}
+
+
+def changes_by_step(
+    steps: Iterable[StudyStep],
+    inputs_of: Callable[[StudyStep], Inputs],
+    whole: Cohort,
+    context: Context,
+) -> dict[int, list[str]]:
+    by_rows: dict[object, Checksums] = {}
+    found = {}
+    for step in steps:
+        try:
+            if step.filters not in by_rows:
+                rows = apply_steps(whole, step.filters, step.subset, context)
+                by_rows[step.filters] = Checksums(rows, context)
+            found[step.number] = list(by_rows[step.filters].changes(inputs_of(step)))
+        except InputError as error:
+            found[step.number] = [error.cause]
+    return {number: reasons for number, reasons in found.items() if reasons}
 
 
 def kept_settings(store: Store) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """The files, folders and columns that a step's parameters name, an inner analysis's included."""
 
-import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -9,7 +8,6 @@ from kitsview.analyses import registry
 from kitsview.analyses.contract import ModelChoice, StepChoice
 from kitsview.analyses.parameters import Parameter, parameters_of
 from kitsview.analyses.steps import Step
-from kitsview.core.errors import InputError, reading
 
 
 def with_places(
@@ -48,21 +46,6 @@ def paths_in(analysis: str, params: Mapping[str, Any]) -> dict[str, Parameter]:
 def words_in(analysis: str, params: Mapping[str, Any]) -> list[str]:
     """Every value that is text, and so may name a column."""
     return [text for text, _, _ in _texts_in(analysis, params, False)]
-
-
-def moves_of(
-    paths: Sequence[str], wanted: str, place: Path, locate: Callable[[str], Path]
-) -> list[list[str]]:
-    """From each path under which steps know one file to its new place."""
-    place = Path(os.path.abspath(place.expanduser()))  # noqa: PTH100 - links keep their names
-    with reading(place):
-        place.stat()
-    whole = [own for own in paths if own == wanted or locate(own) == Path(wanted).absolute()]
-    found = {*map(locate, whole or (own for own in paths if PureWindowsPath(own).name == wanted))}
-    if len(found) != 1:
-        remedy = f"Give one of: {', '.join(paths)}." if paths else "Relink its cohort instead."
-        raise InputError(f"“{wanted}” does not name one file that its steps read.", remedy)
-    return [[own, str(place)] for own in paths if locate(own) in found]
 
 
 def listed(value: Any) -> list[Any]:

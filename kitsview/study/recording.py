@@ -22,17 +22,16 @@ from kitsview.analyses.contract import (
 )
 from kitsview.analyses.parameters import Parameter, parameters_of
 from kitsview.analyses.wording import choice_title
-from kitsview.cohort import saved
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.editing import additions_of
 from kitsview.cohort.filters import Levels, Step
 from kitsview.cohort.others import copy_document, open_other
-from kitsview.cohort.store import LOG, OTHERS, VALUES, Store
+from kitsview.cohort.store import LOG, OTHERS, Store
 from kitsview.cohort.study_file import Contents, is_study
-from kitsview.core.context import Context, LocalContext
+from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.core.result import Result
-from kitsview.study.inputs import Checksums, kept_settings
+from kitsview.study.documents import documents_of, values_of
+from kitsview.study.inputs import Checksums
 from kitsview.study.named_files import listed, paths_in, relocated, with_places, words_in
 from kitsview.study.result_file import pack_result
 from kitsview.study.step import StudyStep
@@ -104,35 +103,7 @@ def prepare(
         model_made=held.put(_packed_model(made)) if made else "",
     )
     is_worth_holding = cohort.study and result.provenance.get("reads_masks")
-    return Prepared(step, held.parts, _values_of(cohort, context) if is_worth_holding else {})
-
-
-def documents_of(cohort: Cohort) -> dict[str, bytes]:
-    """As the analysis saw them: the cohort's own additions, and every partition that is saved."""
-    own = additions_of(cohort)
-    locked = {name: kept for name, kept in saved.load(cohort.store).kept.items() if kept.locked}
-    return _documents(cohort.store, replace(own, kept=own.kept | locked), (VALUES, OTHERS))
-
-
-def starting_documents(cohort: Cohort) -> dict[str, bytes]:
-    """For a new study: all that is saved, and the options with which the table was read."""
-    reading = additions_of(cohort).reading
-    documents = _documents(cohort.store, replace(saved.load(cohort.store), reading=reading), ())
-    return documents | _values_of(cohort, LocalContext())
-
-
-def _documents(store: Store, additions: saved.Additions, but: tuple[str, ...]) -> dict[str, bytes]:
-    names = (name for name in store.names() if not name.startswith(but))
-    stored = {name: part for name in names if (part := store.read(name)) is not None}
-    return stored | {saved.NAME: saved.packed(additions)}
-
-
-def _values_of(cohort: Cohort, context: Context) -> dict[str, bytes]:
-    """Those that have been worked out. None is extracted for this."""
-    if not kept_settings(cohort.store):
-        return {}
-    features = cohort.features.held_documents(cohort, cohort.measure(context))
-    return features | cohort.embeddings.held_documents(cohort)
+    return Prepared(step, held.parts, values_of(cohort, context) if is_worth_holding else {})
 
 
 def _others(

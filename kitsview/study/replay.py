@@ -10,8 +10,8 @@ import pandas as pd
 from kitsview.analyses import registry
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.filters import apply_steps
+from kitsview.cohort.snapshots import Snapshot
 from kitsview.cohort.store import LOG, OTHERS
-from kitsview.cohort.study_file import Snapshot
 from kitsview.core.columns import Column, count_of, level_text
 from kitsview.core.context import Context, LocalContext, Stretch
 from kitsview.core.errors import InputError, writing

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from functools import partial
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -14,11 +15,11 @@ from kitsview.analyses import registry
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.filters import apply_steps
 from kitsview.cohort.opening import DEMO, open_cohort, open_with
+from kitsview.cohort.snapshots import Snapshot
 from kitsview.cohort.store import OTHERS, VALUES, SettingsStore, cohort_path
 from kitsview.cohort.study_file import (
     SUFFIX,
     Contents,
-    Snapshot,
     StudyFile,
     damage,
     is_study,
@@ -27,6 +28,7 @@ from kitsview.cohort.study_file import (
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import InputError
 from kitsview.core.result import Result
+from kitsview.study.relinking import move_cohort, move_file, moves_of
 from kitsview.study.step import StudyStep
 
 if TYPE_CHECKING:
@@ -195,20 +197,9 @@ class Study:
 
     def changes(self, cohort: Cohort, context: Context | None = None) -> dict[int, list[str]]:
         """By number, how the whole cohort as it is now differs from what each step read."""
-        from kitsview.study.inputs import Checksums
+        from kitsview.study.inputs import changes_by_step
 
-        context = context or LocalContext()
-        by_rows: dict[object, Checksums] = {}
-        found = {}
-        for step in self.steps:
-            try:
-                if step.filters not in by_rows:
-                    rows = apply_steps(cohort, step.filters, step.subset, context)
-                    by_rows[step.filters] = Checksums(rows, context)
-                found[step.number] = list(by_rows[step.filters].changes(self.inputs(step)))
-            except InputError as error:
-                found[step.number] = [error.cause]
-        return {number: reasons for number, reasons in found.items() if reasons}
+        return changes_by_step(self.steps, self.inputs, cohort, context or LocalContext())
 
     def run(
         self,
@@ -307,28 +298,20 @@ class Study:
         if (of is None and is_study(Path(data))) or self.is_automatic:
             remedy = "Relink a saved study, to the cohort's folder or table."
             raise InputError("This cannot be relinked.", remedy, Path(data))
-        context, old = context or LocalContext(), self.source
-        if of is not None:
-            from kitsview.study.named_files import moves_of
-
+        context = context or LocalContext()
+        if of is None:
+            new = open_with(DEMO if data == DEMO else Path(data), self._file, context).origin
+            self._change(partial(move_cohort, self.source, new, self.path.parent))
+        else:
             moves = moves_of(self.named_files(), str(of), Path(data), self.locate)
-            self._change(lambda own: own.index.update(moves=[*moves, *own.index["moves"]]))
-            return self.cohort(context)
-        new = open_with(DEMO if data == DEMO else Path(data), self._file, context).origin
-
-        def edit(contents: Contents) -> None:
-            index, here = contents.index, self.path.parent.as_posix()
-            moves = [[old, new], *index["moves"], *([own, here] for own in index["folders"])]
-            contents.index.update(source=new, moves=moves, folders=[])
-
-        self._change(edit)
+            self._change(partial(move_file, moves))
         return self.cohort(context)
 
     @classmethod
     def _written(
         cls, path: Path, contents: Contents, cohort: Cohort | None, overwrite: bool
     ) -> "Study":
-        from kitsview.study.recording import starting_documents
+        from kitsview.study.documents import starting_documents
 
         if not is_study(path):
             raise InputError("This is no name for a study.", f"End it with {SUFFIX}.", path)

@@ -7,6 +7,7 @@ import zipfile
 from contextlib import contextmanager
 
 import pytest
+from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 import kitsview
@@ -241,6 +242,23 @@ def test_moved_data_leave_the_results_readable_until_relinked(app, path, table):
     assert len(app.workspace.cohort) == 60
     assert notices(app).isHidden()
     assert history(app).steps.lines[0].warning == ""
+
+
+def test_a_folder_that_a_step_names_is_relinked_on_its_own(app, tmp_path):
+    for folder in ("reference", "predicted"):
+        save(tmp_path / folder / "p1_mask.nii.gz", cube())
+    study = Study.create(tmp_path / "a.kvstudy", kitsview.open_cohort(tmp_path / "reference"))
+    study.run("compare", study.cohort(), {"test": tmp_path / "predicted"})
+    moved = (tmp_path / "predicted").rename(tmp_path / "elsewhere")
+    app.open(study.path)
+    (dialog := RelinkDialog(app.window, app.workspace, app.workspace.study.study)).open()
+    app.settle()
+    QTest.keyClick(dialog.subject, Qt.Key.Key_Down)
+    assert dialog.subject.currentText().startswith("predicted")
+    dialog.place.set_path(moved)
+    app.click(dialog.go)
+    assert study.locate(str(tmp_path / "predicted")) == moved
+    assert not study.changes(study.cohort())
 
 
 def newer(path):

@@ -160,3 +160,15 @@ def test_a_step_that_is_run_again_downloads_no_encoder(tmp_path, monkeypatch):
     given = given_again(step, MemoryStore(), None)
     with pytest.raises(InputError, match="not on this computer"):
         kitsview.run("embed", phantom_cohort(tmp_path, range(1)), **given)
+
+
+def test_a_study_holds_the_columns_for_a_machine_with_no_cache(encoder, tmp_path, monkeypatch):
+    for case in phantom_cohort(tmp_path / "loose", range(2)):
+        (home := tmp_path / "data" / case.id).mkdir(parents=True)
+        shutil.copy(case.image_path, home / f"ct{''.join(case.image_path.suffixes)}")
+        shutil.copy(case.mask_path, home / f"mask{''.join(case.mask_path.suffixes)}")
+    named = kitsview.name_structures(tmp_path / "data", {"label 2": "tumor"})
+    study = kitsview.Study.create(tmp_path / "a.kvstudy", named)
+    made = kitsview.run("embed", study, add=True, encoder=encoder).tables["embeddings"]
+    monkeypatch.setenv("KITSVIEW_CACHE", str(tmp_path / "empty"))
+    assert np.array_equal(columns_of(study.cohort()), made.set_index("case"))
