@@ -17,6 +17,8 @@ COMMANDS = {
     "perturb": ("analysing", "Change a contour and score it against the original"),
     "run": ("analysing", "Run an analysis on a cohort, a table or the word demo"),
     "list": ("analysing", "List the analyses"),
+    "join": ("adding", "Add a table's columns to a cohort, by id"),
+    "structures": ("adding", "List the masks' structures, or say which are kidney and tumour"),
     "new": ("studying", "Start a study of a cohort"),
     "capstone": ("capstone", "Run a whole study, from the checks to the report"),
     "history": ("studying", "List a study's steps, or give one's stored result"),
@@ -61,7 +63,7 @@ def _run_command(name: str, arguments: list[str]) -> int:
 
 
 def _open_window(arguments: list[str]) -> int:
-    listing = "\n".join(f"  {name:9} {summary}" for name, (_, summary) in COMMANDS.items())
+    listing = "\n".join(f"  {name:10} {summary}" for name, (_, summary) in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="kitsview",
         usage="kitsview [PATH] | kitsview COMMAND ...",
@@ -84,8 +86,9 @@ def _open_window(arguments: list[str]) -> int:
         raise InputError(cause, f"The commands are: {', '.join(COMMANDS)}.")
     options = parser.parse_args(arguments)
 
-    from kitsview.gui import display
+    from kitsview.gui import display, heap
 
+    heap.share_between_threads()
     if display.has_display():
         display.check_qt()
     elif options.screenshot:
