@@ -164,7 +164,8 @@ def remove_joins_of(cohort: Cohort, path: Path | str) -> Cohort:
     place = Path(path).expanduser().resolve()
     joins = {own: cohort.store.locate(own.path) for own in additions_of(cohort).joins}
     if place not in joins.values():
-        remedy = f"Choose one of: {', '.join(map(str, joins.values()))}." if joins else "None is."
+        known = ", ".join(map(str, joins.values()))
+        remedy = f"Choose one of: {known}." if joins else "There is no join to remove."
         raise InputError(f"It is not joined to {cohort.name}.", remedy, path)
     return apply_edit(cohort, lambda now: _without(now, [j for j in joins if joins[j] == place]))
 

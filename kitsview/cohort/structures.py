@@ -88,6 +88,8 @@ def checked_kinds(
 
 
 def list_structures(cohort: Cohort, context: Context) -> Result:
+    if not cohort.has_masks:
+        raise InputError(f"{cohort.name} has no masks.", "Open a cohort folder or a case instead.")
     chosen = next((case.structures for case in cohort if case.structures), {})
     rows = [
         (*astuple(own), likely_kind(own.name), chosen.get(Label(own.name).key))
