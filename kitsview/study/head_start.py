@@ -2,8 +2,10 @@
 
 import os
 import threading
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,9 @@ class _Reading(threading.Thread):
         super().__init__(daemon=True)
         self.path, self.stamp, self.fraction = path, _stamp(path), 0.0
         self.content: Volume | Mask | None = None
-        self.context = LocalContext(lambda fraction, _: setattr(self, "fraction", fraction))
+        # Made before the window freezes what exists, a cycle would hold the CT for good.
+        note = partial(setattr, weakref.proxy(self), "fraction")
+        self.context = LocalContext(lambda fraction, _: note(fraction))
         self._read = read
         self.start()
 

@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 
 from kitsview.cohort.case import Case
@@ -39,3 +42,14 @@ def test_a_file_that_changed_after_it_was_read_ahead_is_read_again(tmp_path):
     assert list(
         load_case(Case("case_00000", masks={"mask": path}), LocalContext()).mask.regions
     ) == [2]
+
+
+def test_the_image_is_freed_with_its_case_and_needs_no_collection(tmp_path):
+    path = save(tmp_path / "case_00000/imaging.nii.gz", cube())
+    gc.disable()
+    try:
+        head_start.begin(tmp_path)
+        image = weakref.ref(head_start.claim("image", path, no_progress))
+        assert image() is None
+    finally:
+        gc.enable()
