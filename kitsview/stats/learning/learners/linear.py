@@ -39,7 +39,9 @@ class LinearModel:
     link: Link
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.link(x @ self.coefficients + self.intercepts)
+        scores = x @ self.coefficients
+        scores += self.intercepts
+        return self.link(scores)
 
     def importance(self) -> np.ndarray:
         """The size of each standardised coefficient."""

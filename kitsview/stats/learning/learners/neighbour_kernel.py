@@ -15,15 +15,18 @@ def add_neighbours(
     values: np.ndarray,
     count: int,
     tied: float,
+    slack: np.ndarray,
     totals: np.ndarray,
 ) -> None:
     """Fills `totals`, rows × outputs, with the sum of the `values` of each row's neighbours.
 
-    A squared distance is its cell, known × rows, plus its entries of `by_row` and `by_known`. A
-    tile of rows is ranked at once with no branch, so that it takes vector instructions.
+    A squared distance is its cell, known × rows, plus its entries of `by_row` and `by_known`. One
+    that is tied but for its row's `slack` counts too. A tile of rows is ranked at once with no
+    branch, so that it takes vector instructions.
     """
-    squared, least = np.zeros((len(values), _TILE)), np.empty((count, _TILE))
-    passed, sums = np.empty(_TILE), np.empty(_TILE)
+    squared = np.zeros((len(values), _TILE), cells.dtype)
+    least, passed = np.empty((count, _TILE), cells.dtype), np.empty(_TILE, cells.dtype)
+    sums = np.empty(_TILE)
     for first in range(0, len(by_row), _TILE):
         own = by_row[first : first + _TILE]
         least[:] = np.inf
@@ -38,8 +41,8 @@ def add_neighbours(
                     held, new = least[rank, i], passed[i]
                     least[rank, i] = new if new < held else held
                     passed[i] = held if new < held else new
-        for i in range(_TILE):
-            passed[i] = abs(least[count - 1, i]) * (1 + tied) + tied
+        for i in range(len(own)):
+            passed[i] = abs(least[count - 1, i]) * (1 + tied) + tied + slack[first + i]
         for output in range(values.shape[1]):
             sums[:] = 0.0
             for j in range(len(values)):

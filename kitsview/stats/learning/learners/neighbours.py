@@ -11,6 +11,7 @@ from kitsview.stats.learning.learners.outputs import Link, responses
 _BLOCK_CELLS = 2**18
 _LEAST_BLOCK = 64
 _TIED = 1e-9
+_SINGLE_ROUNDING = 2.0**-23
 _PRIOR = 0.25
 _FEW = 50
 _WORTH_A_KERNEL = 2**17
@@ -41,36 +42,55 @@ class Neighbours:
     link: Link
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        if self._suits_kernel(len(x)):
-            lengths, doubled = np.vecdot(self.rows, self.rows), -2 * self.rows
-            blocks = _blocks(np.asarray(x, float), 2 * max(self.rows.shape))
-            return self._by_kernel(
-                (doubled @ own.T, np.vecdot(own, own), lengths) for own in blocks
-            )
-        return np.concatenate([self.from_distances(own) for own in squared_distances(x, self.rows)])
+        """Single precision settles who is nearest to most rows, at half the cost."""
+        if not self._suits_kernel(len(x)):
+            blocks = squared_distances(x, self.rows)
+            return np.concatenate([self.from_distances(own) for own in blocks])
+        with np.errstate(over="ignore", invalid="ignore"):
+            totals = self._totals(self._cells(x, np.float32))
+        if (unsettled := totals[:, -1] != min(self.count, len(self.rows))).any():
+            totals[unsettled] = self._totals(self._cells(x[unsettled], np.float64))
+        return self._from_totals(totals)
 
     def from_distances(self, squared: np.ndarray) -> np.ndarray:
-        if self._suits_kernel(len(squared)):
-            blocks, zeros = _blocks(squared, 2 * len(self.rows)), np.zeros(len(self.rows))
-            return self._by_kernel(
-                (np.array(own.T, float, order="C"), np.zeros(len(own)), zeros) for own in blocks
-            )
-        return self.at_counts(squared, [self.count])[0]
+        if not self._suits_kernel(len(squared)):
+            return self.at_counts(squared, [self.count])[0]
+        zeros = np.zeros(len(self.rows))
+        blocks = (
+            (np.array(own.T, float, order="C"), np.zeros(len(own)), zeros, np.zeros(len(own)))
+            for own in _blocks(squared, 2 * len(self.rows))
+        )
+        return self._from_totals(self._totals(blocks))
 
     def _suits_kernel(self, rows: int) -> bool:
         return 0 < self.count <= _FEW and rows * len(self.rows) >= _WORTH_A_KERNEL
 
-    def _by_kernel(self, blocks: Iterable[tuple[np.ndarray, ...]]) -> np.ndarray:
+    def _cells(self, x: np.ndarray, kind: type[np.floating]) -> Iterator[tuple[np.ndarray, ...]]:
+        """The parts of the squared distances, and how far rounding could move two of them apart."""
+        known = self.rows.astype(kind)
+        lengths, doubled = np.vecdot(self.rows, self.rows).astype(kind), -2 * known
+        rounding = (known.shape[1] + 16) * _SINGLE_ROUNDING * (kind is np.float32)
+        for block in _blocks(x, 2 * max(known.shape)):
+            own = np.asarray(block, kind)
+            by_row = np.vecdot(own, own)
+            size = by_row + lengths.max()
+            # Where a product may overflow, NaN leaves the row no neighbour, and so unsettled.
+            slack = np.where(size < np.finfo(kind).max / 4, rounding * size, np.nan)
+            yield doubled @ own.T, by_row, lengths, slack
+
+    def _totals(self, blocks: Iterable[tuple[np.ndarray, ...]]) -> np.ndarray:
+        """Each row's sums of its neighbours' responses, and then their number."""
         from kitsview.stats.learning.learners.neighbour_kernel import add_neighbours
 
         # The kernel checks no index. Stacking refuses a damaged file's arrays of unequal length.
         values, found = np.ascontiguousarray(np.c_[self.responses, np.ones(len(self.rows))]), []
-        for cells, by_row, by_known in blocks:
+        count = min(self.count, len(values))
+        for cells, by_row, by_known, slack in blocks:
             found.append(totals := np.empty((len(by_row), values.shape[1])))
-            add_neighbours(
-                cells, by_row, by_known, values, min(self.count, len(values)), _TIED, totals
-            )
-        totals = np.concatenate(found)
+            add_neighbours(cells, by_row, by_known, values, count, _TIED, slack, totals)
+        return np.concatenate(found)
+
+    def _from_totals(self, totals: np.ndarray) -> np.ndarray:
         total = totals[:, :-1] + self.prior * self.responses.mean(axis=0)
         return self.link.from_means(total / (totals[:, -1:] + self.prior))
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from kitsview.stats.learning.contract import Predictor, Setting, Target
-from kitsview.stats.log_odds import expit
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,11 @@ class Link:
 def expected(log_odds: np.ndarray) -> np.ndarray:
     """The logistic function of one score, or the softmax of several."""
     if log_odds.shape[-1] == 1:
-        return expit(log_odds.clip(-36, 36))  # beyond that it would round to 1
+        # In place, since fresh memory for each step costs several times the arithmetic.
+        odds = log_odds.clip(-36.0, 36.0)  # beyond that it would round to 1
+        np.exp(np.negative(odds, out=odds), out=odds)
+        odds += 1
+        return np.reciprocal(odds, out=odds)
     odds = np.exp(log_odds - log_odds.max(axis=-1, keepdims=True))
     return odds / odds.sum(axis=-1, keepdims=True)
 
