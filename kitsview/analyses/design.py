@@ -46,6 +46,8 @@ class Term:
     level: Any = None
     knots: tuple[float, ...] = ()
     """Those of the spline that it is part of."""
+    step: float = 1.0
+    """How many of its units a ratio is best read for. The coefficient stays per unit."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,8 @@ def build_design(
             continue
         if column.kind != "category":
             per = "yes vs no" if column.kind == "boolean" else f"per {_one(column.unit)}"
-            terms.append(Term(name, f"{column.label} ({per})", name, rows.numbers(name)))
+            values = rows.numbers(name)
+            terms.append(Term(name, f"{column.label} ({per})", name, values, step=_step(values)))
             continue
         levels = rows.levels(name)
         if len(levels) > _MOST_LEVELS or len(levels) == len(rows) > 2:
@@ -149,6 +152,15 @@ def build_design(
     if len(terms) > _MOST_TERMS:
         raise InputError(f"The model has {len(terms):,} terms.", f"Keep at most {_MOST_TERMS}.")
     return Design(terms, notes)
+
+
+def _step(values: np.ndarray) -> float:
+    """A ratio per unit of sphericity compares shapes that cannot exist.
+
+    Where no two patients differ by a whole unit, it is the power of ten nearest to 2 SD.
+    """
+    spread = np.std(values) if len(values) and 0 < np.ptp(values) < 1 else 0
+    return 10.0 ** round(np.log10(2 * spread)) if spread else 1.0
 
 
 def _spline(rows: Rows, name: str, count: int) -> list[Term]:

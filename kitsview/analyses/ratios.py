@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from kitsview.analyses.design import Design
 from kitsview.core.columns import Column, Dictionary
 from kitsview.core.figures import Axis, Figure, Intervals, Panel, Rule
 from kitsview.stats.distributions import Z_95, normal_p
@@ -64,6 +65,20 @@ class Ratio:
                 "upper": upper,
             }
         )
+
+    def per_step(
+        self, table: pd.DataFrame, labels: Mapping[str, str], design: Design
+    ) -> tuple[pd.DataFrame, dict[str, str]]:
+        """For a forest: the table with each ratio for its term's step, and labels that say so."""
+        table, named = table.copy(), dict(labels)
+        for term in (term for term in design.terms if term.step != 1):
+            own = table["term"] == term.name
+            logs = table.loc[own, ["estimate", "lower", "upper"]].to_numpy(float)
+            with np.errstate(over="ignore"):
+                table.loc[own, self._fields] = np.exp(term.step * logs)
+            before, _, unit = term.label.rpartition("(per ")
+            named[term.name] = f"{before}(per {term.step:g} {unit}".replace(" unit)", ")")
+        return table, named
 
     def forest(self, table: pd.DataFrame, labels: Mapping[str, str]) -> Figure:
         """The table's terms from the top down. `labels` holds their readable names."""

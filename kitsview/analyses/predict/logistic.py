@@ -84,7 +84,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         data.design, data.rows, estimate[1:], fit.covariance[1:, 1:], "Odds ratio", test=test
     )
     plotted, auc = data.plotted(coefficients), _auc(fit.fitted, positive)
-    forest = _ODDS_RATIO.forest(plotted, data.labels)
+    forest = _ODDS_RATIO.forest(*_ODDS_RATIO.per_step(plotted, data.labels, data.design))
     forest = replace(forest, title="Odds ratios, by Firth’s method") if firth else forest
     model = {
         "patients": data.patients.max() + 1,

@@ -87,7 +87,7 @@ def regressions(causes: Causes, predictors: Sequence[str], context: Context) -> 
         "model": Column("Model", kind="category", levels=_MODELS),
         "term": Column("Term", kind="category", levels=labels),
     }
-    figures = [_forest(coefficients, causes, labels)]
+    figures = [_forest(*_RATIO.per_step(coefficients, labels, design), causes)]
     notes += late_predictors(complete, design)
     warning = late_warning(complete, design)
     return Regressions({"coefficients": coefficients}, columns, figures, notes, warning)
@@ -121,7 +121,7 @@ def _drift(fit: CoxFit, overall: Curve, clusters: np.ndarray | None) -> Iterator
         yield "Hazards may not be proportional (p < 0.05), so the ratios are averages over time."
 
 
-def _forest(coefficients: pd.DataFrame, causes: Causes, labels: dict[str, str]) -> Figure:
+def _forest(coefficients: pd.DataFrame, labels: dict[str, str], causes: Causes) -> Figure:
     cause = coefficients["cause"].iloc[0]
     own = coefficients[coefficients["cause"] == cause]
     panels = [

@@ -92,6 +92,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     error[error == 0] = np.nan
     table = _TIME_RATIO.table([term.name for term in design.terms], estimate, error)
     drawn = table[fit.used[1:] & np.array([not term.knots for term in design.terms], bool)]
+    stepped = _TIME_RATIO.per_step(drawn, labels, design)
     curves = spline_curves(design, rows, estimate, fit.covariance[1:, 1:], "Time ratio")
     model = {"patients": follow_up.patient_count(), "events": event.sum()}
     model |= {"distribution": chosen.distribution, **fit.test.fields()}
@@ -117,7 +118,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         },
         figures=[
             _overlay(observed, follow_up, fits),
-            *([_TIME_RATIO.forest(drawn, labels)] if len(drawn) else []),
+            *([_TIME_RATIO.forest(*stepped)] if len(drawn) else []),
             *curves.figures,
             _residuals(follow_up, chosen),
         ],

@@ -8,6 +8,7 @@ import pandas as pd
 
 from kitsview.analyses.contract import Analysis
 from kitsview.analyses.curves import spline_curves
+from kitsview.analyses.design import Design
 from kitsview.analyses.ratios import ratio_text
 from kitsview.analyses.survival import _hazard_ratios as ratios
 from kitsview.analyses.survival._cox_curves import (
@@ -69,9 +70,10 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
 
     straight = [not term.knots for term in design.terms]
     drawn = coefficients[(fit.used & straight)[model.problem.used]]
+    stepped, stepped_labels = ratios.HAZARD_RATIO.per_step(drawn, labels, design)
     result = Result(
         summary=_summary(model, harrell, test)
-        + _standing_out(drawn, labels)
+        + _standing_out(drawn, stepped, design)
         + late_warning(follow_up.rows, design) * (not params.entry),
         tables={
             "coefficients": coefficients,
@@ -94,7 +96,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
             "stratum": Column("Stratum"),
             "cumulative_hazard": Column("Cumulative hazard"),
         },
-        figures=[ratios.forest(drawn, labels)] if len(drawn) else [],
+        figures=[ratios.forest(stepped, stepped_labels)] if len(drawn) else [],
         notes=[*follow_up.notes, *design.notes, *model.strata.notes, *_notes(model, trends)],
     )
     _add_splines(result, model)
@@ -173,17 +175,20 @@ def _summary(model: Model, harrell: float, test: ChiSquareTest) -> str:
     )
 
 
-def _standing_out(table: pd.DataFrame, labels: Mapping[str, str]) -> str:
+def _standing_out(table: pd.DataFrame, stepped: pd.DataFrame, design: Design) -> str:
     """What the model says of its terms, which is what it was fitted for."""
-    tested = table[table["p"].notna()]
+    tested, terms = table[table["p"].notna()], {term.name: term for term in design.terms}
     if tested.empty:
         return ""
     clear = tested[tested["p"] < 0.05].sort_values("p")
     if clear.empty:
-        names = listed_in_part([f"“{labels[own]}”" for own in tested["term"]], _MOST_NAMED)
+        names = listed_in_part([f"“{terms[own].label}”" for own in tested["term"]], _MOST_NAMED)
         return f" The interval includes 1 for {names}."
-    ratios_of = clear[["term", "hazard_ratio", "hazard_ratio_lower", "hazard_ratio_upper"]]
-    words = [f"“{labels[term]}”, {ratio_text(*own)}" for term, *own in ratios_of.to_numpy()]
+    fields, words = ["hazard_ratio", "hazard_ratio_lower", "hazard_ratio_upper"], []
+    for row, name in zip(clear.index, clear["term"], strict=True):
+        own, per_step = (ratio_text(*each[fields].loc[row]) for each in (table, stepped))
+        also = f", which is {per_step} per {terms[name].step:g}" * (terms[name].step != 1)
+        words.append(f"“{terms[name].label}”, {own}{also}")
     return f" Hazard ratios with p < 0.05: {listed_in_part(words, _MOST_NAMED)}."
 
 
@@ -216,7 +221,7 @@ def _notes(model: Model, trends: pd.DataFrame) -> Iterator[str]:
     elif follow_up.is_clustered:
         yield "A patient’s rows count as independent, which makes intervals too narrow."
     if follow_up.overlaps and follow_up.entry is None:
-        yield "Some patients have several rows for the same time. For start–stop rows, choose “Entry”."
+        yield "Some patients have several rows at once. For start–stop rows, choose “Entry”."
     if follow_up.entry is None:
         yield from late_predictors(follow_up.rows, design)
     names = {name: f"“{label}”" for name, label in _predictor_labels(model).items()}
