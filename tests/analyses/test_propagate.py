@@ -263,3 +263,11 @@ def test_clusters_are_matched_whatever_their_numbers(names):
     reference = pd.Series(np.arange(40) % 4)
     moved = reference.mask(reference.index == 0, 1)
     assert renamed_like(moved.map(dict(enumerate(names))), reference).tolist() == moved.tolist()
+
+
+def test_the_finding_shown_is_the_one_that_would_be_claimed(cohort):
+    of = COX.replace("--predictors", "--predictors tumor_sphericity")
+    significant = run_step(of, cohort).tables["coefficients"]["p"] < 0.05
+    assert significant.tolist() == [False, True]
+    result = kitsview.run("propagate", cohort, of=of, draws=2)
+    assert result.summary.startswith("Tumour equivalent diameter")

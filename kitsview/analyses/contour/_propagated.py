@@ -84,6 +84,7 @@ class Propagated:
             rows.append(
                 {
                     "finding": key,
+                    "measure": own.measure,
                     "estimate": own.estimate,
                     "lower": own.lower,
                     "upper": own.upper,
@@ -95,7 +96,6 @@ class Propagated:
                     ),
                     "inward_mm": -self.overturning(key, -1),
                     "outward_mm": self.overturning(key, 1),
-                    "measure": own.measure,
                 }
             )
         return pd.DataFrame(rows)

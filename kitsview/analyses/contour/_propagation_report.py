@@ -96,7 +96,10 @@ def _writer(own: Finding, low: float, high: float) -> Callable[[float], str]:
     if own.measure == "p" or not gaps:
         digits = 2 if own.measure == "p" else 3
         return lambda value: format_number(float(f"{value:.{digits}g}"))
-    return Column("", decimals=int(np.clip(1 - np.floor(np.log10(min(gaps))), 0, 6))).format
+    decimals = int(np.clip(1 - np.floor(np.log10(min(gaps))), 0, 6))
+    if own.is_ratio and own.lower < 10**-decimals:  # a ratio is never 0
+        return lambda value: f"{value:.3g}"
+    return Column("", decimals=decimals).format
 
 
 def _measure_words(own: Finding) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from kitsview.analyses.contour import _propagation_report as report
-from kitsview.analyses.contour._propagated import Propagated, Run
+from kitsview.analyses.contour._propagated import Propagated, Run, verdict
 from kitsview.analyses.contour._redrawing import ChangedLabel, RandomError, redrawing_notes
 from kitsview.analyses.contour._repeating import Repeater
 from kitsview.analyses.contour._subject import Seed
@@ -46,7 +46,9 @@ class Params(BaseParams):
         "By default, survival against the tumour’s volume.",
     )
     finding: Annotated[str | None, Live(), Offered()] = Field(
-        None, title="Finding shown", description="By default, the first that rests on the masks."
+        None,
+        title="Finding shown",
+        description="By default, the first significant one that rests on the masks, if any is.",
     )
     random: RandomError = RANDOM_MM
     draws: int = Field(
@@ -132,10 +134,10 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         )
     if chosen is None:
         notes.append(
-            "A bias that every patient shares keeps their order, so it seldom overturns an "
-            "association. One that follows the outcome can: try “Bias only one group”."
+            "A bias that every patient shares mostly keeps their order, so it seldom overturns "
+            "an association. One that follows the outcome can: try “Bias only one group”."
         )
-    usual = _leading(propagated.moving, [*names, *(own.name for own in cohort.pending)])
+    usual = _leading(propagated, [*names, *(own.name for own in cohort.pending)])
     usual = CALLS_KEPT if repeater.call_field == "cluster" else usual
     call = describe(repeater.result.columns, repeater.call_field)
     call = replace(call, label=CALL_NOUNS.get(repeater.call_field, ""))
@@ -149,10 +151,12 @@ def restate(earlier: Result, cohort: Cohort, params: Params, context: Context) -
     return _present(earlier.artefacts["outcome"], params)
 
 
-def _leading(keys: Sequence[str], measured: Sequence[str]) -> str:
-    """Of the first table's findings, one that is about a measured column."""
+def _leading(runs: Propagated, measured: Sequence[str]) -> str:
+    """Of the first table's findings about a measured column, one that would be claimed."""
+    keys = runs.moving
     first = [key for key in keys if key.split()[0] == keys[0].split()[0]]
-    return next((key for key in first if any(name in key for name in measured)), keys[0])
+    own = [key for key in first if any(name in key for name in measured)] or keys[:1]
+    return next((key for key in own if verdict(runs.drawn.findings[key].z)), own[0])
 
 
 def _usual_step(cohort: Cohort, key: str) -> Step:

@@ -32,7 +32,7 @@ def propagate(settings: Settings) -> Iterator[str]:
     settings.told.add("model")
     yield f"{_repeated(settings)} was repeated with the masks changed and measured again."
     yield (
-        f"In one series, {whose} moved inwards and outwards in steps of up to "
+        f"In one series, {whose} moved inwards and outwards, in steps, by up to "
         f"{settings.say('bias')} mm. In {settings['draws']} further runs, each surface had its own "
         f"random error of SD {settings.say('random')} mm. A finding counted as overturned when it "
         "gained or lost significance at 5%, or changed direction."
