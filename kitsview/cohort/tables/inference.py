@@ -131,7 +131,7 @@ class Typist:
     def _numbers(
         self, name: str, cells: pa.Array, texts: list[str], counts: list[int]
     ) -> pd.Series | None:
-        unit, digits = _split_unit(texts)
+        unit, digits = _split_unit(texts, self.cells.units.get(name) or name)
         readings = {text: numerals.readings(without_bound(digits[text])) for text in texts}
         plain = [text for text in texts if readings[text] and without_bound(text) == text]
         words = [text for text in texts if not readings[text] and not _SPECIAL.fullmatch(text)]
@@ -252,15 +252,22 @@ def _refuse_other_signs(name: str, words: list[str]) -> None:
             )
 
 
-def _split_unit(texts: list[str]) -> tuple[str, dict[str, str]]:
-    """The unit that every number in a column ends with, and the texts without it."""
+def _split_unit(texts: list[str], heading: str) -> tuple[str, dict[str, str]]:
+    """The unit that every number in a column ends with, and the texts without it.
+
+    Some of the numbers may lack it, if the heading ends with it too.
+    """
     numeric = [text for text in texts if not _SPECIAL.fullmatch(text)]
     matches = [match for text in numeric if (match := _WITH_UNIT.fullmatch(text))]
     units = {match[2] for match in matches}
     same = {text: text for text in texts}
-    if len(units) != 1 or len(matches) < len(numeric) or any(m[1][0] in "<>≤≥" for m in matches):
+    if len(units) != 1 or any(match[1][0] in "<>≤≥" for match in matches):
         return "", same
-    return units.pop(), same | {match[0]: match[1] for match in matches}
+    (unit,) = units
+    digits = same | {match[0]: match[1] for match in matches}
+    if len(matches) == len(numeric):
+        return unit, digits
+    return "", digits if re.search(rf"(^|[ _(\[]){re.escape(unit)}[)\]]?$", heading) else same
 
 
 def _cast(cells: pa.Array) -> np.ndarray | None:
