@@ -12,6 +12,8 @@ import pandas as pd
 from kitsview.core.columns import Dictionary, describe
 from kitsview.core.figures import Figure
 
+POSITION = ["position_r_mm", "position_a_mm", "position_s_mm"]
+"""A row with these fields and `case` is about a place in that case, where a click on it goes."""
 _DISPLAYED_ROWS = 20
 
 

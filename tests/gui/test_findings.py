@@ -3,11 +3,13 @@
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFont, QFontMetrics
 
+import kitsview
 from kitsview.core.columns import Column
 from kitsview.core.figures import Axis, Figure, Line, Panel
 from kitsview.core.page import Link
@@ -16,6 +18,7 @@ from kitsview.gui.panels.folder_list import FolderList
 from kitsview.gui.panels.result_view import ResultView
 from kitsview.gui.plots.axes import PlainAxis
 from kitsview.imaging.value_map import ValueMap
+from tests.masks import save
 
 
 def test_a_click_or_enter_follows_the_row_however_the_table_is_sorted(app, qtbot):
@@ -87,3 +90,22 @@ def test_an_axis_that_counts_has_no_fractions(qtbot, top):
     ticks = [tick for _, own in axis.tickValues(0, 1.05 * top, 400) for tick in own]
     assert len(ticks) > 1
     assert not any(tick % 1 for tick in ticks)
+
+
+def test_a_finding_of_the_mask_checks_opens_its_case_at_the_fault(app, qtbot, tmp_path):
+    array = np.zeros((60, 40, 40), np.uint8)
+    array[2:22, 5:35, 5:35], array[22:32, 10:20, 10:20] = 1, 2
+    save(tmp_path / "case_00000" / "segmentation.nii.gz", array)
+    array[53:56, 33:36, 33:36] = 2
+    save(tmp_path / "case_00001" / "segmentation.nii.gz", array)
+    app.open(tmp_path)
+    result = kitsview.run("check-masks", tmp_path)
+    qtbot.addWidget(view := ResultView(result, app.workspace))
+    view.show()
+    table, scene = view.tables["cases"], app.window.viewer.scene
+    for _ in ("while another case is open", "while its own is"):
+        scene.jump_to((0, 0, 0))
+        centre = table.visualRect(table.model().index(0, 0)).center()
+        qtbot.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=centre)
+        app.settle()
+        assert (app.workspace.loaded.case.id, *scene.cursor) == ("case_00001", 54, 34, 34)

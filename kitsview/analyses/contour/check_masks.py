@@ -14,14 +14,13 @@ from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.core.columns import Column, count_of
 from kitsview.core.context import Context, Progress
 from kitsview.core.errors import ChoiceNeededError, InputError
-from kitsview.core.result import Result
+from kitsview.core.result import POSITION, Result
 
 if TYPE_CHECKING:
     from kitsview.imaging.mask_checks import Finding
 
 _USUAL_SIZE = "radiographic_size"
 _MILLIMETRES = {"mm": 1, "cm": 10}
-_POSITION = ["position_r_mm", "position_a_mm", "position_s_mm"]
 
 
 class Params(BaseParams):
@@ -79,6 +78,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         ],
         columns=["case", "severity", "findings", "worst"],
     )
+    found = _findings_table(ranked)
+    ranking = ranking.join(found.drop_duplicates("case").set_index("case")[POSITION], on="case")
     tally = Counter(check for own in ranked.values() for check in {f.check for f in own})
     kinds = "; ".join(f"{CHECKS[check].lower()}, {count}" for check, count in tally.most_common())
     summary = f"{(ranking['findings'] > 0).sum():,} of {count_of(len(cases), 'mask')} have findings"
@@ -92,7 +93,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         notes.append(f"With no mask to check: {count_of(bare, 'case')}.")
     return Result(
         f"{summary}: {kinds}." if kinds else f"{summary}.",
-        {"cases": ranking, "findings": _findings_table(ranked)},
+        {"cases": ranking, "findings": found},
         _columns(CHECKS),
         notes=notes,
     )
@@ -104,12 +105,12 @@ def _findings_table(ranked: "Mapping[str, list[Finding]]") -> pd.DataFrame:
         for case, own in ranked.items()
         for found in own
     ]
-    table = pd.DataFrame(rows, columns=["case", "check", "severity", "detail", *_POSITION])
-    return table.astype({"severity": int, **dict.fromkeys(_POSITION, float)})
+    table = pd.DataFrame(rows, columns=["case", "check", "severity", "detail", *POSITION])
+    return table.astype({"severity": int, **dict.fromkeys(POSITION, float)})
 
 
 def _columns(checks: Mapping[str, str]) -> dict[str, Column]:
-    directions = zip(_POSITION, ("Right", "Anterior", "Superior"), strict=True)
+    directions = zip(POSITION, ("Right", "Anterior", "Superior"), strict=True)
     return {
         "case": Column("Case"),
         "severity": Column("Severity"),

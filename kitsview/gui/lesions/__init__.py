@@ -8,6 +8,7 @@ from kitsview.core.context import Context
 from kitsview.gui import file_choosers
 from kitsview.gui.commands import Command
 from kitsview.gui.lesions.panel import LesionsPanel
+from kitsview.gui.lesions.places import Places
 from kitsview.imaging.mask import Mask
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 def install(window: "MainWindow") -> None:
     workspace = window.workspace
     window.layouts.add_panel("Lesions", LesionsPanel(workspace, window.viewer.scene), "upper right")
+    Places(workspace, window.viewer.scene)
 
     def has_mask() -> bool:
         return bool(workspace.loaded and workspace.loaded.mask and workspace.loaded.mask.regions)

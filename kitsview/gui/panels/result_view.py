@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMenu, QSplitter, QTabWidget, QToolButton, QWidget
 
 from kitsview.analyses.wording import choice_title
 from kitsview.core.columns import describe
-from kitsview.core.result import Result
+from kitsview.core.result import POSITION, Result
 from kitsview.gui.panels.table_view import TableView
 from kitsview.gui.plots.figure_panel import FigurePanel
 from kitsview.gui.widgets import button, column, having, holding, label, row, scrolling
@@ -138,13 +138,17 @@ class ResultView(QWidget):
         return next((name for name, own in self._pages.items() if own is page), "")
 
     def _follow(self, table: str, row: int) -> None:
-        """Show the figure or the overlay that a row is linked to, and select its patients."""
+        """Show the figure, overlay or place that a row is linked to, and select its patients."""
         if overlays := self.result.artefacts.get("row_overlays", {}).get(table):
             self._workspace.overlay_wanted.emit(*overlays[row])
         if links := self.result.artefacts.get("links", {}).get(table):
             if self.figures:
                 self.figures.show_named(links[row].figure)
             self._workspace.picks.choose(links[row].cases)
+        if {"case", *POSITION} <= set(rows := self.result.tables[table]):
+            place = rows[POSITION].iloc[row]
+            if place.notna().all():
+                self._workspace.place_wanted.emit(rows["case"].iloc[row], place.to_numpy())
 
     def _tab_list(self) -> QToolButton:
         tabs, chooser = self._table_tabs, having(QToolButton(), text="All", toolTip="Every table")
