@@ -2,6 +2,7 @@
 
 from kitsview.imaging.labels import Label
 from kitsview.imaging.mask import Mask
+from kitsview.imaging.structures import LEFT_OUT, likely_kind
 
 _LESION_WORDS = {"tumor", "cyst", "cysts", "mass", "masses", "lesion", "lesions"}
 
@@ -12,10 +13,14 @@ def kidney_labels(mask: Mask) -> list[int]:
 
 
 def lesion_labels(mask: Mask) -> list[int]:
-    """Tumours and cysts. Where no name says which those are, any label but a kidney may be one."""
+    """Tumours and cysts. Where no name says which those are, any label but a kidney may be one.
+
+    A plan's BODY, couch or PTV is not, unless the mask has nothing else.
+    """
     if any(map(_is_lesion, mask.labels.labels.values())):
         return [value for value in mask.regions if _is_lesion(mask.labels[value])]
-    return [value for value in mask.regions if not _is_kidney(mask.labels[value])]
+    others = [value for value in mask.regions if not _is_kidney(mask.labels[value])]
+    return [value for value in others if likely_kind(mask.labels[value].name) != LEFT_OUT] or others
 
 
 def main_label(mask: Mask) -> int | None:

@@ -12,9 +12,11 @@ from kitsview.gui.data.case_files import CaseFiles
 from kitsview.gui.data.importing import ImportDialog
 from kitsview.gui.data.joining import JoinDialog
 from kitsview.gui.data.structures import StructuresDialog
+from kitsview.gui.editing.editor import Editor
 from kitsview.gui.model.matching import MatchDialog
 from kitsview.gui.model.panel import ModelPanel
 from kitsview.gui.radiomics.extraction_dialog import ExtractionDialog
+from kitsview.imaging.label_roles import lesion_labels
 from tests.cohort.test_structures import write_export
 from tests.gui.test_data_opening import drop, shown
 from tests.masks import cube, save
@@ -85,3 +87,26 @@ def test_importing_names_the_case_that_lacks_a_file(app, tmp_path):
         save(tmp_path / "export" / f"{name}.nii.gz", cube())
     app.open(tmp_path / "export")
     assert shown(app, ImportDialog).summary.text().endswith("A file is missing for 2.")
+
+
+def test_the_brush_and_its_locks_follow_a_structure_that_is_numbered_afresh(app, tmp_path):
+    app.open(write_export(tmp_path / "export"))
+    editor, before = app.window.findChild(Editor), app.scene.mask.labels
+    editor.choose(label=before.find("kidney_r"), locked=frozenset({before.find("kidney_l")}))
+    app.workspace.open_case("012")
+    app.settle()
+    names, choices = app.scene.mask.labels, editor.choices
+    assert names.find("kidney_r") != before.find("kidney_r")
+    assert [names[own].name for own in (choices.label, *choices.locked)] == ["Kidney_R", "Kidney_L"]
+
+
+def test_the_body_is_no_lesion(tmp_path):
+    mask = kitsview.open_cohort(write_export(tmp_path / "export"))["007"].read_mask()
+    assert [mask.labels[value].name for value in lesion_labels(mask)] == ["GTV"]
+
+
+def test_a_join_says_how_the_table_was_read_before_it_is_made(app, tmp_path):
+    (sheet := tmp_path / "audit.csv").write_text("Audit,\n,\nid,age\n007,48\n012,61\nMean,54.5\n")
+    app.open(write_export(tmp_path / "export"))
+    drop(app, sheet)
+    assert "Skipped the row “Mean”" in shown(app, JoinDialog).reading.toPlainText()

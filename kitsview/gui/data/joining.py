@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QWidget
 
 from kitsview.cohort import editing
 from kitsview.cohort.tables.joining import Joined, join_table
@@ -95,12 +95,15 @@ class JoinDialog(CohortDialog):
         fill_combo(self.on, self.column_entries(cohort.record.columns), cohort.id_column)
         self.summary = label(wrap=True)
         self.summary.setMinimumHeight(7 * self.fontMetrics().height())
+        self.reading = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.reading.setAccessibleName("How the table was read")
+        self.reading.setFixedHeight(7 * self.fontMetrics().height())
         self.alone = button("Open it on its own instead", self._open_alone)
         self.remove = button("Remove", self._remove)
         self._joined = holding(row(label("Joined so far"), self.existing, self.remove))
         self.lay_out(
             form(("Table", self.source), ("Match with", self.on)),
-            *(self.summary, None, row(self.alone, None), self._joined),
+            *(self.summary, self.reading, None, row(self.alone, None), self._joined),
             letters=84,
         )
         self.alone.setVisible(path is not None)
@@ -142,6 +145,8 @@ class JoinDialog(CohortDialog):
         self.notice.clear()
         self.summary.setText("Choose a table with one row per patient. No row is lost by joining.")
         cohort, table, path = self.workspace.cohort, self.source.table, self.source.file.path
+        self.reading.setPlainText("\n".join(f"• {note}" for note in table.notes) if table else "")
+        self.reading.setVisible(bool(table and table.notes))
         if cohort is None or not table or not path:
             return
         if any(Path(join.path) == path.resolve() for join in self._joins):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -10,11 +10,13 @@ from PySide6.QtCore import QObject, Qt, Signal
 from kitsview.cohort.case import Case
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.gui.editing.choices import Choices, carried_over
 from kitsview.gui.viewer.scene import Display, Scene
 from kitsview.gui.workspace import Workspace
 from kitsview.imaging.editing import labelling
 from kitsview.imaging.editing.drawing import within_range
 from kitsview.imaging.editing.edges import common, without
+from kitsview.imaging.labels import LabelSet
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.region import Region
 from kitsview.study.edit_saving import Saved
@@ -26,22 +28,6 @@ SIZES_MM = (0.5, 1, 1.5, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 60)
 _LANE = "edit"
 _FLUSH_SECONDS = 0.02
 """A slower disk is not waited for on a change of case: the writer goes on behind."""
-
-
-@dataclass(frozen=True)
-class Choices:
-    label: int = 1
-    locked: frozenset[int] = frozenset()
-    over: int | None = None
-    """Drawing changes only this label's voxels, or with 0 only empty ones."""
-    size_mm: float = 8.0
-    in_3d: bool = False
-    by_range: bool = False
-    low: float = -30.0
-    high: float = 300.0
-    reach_mm: float = 30.0
-    polygon_removes: bool = False
-    erase_all: bool = False
 
 
 class Editor(QObject):
@@ -61,6 +47,8 @@ class Editor(QObject):
         self.store = DraftStore(self._store_changed.emit)
         self.sessions = Sessions(self.store)
         self.choices = Choices()
+        self._names = LabelSet()
+        """Of the mask that the choices were made for."""
         self.case: OpenCase | None = None
         self.session: Session | None = None
         self._stroke: tuple[Mask, str] | None = None
@@ -278,17 +266,13 @@ class Editor(QObject):
         self.opened.emit()
 
     def _take_case(self) -> None:
+        self._names = self.mask.labels if self.session else self._names
         self._leave()
         loaded, cohort = self.workspace.loaded, self.workspace.cohort
         self.case = None
         if loaded and loaded.grid and cohort is not None:
             self.case = OpenCase.of(cohort.origin, loaded)
-            original = self.case.original
-            known = {*original.labels.labels, *original.regions}
-            if self.choices.label not in known:
-                self.choose(label=min(known, default=1))
-            if self.choices.over not in (0, *known):
-                self.choose(over=None)
+            self.choose(**carried_over(self.choices, self._names, self.case.original))
         self.told.emit("")
         self._enter()
 

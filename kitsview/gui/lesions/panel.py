@@ -121,7 +121,7 @@ def _describe(lesion: "Lesion", name: str, unit: str) -> str:
     volume = format_number(lesion.volume_cm3, 3 if lesion.volume_cm3 < 0.1 else 2)
     side = f", {'both sides' if lesion.side == 'both' else lesion.side}" if lesion.side else ""
     lines = [
-        f"{name} {lesion.rank}{side}: {volume} cm³",
+        f"{name}{', part' * name[-1:].isdigit()} {lesion.rank}{side}: {volume} cm³",
         f"Axial {lesion.long_axis_mm:.1f} × {lesion.short_axis_mm:.1f} mm",
     ]
     if lesion.mean_hu is not None:
