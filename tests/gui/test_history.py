@@ -173,13 +173,18 @@ def test_the_report_prints_what_is_ticked(opened, tmp_path, monkeypatch):
     opened.command("Report…")
     dialog, path = opened.window.findChild(ReportDialog), tmp_path / "report.html"
     QTest.keyClicks(dialog.title, "Does <size> matter?")
+    QTest.keyClicks(dialog.answer, "It may.")
+    QTest.keyClicks(dialog.limitations, "One centre.")
     dialog.tree.steps[2].setCheckState(0, UNTICKED)
     choosing(monkeypatch, path)
     opened.click(dialog.go)
+    assert all(own in path.read_text() for own in ("It may.", "One centre."))
     first, second = saved(opened)
     assert {name.partition(":")[0] for name in first.reported} == {"table"}
     assert (first.caption, second.reported) == ("Size & <age>", ())
-    assert history(opened).steps.lines[0].title.endswith(": Size & <age>")
+    line = history(opened).steps.lines[0]
+    assert line.title == "1. Size & <age>"
+    assert line.details.startswith(f"{first.title}, run ")
     assert str(path) in notices(opened).message.text()
     assert "Does &lt;size&gt; matter?" in path.read_text()
 

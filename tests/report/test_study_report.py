@@ -15,6 +15,7 @@ from kitsview.core.errors import CancelledError
 from kitsview.report.document import Paragraph
 from kitsview.report.material import Material
 from kitsview.report.study_report import report_of
+from tests.analyses.test_propagate import write_cohort
 from tests.report.conftest import (
     FOLLOW_UP,
     PREDICTORS,
@@ -182,3 +183,11 @@ def test_cancel_and_bad_names_leave_every_file_as_it_was(whole, tmp_path):
 def test_a_study_with_no_steps_is_refused(study, capsys):
     assert main(["report", str(study.path), "--output", str(study.path.with_suffix(".pdf"))]) == 1
     assert "no steps" in capsys.readouterr().err
+
+
+def test_a_computed_table_one_has_the_measurements_and_kits_has_its_credit(tmp_path, undrawn):
+    study = kitsview.Study.create(tmp_path / "a.kvstudy", write_cohort(tmp_path / "kits"))
+    add(study, "cox", time="days", event="died", predictors=["tumor_sphericity"])
+    text = as_html(study).text
+    assert "Tumour sphericity 0" in text[text.index("Table 1.") : text.index("Figure 2.")]
+    assert "under CC BY-NC-SA 4.0, with credit to Heller" in text

@@ -83,10 +83,15 @@ class ReportDialog(_PrintingDialog):
         self._stem, self._write, details = stem, write, self.study.details
         self.title = QLineEdit(details.get("title", ""), placeholderText=self.study.title)
         self.authors = QLineEdit(details.get("authors", ""))
-        self.question = lines(details.get("question", ""), "What the study set out to learn", 3)
+        self.question = lines(details.get("question", ""), "What the study set out to learn", 2)
+        self.answer = lines(details.get("answer", ""), "Your conclusion, for the front page", 3)
+        self.limitations = lines(details.get("limitations", ""), "Any that only you know of", 2)
         self.tree.setMinimumHeight(14 * self.fontMetrics().height())
         self.lay_out(
-            form(("Title", self.title), ("Authors", self.authors), ("Question", self.question)),
+            form(
+                *(("Title", self.title), ("Authors", self.authors), ("Question", self.question)),
+                *(("Answer", self.answer), ("Limitations", self.limitations)),
+            ),
             label("What the report prints", "heading"),
             self.tree,
             label("Expand a step to choose among its figures and tables.", "muted"),
@@ -101,6 +106,8 @@ class ReportDialog(_PrintingDialog):
             "title": self.title.text().strip(),
             "authors": self.authors.text().strip(),
             "question": self.question.toPlainText().strip(),
+            "answer": self.answer.toPlainText().strip(),
+            "limitations": self.limitations.toPlainText().strip(),
         }
         if any(self.study.details.get(name, "") != own for name, own in details.items()):
             self.keep(lambda study: study.describe(**details))

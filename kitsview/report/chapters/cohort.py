@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from kitsview.analyses import registry
+from kitsview.analyses.cohort._usual import usual_columns
 from kitsview.analyses.flow import Stage, flow
 from kitsview.analyses.modelling.locked_rows import without_test_rows
 from kitsview.cohort.cohort import Cohort
@@ -21,6 +22,7 @@ from kitsview.report.methods.settings import Settings
 from kitsview.report.page import MOST_ROWS
 from kitsview.report.tables import fitted, table_of
 
+_MOST_MEASURED = 6
 _LEFT_OUT = ("Left out", "The test set of", "Without the outcome")
 """How the notes begin that say which rows an analysis could not use."""
 
@@ -91,7 +93,8 @@ def _open_rows(material: Material, basis: Printed | None) -> tuple[Cohort, str]:
 def _computed_table_one(material: Material, cohort: Cohort, unread: str) -> Iterator[Block]:
     if len(cohort) == 1:
         raise InputError("There is only one.", "Open a cohort.")
-    given = {"by": _outcome(material, cohort)}
+    by = _outcome(material, cohort)
+    given = {"by": by, "columns": _characteristics(material, cohort, by)}
     result = registry.run_analysis("describe", cohort, given, material.context)
     caption = (
         f"{caption_of(result, TABLE_ONE)} It was computed for this report from the data as they "
@@ -99,6 +102,18 @@ def _computed_table_one(material: Material, cohort: Cohort, unread: str) -> Iter
     )
     yield Paragraph(result.summary, style="finding")
     yield replace(fitted(table_of(result, "table_1", MOST_ROWS)), caption=caption)
+
+
+def _characteristics(material: Material, cohort: Cohort, by: str | None) -> list[str] | None:
+    """The record's main columns, and the few measurements that the analyses rest on."""
+    named = (name for own in material.printed for name in Settings.of(material, own).columns())
+    measured = [name for name in dict.fromkeys(named) if name not in cohort.record and name != by]
+    if not 0 < len(measured) <= _MOST_MEASURED:
+        return None
+    with suppress(InputError):  # a step may name a column that has since been removed
+        cohort.rows(measured, material.context)
+        return [*dict.fromkeys([*usual_columns(cohort, material.context, [by]).columns, *measured])]
+    return None
 
 
 def _outcome(material: Material, cohort: Cohort) -> str | None:

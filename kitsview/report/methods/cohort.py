@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kitsview.analyses.wording import in_sentence, listed
+from kitsview.cohort.download.releases import RELEASES
 from kitsview.core.columns import count_of
 from kitsview.report.material import Material
 from kitsview.report.methods.settings import Settings, some
@@ -35,6 +36,11 @@ def data_in_words(material: Material) -> str:
     if cohort and cohort.cases:
         masks, scans = (sum(bool(getattr(own, k)) for own in cohort) for k in ("masks", "images"))
         sentences.append(f"Of these, {masks or 'none'} had a mask and {scans or 'none'} a scan.")
+    sentences += [
+        f"The data are used under CC BY-NC-SA 4.0, with credit to {own.credit}"
+        for own in RELEASES.values()
+        if own.title == data.get("release")
+    ]
     sentences += _additions(material, data.get("additions", {}))
     sentences += _masks(material)
     if preset := data.get("radiomics"):
