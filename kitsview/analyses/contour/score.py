@@ -238,6 +238,8 @@ def _summary(contest: _Contest, region: str) -> str:
         f" ({dice['lower']:.3f} to {dice['upper']:.3f})" if np.isfinite(dice["lower"]) else ""
     )
     words = f"a mean Dice of {dice['mean']:.3f}{interval} for “{Label(region).title}”"
+    if len(contest.league.regions) > 1:
+        words += f", and {best['dice']:.3f} over all the regions"
     if len(ranking) == 1:
         summary = f"On {count_of(cases, 'case')}, {best['method']} has {words}."
     else:

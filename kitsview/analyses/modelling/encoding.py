@@ -155,7 +155,7 @@ def _own_names(cohort: Cohort, model: "Model", context: Context) -> dict[str, st
     if missing and not (missing == imaging and len(model.pipelines.final.parts) > 1):
         raise InputError(
             f"{cohort.name} lacks {count_of(len(missing), 'column')} that the model needs: "
-            f"{_some([own.name for own in missing])}.",
+            f"{_some([own.column.label for own in missing])}.",
             "Match them with its own (Predict > Match the model’s inputs), or derive them.",
         )
     return {own.name: names[own.name] for own in model.inputs if own.name in names}

@@ -95,8 +95,8 @@ def apply_to(cohort: Cohort, model: Model, params: "Params", context: Context) -
             ]
             evaluation = _report(model)(pairs, cases[places], [], params.seed, context)
     if evaluation is None:
-        summary = f"{model.title} predicted “{model.outcome.column.label}” for "
-        summary += f"{count_of(new + seen, 'patient')}. "
+        summary = f"{model.title} made a prediction of “{model.outcome.column.label}” for "
+        summary += f"{'each of ' * (new + seen > 1)}{count_of(new + seen, 'patient')}. "
         summary += f"Scoring it takes {_LEAST_TO_SCORE} new patients with an outcome. "
     if seen:
         summary += (

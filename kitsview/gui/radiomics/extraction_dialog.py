@@ -41,10 +41,10 @@ class ExtractionDialog(QDialog):
         self.remove = button("Remove the columns", self._remove)
         choice = row(label("Preset"), self.presets)
         choice.setStretch(1, 1)
-        buttons = row(self.remove, None, button("Close", self.close), self.start)
+        self.leave = button("Close", self.close)
+        buttons = row(self.remove, None, self.leave, self.start)
         parts = (choice, self.settings, self.state, self.progress, self.failures, buttons)
         self.setLayout(column(label(_PURPOSE, wrap=True), *parts, margin=10))
-        self.start.setDefault(True)
         self._timer = QTimer(self, interval=200)
         self._timer.timeout.connect(self._show_progress)
         for signal in (extraction.changed, self._jobs.changed, self.presets.changed):
@@ -94,6 +94,8 @@ class ExtractionDialog(QDialog):
         self.remove.setEnabled(bool(kept) and not running)
         self.start.setText("Stop" if running else "Extract")
         self.start.setEnabled(self._extraction.possible())
+        (self.leave if kept == chosen and not running else self.start).setDefault(True)
         self._show_progress()
         (self._timer.start if running else self._timer.stop)()
-        self.resize(self.width(), max(self.height(), self.heightForWidth(self.width())))
+        least = self.height() if failures else 0
+        self.resize(self.width(), max(least, self.heightForWidth(self.width())))

@@ -108,8 +108,9 @@ class Preset:
         if own.resample_mm:
             grid = f"{own.resample_mm:g} mm {'pixels' if own.in_plane else 'voxels'}"
         start = own.known_range[0] if own.lower_edge is None else own.lower_edge
-        origin = "the region's minimum" if start is None else f"{start:g}"
-        bins = f"bins of {own.bin_width:g} from {origin}" if own.bin_width else ""
+        unit = " HU" * (own.rounding and not own.filter)  # only HU round
+        origin = "the region's minimum" if start is None else f"{start:g}{unit}".replace("-", "−")
+        bins = f"bins of {own.bin_width:g}{unit} from {origin}" if own.bin_width else ""
         words = [grid, bins or f"{own.bin_count} bins"]
         if own.range:
             low, high = (f"{end:g}" if end is not None else "any" for end in own.range)
