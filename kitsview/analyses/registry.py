@@ -88,6 +88,15 @@ def run_analysis(
     name: str, cohort: "Cohort", given: Mapping[str, Any], context: Context
 ) -> "Result":
     """The one way in, for the window, the command line and Python alike."""
+    from kitsview.analyses.row_order import in_standard_order, restore_order
+
+    with in_standard_order(cohort, given.get("patient")) as ordered:
+        result = _run(name, ordered, given, context)
+    restore_order(result, cohort, ordered)
+    return result
+
+
+def _run(name: str, cohort: "Cohort", given: Mapping[str, Any], context: Context) -> "Result":
     from kitsview.analyses.parameters import resolve
     from kitsview.cohort.partitions import record_use
 
@@ -129,14 +138,17 @@ def restate(
     """The same result with other values of its `Live` parameters. Nothing is fitted again."""
     from kitsview.analyses.contract import Live
     from kitsview.analyses.parameters import parameters_of, resolve
+    from kitsview.analyses.row_order import in_standard_order, restore_order
 
     analysis = find(earlier.analysis)
     live = [each.name for each in parameters_of(analysis.params) if each.marker(Live)]
     if analysis.restate is None or not set(changes) <= set(live):
         remedy = f"Run it again, or change only: {', '.join(live)}." if live else "Run it again."
         raise InputError("That change needs a new run.", remedy)
-    params = resolve(analysis.params, cohort, {**earlier.params, **changes})
-    result = analysis.restate(earlier, cohort, params, context)
+    with in_standard_order(cohort, earlier.params.get("patient")) as ordered:
+        params = resolve(analysis.params, ordered, {**earlier.params, **changes})
+        result = analysis.restate(earlier, ordered, params, context)
+    restore_order(result, cohort, ordered)
     result.provenance, result.began = earlier.provenance | result.provenance, earlier.began
     result.notes = [*result.notes, *earlier.provenance.get("test_set_uses", ())]
     return _signed(result, earlier.analysis, cohort, params)

@@ -91,12 +91,12 @@ def _by_number(cohort: Cohort, step: Step) -> Levels | None:
 
 def _fingerprints(record: pd.DataFrame, names: Sequence[str]) -> pd.Series:
     """Of what each row holds. Identical rows are told apart by a count."""
-    cells = pd.DataFrame({name: _comparable(record[name]) for name in names}, record.index)
+    cells = pd.DataFrame({name: comparable(record[name]) for name in names}, record.index)
     hashes = pd.util.hash_pandas_object(cells, index=False)
     return hashes.astype(str) + "-" + hashes.groupby(hashes).cumcount().astype(str)
 
 
-def _comparable(values: pd.Series) -> np.ndarray:
+def comparable(values: pd.Series) -> np.ndarray:
     """Numbers lose their last digits, which a spreadsheet changes when it saves them."""
     if values.dtype.kind not in "fiu":
         return as_text(values).to_numpy(object)

@@ -128,6 +128,18 @@ def test_a_study_stores_it_whole_and_repeats_it_exactly(name, cohort, preset, re
     assert differing <= {"model"}
 
 
+def test_the_order_of_the_rows_changes_no_number(name, cohort, preset, result):
+    if registry.find(name).reads_images and name not in ("measure", "score", "bsgc"):
+        pytest.skip("It is slow, and takes its cases as those three do.")
+    record = cohort.record.iloc[::-1].reset_index(drop=True)
+    backwards = replace(cohort, record=record, cases=dict(reversed(cohort.cases.items())))
+    tables = kitsview.run(name, replace(backwards, measurements=None), **preset).tables
+    for key, table in result.tables.items():
+        assert sorted(tables[key].to_csv(index=False).splitlines()) == sorted(
+            table.to_csv(index=False).splitlines()
+        )
+
+
 def test_it_runs_on_its_defaults_or_says_what_only_the_user_can_give(name, cohort):
     needed = [
         parameter.name

@@ -104,7 +104,7 @@ def test_in_kits_being_measured_only_seems_to_protect(shared):
 
 
 def test_a_patients_own_outcome_does_not_reach_their_prediction():
-    table = useless_treatment(60).assign(x=np.arange(60) % 7, event=True)
+    table = useless_treatment(60).assign(x=np.arange(60) % 7, event=True, id=np.arange(60))
     changed = table.assign(time=table["time"].mask(table.index == 0, 60))
     options = {"predictors": "x", "landmarks": [50], "window": 300}
     before, after = (run(t, **options).tables["predictions"]["predicted"] for t in (table, changed))

@@ -8,6 +8,7 @@ import numpy as np
 from kitsview.analyses.audit._strata import Strata, read_strata, usual_stratum
 from kitsview.analyses.audit._subject import LEAST_PATIENTS, Sample, Subject, subject_of
 from kitsview.analyses.modelling.recognition import is_telling
+from kitsview.analyses.row_order import in_standard_order
 from kitsview.analyses.wording import listed
 from kitsview.cohort.others import open_other
 from kitsview.core.columns import count_of
@@ -46,10 +47,8 @@ def journey_of(subject: Subject, params: "Params", context: Context) -> Journey:
     if params.other is not None:
         if params.by:
             raise InputError("“Other cohort” and “Group by” exclude each other.", "Drop one.")
-        other = subject_of(
-            subject.model, open_other(subject.cohort, params.other, context), context
-        )
-        return _between_cohorts(subject, other)
+        with in_standard_order(open_other(subject.cohort, params.other, context)) as other:
+            return _between_cohorts(subject, subject_of(subject.model, other, context))
     is_new = subject.everyone.is_new
     by = params.by or usual_stratum(subject.cohort)
     has_new = subject.everyone[is_new].patient_count >= LEAST_PATIENTS

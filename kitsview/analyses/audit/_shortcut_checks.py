@@ -22,6 +22,7 @@ from kitsview.analyses.audit._stating import (
 from kitsview.analyses.audit._subject import Subject
 from kitsview.analyses.feature_choice import FeatureChoice, chosen_features, some_of
 from kitsview.analyses.modelling.task import Input
+from kitsview.analyses.row_order import places_in_file
 from kitsview.core.columns import Column, count_of
 from kitsview.core.context import Context, Stretch
 from kitsview.core.errors import InputError
@@ -147,7 +148,8 @@ class _Search:
             self._judge("gaps", f"which values of {some_of(columns)} are missing", because, cases)
 
         order = [Input("", Column("", kind="number"))]
-        self._alone("order", order, rows.places[:, None].astype(float), context)
+        listed = places_in_file(subject.cohort)[rows.places, None]
+        self._alone("order", order, listed.astype(float), context)
         because = "so the table is sorted by it, or patients were gathered differently over time"
         self._judge("order", "a row’s place in the table", because)
 

@@ -20,6 +20,8 @@ class Splitter:
     """Each step adds what it did to `method`, and what it could not do to `notes`."""
 
     rows: Rows
+    numbered: bool = False
+    """The ids are only the rows' places in the file."""
     method: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -42,9 +44,9 @@ class Splitter:
     def groups(self, names: list[str]) -> np.ndarray:
         """Rows that share an id or a value of any of these columns, directly or through others.
 
-        Groups are numbered in the order of their ids, so the order of the rows does not matter.
+        Groups are numbered in the order of their ids, or with none in that of the rows.
         """
-        groups = pd.factorize(self.rows.table.index, sort=True)[0]
+        groups = pd.factorize(self.rows.table.index, sort=not self.numbered)[0]
         keys = [groups]
         for name in names:
             missing = self._missing(name, "Each stands alone.")

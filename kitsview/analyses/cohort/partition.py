@@ -95,7 +95,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         params = params.model_copy(update={"stratify": cohort.defaults["event"]})
     ids = _repeating_ids(cohort)
     rows = _with(chosen_rows(cohort, params, context), cohort, ids, context)
-    splitter = Splitter(rows)
+    splitter = Splitter(rows, cohort.numbered)
     parts = _split(splitter, params, list(dict.fromkeys([*ids, *filter(None, [params.group])])))
     method = ", ".join([*splitter.method, f"at random with seed {params.seed}"])
     method = method[0].upper() + method[1:]

@@ -63,7 +63,7 @@ def test_one_fit_to_all_rows_is_neurocombats():
 
 
 def test_by_default_no_row_helps_to_correct_itself():
-    table = reference_table()
+    table = reference_table().assign(id=np.arange(60))
     moved = table.assign(f0=table["f0"] + 50 * (table.index == 0))
     first, second = (harmonised(t, features=["f*"]).tables["harmonised"] for t in (table, moved))
     # Only the rows of its own fold are corrected without it.
