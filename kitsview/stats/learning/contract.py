@@ -5,16 +5,27 @@ the chance of surviving to each of the target's `times`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 import numpy as np
+
+from kitsview.core.context import Progress, no_progress
 
 TargetKind = Literal["classes", "number", "survival"]
 Setting = Mapping[str, float]
 Matrix = np.ndarray | Callable[[np.ndarray], np.ndarray]
 """Rows × inputs. Where measuring them takes something that is learnt, as a co-occurrence matrix
 takes grey levels, it is a function from the training rows, marked true, to every row's inputs."""
+
+WATCHER: ContextVar[Progress] = ContextVar("watcher", default=no_progress)
+"""Of the pipeline that this thread is fitting."""
+
+
+def allow_cancel() -> None:
+    """For a long fit to call now and then. It raises CancelledError once the user has cancelled."""
+    WATCHER.get()(0.0)
 
 
 def measured(x: Matrix, trained: np.ndarray) -> np.ndarray:
@@ -31,13 +42,16 @@ class Target:
     """False where the truth lies above the value: a censored time, or a number at its cap."""
     times: np.ndarray | None = None
     """Rising, for survival."""
+    entry: np.ndarray | None = None
+    """For survival, if any row entered late: it is at risk only after this."""
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: np.ndarray) -> "Target":
         exact = None if self.exact is None else self.exact[rows]
-        return replace(self, values=self.values[rows], exact=exact)
+        entry = None if self.entry is None else self.entry[rows]
+        return replace(self, values=self.values[rows], exact=exact, entry=entry)
 
 
 class Predictor(Protocol):

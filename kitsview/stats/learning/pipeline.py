@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from kitsview.stats.learning import recalibration, selection
-from kitsview.stats.learning.contract import Learner, Predictor, Setting, Target
+from kitsview.stats.learning.contract import Learner, Predictor, Setting, Target, allow_cancel
 from kitsview.stats.learning.folds import deal_folds
 from kitsview.stats.learning.preparation import Layout, Preparation, prepare
 from kitsview.stats.learning.scoring import conformal_margins, mean_loss, youden_cut
@@ -128,6 +128,7 @@ def _trials(
     """Settings × rows × outputs. Each inner fold prepares and selects afresh."""
     learner, trials = recipe.learner, []
     for fold in range(inner.max() + 1):
+        allow_cancel()
         seen = inner != fold
         preparation, terms = _prepared(x[seen], target[seen], recipe, layout)
         rest = preparation.terms(x[~seen])

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from kitsview.core.context import Context
-from kitsview.core.portable import portable
-from kitsview.stats.learning.contract import Matrix, Target, measured
+from kitsview.core.context import Context, Progress
+from kitsview.core.portable import Portable
+from kitsview.stats.learning.contract import WATCHER, Matrix, Target, measured
 from kitsview.stats.learning.folds import deal_folds, strata_of
 from kitsview.stats.learning.held_out import HeldOut
 from kitsview.stats.learning.pipeline import Pipeline, Recipe, fit_pipeline
@@ -136,12 +136,19 @@ def fit_each(
 ) -> list[Pipeline]:
     """Side by side. A job is a matrix, a recipe, the rows to train on and a seed."""
 
-    def fit(place: int) -> Pipeline:
+    def fit(place: int, progress: Progress) -> Pipeline:
         x, recipe, rows, seed = jobs[place]
-        return fit_pipeline(measured(x, rows)[rows], target[rows], patients[rows], recipe, seed)
+        earlier = WATCHER.set(progress)
+        try:
+            return fit_pipeline(measured(x, rows)[rows], target[rows], patients[rows], recipe, seed)
+        finally:
+            WATCHER.reset(earlier)
 
+    work: Portable[int, Pipeline] = Portable(
+        fit, on_progress=lambda done: context.report(done / len(jobs), message)
+    )
     with one_blas_thread():
-        return context.map(portable(fit), range(len(jobs)), message)
+        return context.map(work, range(len(jobs)), message)
 
 
 def best_of(candidates: Sequence[Pipelines]) -> Pipelines:

@@ -14,18 +14,25 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from kitsview.core.context import LocalContext
+from kitsview.core.errors import CancelledError
 from kitsview.stats.evaluation import conformal
 from kitsview.stats.learning.contract import Target
 from kitsview.stats.learning.curves import learning_steps
 from kitsview.stats.learning.folds import deal_folds
 from kitsview.stats.learning.held_out import MARGIN_LEVELS
-from kitsview.stats.learning.learners import find_learner
+from kitsview.stats.learning.learners import find_learner, trees
 from kitsview.stats.learning.pipeline import Recipe, fit_pipeline
 from kitsview.stats.learning.preparation import Layout, prepare
 from kitsview.stats.learning.recalibration import fit_recalibration
 from kitsview.stats.learning.scoring import youden_cut
 from kitsview.stats.learning.selection import select_terms
-from kitsview.stats.learning.validation import Pipelines, best_of, cross_validate, repeated_folds
+from kitsview.stats.learning.validation import (
+    Pipelines,
+    best_of,
+    cross_validate,
+    fit_each,
+    repeated_folds,
+)
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 NONE = np.array([], int)
@@ -235,3 +242,25 @@ def test_a_learning_curve_grows_by_whole_patients():
         assert set(parts[2].patients).isdisjoint(patients[folds[0] == fold])
         assert set(np.unique(parts[0].patients, return_counts=True)[1]) == {2}
         assert parts[0].target.values.mean() == pytest.approx(0.25, abs=0.08)
+
+
+@pytest.mark.parametrize("name", ["random-forest", "gradient-boosting"])
+def test_trees_grown_a_few_at_a_time_are_the_same_and_can_be_cancelled(name, monkeypatch):
+    x = np.random.default_rng(0).normal(size=(60, 4))
+    target, reports = classes(x[:, 0] > x[:, 1]), []
+
+    def fitted(context):
+        job = x, recipe(4, name), np.ones(60, bool), 0
+        return fit_each([job], target, np.arange(60), context)[0].predict(x)
+
+    def cancel_soon(fraction, message):
+        reports.append(fraction)
+        if len(reports) == 10:
+            context.cancel()
+
+    at_once = fitted(LocalContext())
+    monkeypatch.setattr(trees, "_TALLIES_AT_A_TIME", 1000)
+    assert (fitted(LocalContext()) == at_once).all()
+    with pytest.raises(CancelledError):
+        fitted(context := LocalContext(cancel_soon))
+    assert reports == [0] * 10

@@ -50,8 +50,8 @@ def _best_split(
 
     `entries` has each row's weight, then its weighted outputs less the node's means.
     """
-    width, most = entries.shape[1], tally.shape[1]
-    crowded, further = len(rows) > 2 * most, np.empty(width)
+    width, most = entries.shape[1], len(tally)
+    crowded, further = len(rows) > most // 2, np.empty(width)
     best, term, below, above = _NEGLIGIBLE, -1, 0, 0
     for drawn in range(len(terms)):
         if drawn >= tries and term >= 0:
@@ -62,33 +62,33 @@ def _best_split(
         terms[pick], terms[drawn] = terms[drawn], j
         for i in range(len(rows)):
             code = codes[j, rows[i]]
-            tally[0, code] += entries[i, 0]
-            tally[1, code] += entries[i, 1]
+            tally[code, 0] += entries[i, 0]
+            tally[code, 1] += entries[i, 1]
         for k in range(2, width):
             further[k] = 0.0
             for i in range(len(rows)):
-                tally[k, codes[j, rows[i]]] += entries[i, k]
+                tally[codes[j, rows[i]], k] += entries[i, k]
         weight, first, previous = 0.0, 0.0, 0
         for word in range(most // 64):
-            bits = ~np.uint64(0) if crowded else np.uint64(0)
+            bits = np.uint64(0)
+            for at in range(64 if crowded else 0):
+                bits |= np.uint64(tally[64 * word + at, 0] > 0) << np.uint64(at)
             for i in range(0 if crowded else len(rows)):
                 code = codes[j, rows[i]]
                 bits |= np.uint64(code >> 6 == word) << np.uint64(code & 63)
             while bits:
                 at = (64 * word + trailing_zeros(bits)) & 255
                 bits &= bits - np.uint64(1)
-                if tally[0, at] == 0:
-                    continue
                 squares, balance = first * first, weight * (size - weight)
                 if width > 2:
                     for k in range(2, width):
                         squares += further[k] * further[k]
-                        further[k] += tally[k, at]
-                        tally[k, at] = 0.0
+                        further[k] += tally[at, k]
+                        tally[at, k] = 0.0
                 if squares > best * balance and leaf <= weight <= size - leaf:
                     best, term, below, above = squares / balance, j, previous, at
-                weight, first, previous = weight + tally[0, at], first + tally[1, at], at
-                tally[0, at] = tally[1, at] = 0.0
+                weight, first, previous = weight + tally[at, 0], first + tally[at, 1], at
+                tally[at, 0] = tally[at, 1] = 0.0
     return best * size, term, below, above
 
 
@@ -113,7 +113,7 @@ def _grow(
     terms = np.empty(len(codes), np.uint32)
     for j in range(len(terms)):
         terms[j] = j
-    entries, tally = np.empty((n, 1 + outputs)), np.zeros((1 + outputs, lows.shape[1]))
+    entries, tally = np.empty((n, 1 + outputs)), np.zeros((lows.shape[1], 1 + outputs))
     spans = np.empty((2 * n, 3), np.int64)  # a node's first row, its end, and its level
     spans[0, 0], spans[0, 1], spans[0, 2] = 0, count, 0
     node, free = root - 1, root + 1
@@ -169,7 +169,7 @@ def grow_forest(
     nodes: Arrays,
     roots: np.ndarray,
 ) -> None:
-    """A tree for each row of `weights`. The last of `roots` becomes the number of nodes."""
+    """A tree for each row of `weights`. Each ends where the next of `roots` begins."""
     for tree in range(len(weights)):
         roots[tree + 1] = _grow(bins, y, weights[tree], limits, state, nodes, roots[tree])
 

@@ -10,10 +10,13 @@ from typing import Final
 
 import numpy as np
 
+from kitsview.stats.learning.contract import allow_cancel
 from kitsview.stats.learning.learners import tree_kernels
 
 MOST_BINS = 256
 _UNLIMITED = 60
+_TALLIES_AT_A_TIME = 10**7
+"""For each level of the trees that are grown between two chances to cancel."""
 _PLAIN: Final = ("C", "W")
 """Any other layout would compile the kernels again."""
 
@@ -149,7 +152,12 @@ class Grower:
         nodes: tree_kernels.Arrays = term, threshold, left, np.empty((room, y.shape[1])), sizes
         gains, roots = np.zeros(len(self._x)), np.zeros(len(weights) + 1, np.int64)
         state = np.random.default_rng(seed).integers(2**63, size=1)
-        grow(self._bins, y, weights, (depth, leaf, tries), state, (*nodes, gains), roots, *more)
+        limits, filled = (depth, leaf, tries), (*nodes, gains)
+        step = max(_TALLIES_AT_A_TIME // (len(y) * tries), 1)
+        for first in range(0, len(weights), step):
+            allow_cancel()
+            own = weights[first : first + step]
+            grow(self._bins, y, own, limits, state, filled, roots[first:], *more)
         term, threshold, left, values, sizes = (array[: roots[-1]].copy() for array in nodes)
         firsts, depths = roots[:-1].astype(np.uint32), np.zeros(len(weights), np.int64)
         for level, (_, trees) in enumerate(_levels(firsts, left), 1):
