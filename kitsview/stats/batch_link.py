@@ -66,5 +66,5 @@ def _of_survival(groups: np.ndarray, target: Target) -> tuple[float, ChiSquareTe
     from kitsview.stats.survival.kaplan_meier import log_rank
 
     assert target.exact is not None
-    test = log_rank(target.values, target.exact, groups)
+    test = log_rank(target.values, target.exact, groups, entry=target.entry)
     return np.nan_to_num(test.statistic - test.df) / target.exact.sum(), test

@@ -206,3 +206,16 @@ def test_an_adjusted_band_is_that_of_the_slopes_in_each_patients_weight(lesions)
     slopes = [(curve(1 + 1e-4 * (patient == each))[0] - mean) / 1e-4 for each in range(30)]
     error = np.log(np.log(lower) / np.log(mean)) * -mean * np.log(mean) / Z_95
     assert error == pytest.approx(np.linalg.norm(slopes, axis=0), rel=2e-3)
+
+
+def test_copies_of_a_row_narrow_no_band_of_a_risk_group(lesions):
+    once = lesions.drop_duplicates("patient_id")
+    given = {"time": "time", "event": "cause", "event_value": "1", "predictors": ["size"]}
+    one, three = (
+        kitsview.run("predict-survival", own, models=["cox"], repeats=1, **given)
+        .tables["risk_groups"]
+        .eval("upper - lower")
+        .mean()
+        for own in (once, pd.concat([once] * 3))
+    )
+    assert three == pytest.approx(one, rel=0.15)

@@ -104,7 +104,7 @@ def test_models_of_visits_refuse_late_entry_but_not_their_own_clock(visits, name
     chosen = DEATH | {option: ["albumin"], "time_unit": "days"}
     with pytest.raises(InputError, match="“entry_day” seems to say") as refused:
         kitsview.run(name, few.assign(entry_day=few["futime"] // 3), **chosen, visit_times=["day"])
-    assert "Cox regression" in refused.value.remedy
+    assert ("--entry" if name == "landmark" else "Cox regression") in refused.value.remedy
     clocked = few.rename(columns={"day": "tstart"})
     assert "60 patients" in kitsview.run(name, clocked, **chosen, visit_times=["tstart"]).summary
 

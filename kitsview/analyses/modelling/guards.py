@@ -65,6 +65,8 @@ class Guard:
         label = f"“{column.label}”"
         if name in (self.outcome.name, self.outcome.name + NOTE_SUFFIX, self.outcome.event):
             return InputError(f"{label} is the outcome itself.", f"{_REMOVE}.")
+        if name == self.outcome.entry:
+            return InputError(f"{label} is the time of entry, so it cannot predict.", f"{_REMOVE}.")
         if column.role == "id" or name in (self.cohort.id_column, self.patient):
             return InputError(f"{label} identifies patients.", f"{_REMOVE}.")
         if column.role is None and is_code_name(name) and name not in self.declared:

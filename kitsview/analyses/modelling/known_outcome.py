@@ -7,6 +7,7 @@ import numpy as np
 from kitsview.analyses.modelling.coding import positions
 from kitsview.analyses.modelling.encoding import check_meaning
 from kitsview.analyses.modelling.outcomes import REST, outcome_values, recorded_cap, target_of
+from kitsview.analyses.modelling.survival_task import SurvivalOutcome
 from kitsview.analyses.modelling.task import Input, Outcome
 from kitsview.analyses.modelling.withheld import with_withheld_at_cap, withheld_notes
 from kitsview.analyses.time_to_event.follow_up import FollowUpParams, read_follow_up
@@ -61,10 +62,13 @@ def _follow_up(
         if len(alike := table[event][positions(table[event], trained) == 0]):
             value = str(alike.iloc[0])
     chosen = FollowUpParams(time=name, event=event, event_value=value, start=outcome.start or None)
+    if outcome.entry in table:
+        chosen = SurvivalOutcome(**chosen.model_dump(), entry=outcome.entry)
     refuse_late_entry(cohort, chosen, context)
     found = read_follow_up(cohort, chosen, context)
     own, clock = unit_of(name, found.time_column), unit_of(outcome.name, outcome.column)
-    time = found.time * (length_of(own, clock) if own and clock else 1)
+    length = length_of(own, clock) if own and clock else 1
+    time, entry = found.time * length, None if found.entry is None else found.entry * length
     if not (own and clock) and not 1 / 8 < time.max() / outcome.times[-1] < 8:
         raise InputError(
             f"“{found.time_column.label}” runs to {time.max():g}, but the model’s times to "
@@ -72,5 +76,5 @@ def _follow_up(
             "Convert it, or give both columns their units.",
         )
     places = np.flatnonzero(table[cohort.id_column].isin(found.rows.cases))
-    target = Target("survival", time, exact=found.event, times=np.array(outcome.times))
+    target = Target("survival", time, exact=found.event, times=np.array(outcome.times), entry=entry)
     return places, target, list(found.notes)

@@ -76,7 +76,13 @@ def read_predictors(
     barred: dict[str, Column] = {}
 
     def admit(name: str, column: Column) -> bool:
-        if name in (outcome.name, outcome.event, params.harmonise_by, params.test_set):
+        if name in (
+            outcome.name,
+            outcome.event,
+            outcome.entry,
+            params.harmonise_by,
+            params.test_set,
+        ):
             return False
         if guard.objection(name, column):
             barred[name] = column

@@ -7,6 +7,7 @@ import numpy as np
 from kitsview.analyses.modelling.params import TaskParams
 from kitsview.analyses.modelling.task import Outcome, Task
 from kitsview.analyses.time_to_event.follow_up import (
+    Entry,
     FollowUpParams,
     Patient,
     TimeUnit,
@@ -19,7 +20,8 @@ from kitsview.core.columns import count_of, level_text
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.stats.learning.contract import Target
-from kitsview.stats.survival.censoring import FEWEST_FOLLOWED
+from kitsview.stats.survival.censoring import FEWEST_FOLLOWED, followed_beyond
+from kitsview.stats.survival.kaplan_meier import kaplan_meier
 
 _STEPS = 12
 _FOLLOWED_AT_HORIZON = 0.2
@@ -28,6 +30,7 @@ _FEWEST_EVENTS = 4
 
 
 class SurvivalOutcome(FollowUpParams):
+    entry: Entry = None
     time_unit: TimeUnit = None
 
 
@@ -49,10 +52,12 @@ def read_survival_task(
     tied, found = with_patient(
         cohort, _OfPatients(**only.model_dump(), patient=params.patient), context
     )
-    cohort, notes = without_repeats(cohort, tied, context, [only.event], names_all_columns=False)
+    cohort, notes = without_repeats(
+        cohort, tied, context, [only.event], names_all_columns=False, takes_stretches=False
+    )
     follow_up = read_follow_up(cohort, only, context)
     notes = (*(found if notes else ()), *notes, *follow_up.notes)  # else the folds say so
-    if follow_up.overlaps:
+    if follow_up.overlaps and not only.entry:
         notes += ("Each of a patient’s rows is taken as followed from time 0, as lesions are.",)
     happened = follow_up.rows.table.loc[follow_up.event, only.event].unique()
     outcome = Outcome(
@@ -62,8 +67,9 @@ def read_survival_task(
         event=only.event,
         event_levels=tuple(level_text(level) for level in happened),
         start=only.start or "",
+        entry=only.entry or "",
     )
-    target = Target("survival", follow_up.time, exact=follow_up.event)
+    target = Target("survival", follow_up.time, exact=follow_up.event, entry=follow_up.entry)
     task = task_for(cohort, params, context, follow_up.rows.cases, target, outcome, notes)
     return _with_times(task, horizon)
 
@@ -80,12 +86,14 @@ def _with_times(task: Task, horizon: float | None) -> Task:
     if horizon is None:
         offered = [*axis.customary_times(usual)[-1:], usual, last] if usual > 0 else [last]
         horizon = next((own for own in offered if own >= events[_FEWEST_EVENTS - 1]), last)
+        followed = followed_beyond(seen.values, np.array([horizon]), seen.entry)
         notes = (
             *notes,
             f"The horizon is {outcome.when(horizon)}, beyond which "
-            f"{np.mean(time > horizon):.0%} of the training rows were still followed.",
+            f"{followed.mean():.0%} of the training rows were still followed.",
         )
     _require_support(horizon, last, events, outcome)
+    _require_entrants(seen, horizon, outcome)
     end = max(end, horizon)
     step = max(horizon, end - horizon) / _STEPS
     even = [*horizon * np.arange(1, _STEPS) / _STEPS, *np.arange(horizon + step, end, step)]
@@ -123,3 +131,18 @@ def _require_support(horizon: float, last: float, events: np.ndarray, outcome: O
     if horizon < earliest:
         count = count_of(int((events <= horizon).sum()), "event")
         raise InputError(f"By {outcome.when(horizon)}, the training rows have {count}.", remedy)
+
+
+def _require_entrants(seen: Target, horizon: float, outcome: Outcome) -> None:
+    """Every later risk rests on each early step of the curve, however few were there to take it."""
+    assert seen.exact is not None
+    curve = kaplan_meier(seen.values, seen.exact, entry=seen.entry)
+    thin = (curve.events > 0) & (curve.time <= horizon) & (curve.at_risk < FEWEST_FOLLOWED)
+    if thin.any():
+        when = outcome.when(curve.time[thin][-1])
+        raise InputError(
+            f"Under {FEWEST_FOLLOWED} patients were under observation at the event at {when}, too "
+            "few to estimate survival through that time.",
+            "Filter to those who were followed beyond it, and derive an entry no earlier than it. "
+            "Risks are then those of a patient who has lived that long.",
+        )

@@ -40,6 +40,8 @@ class Outcome:
     times: tuple[float, ...] = ()
     horizon: float | None = None
     """The one of `times` at which a patient's risk is stated."""
+    entry: str = ""
+    """The column of times of entry, where patients entered late."""
 
     @property
     def label(self) -> str:

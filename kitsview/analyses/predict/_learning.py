@@ -75,7 +75,7 @@ def _read_task(cohort: Cohort, params: "Params", context: Context) -> Task:
         is_usual = params.outcome == cohort.defaults.get("outcome") and not is_number
         time = None if is_usual else params.outcome
         given = {"time": time, "event": params.event, "event_value": params.event_value}
-        follow_up = resolve(SurvivalOutcome, cohort, given)
+        follow_up = resolve(SurvivalOutcome, cohort, {**given, "entry": params.entry})
         assert isinstance(follow_up, SurvivalOutcome)
         return read_survival_task(cohort, params, context, follow_up)
     chosen: ClassOutcome | NumberOutcome = NumberOutcome(outcome=params.outcome)

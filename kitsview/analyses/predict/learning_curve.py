@@ -14,6 +14,7 @@ from kitsview.analyses.contract import (
 )
 from kitsview.analyses.modelling.params import Folds, LesionOptions, Positive, RecipeParams, Repeats
 from kitsview.analyses.modelling.reports.options import Family
+from kitsview.analyses.time_to_event.follow_up import Entry
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.context import Context
 from kitsview.core.result import Result
@@ -35,6 +36,7 @@ class _Outcome(BaseParams):
     event_value: Annotated[str | None, LevelChoice(of="event"), Advanced()] = Field(
         default=None, title="Event value", description="The value that marks an event, if unclear."
     )
+    entry: Entry = None
 
 
 class Params(LesionOptions, RecipeParams, _Outcome):

@@ -48,7 +48,9 @@ class Stack:
         known = np.array(
             [[course.at(s, len(follow_up.time)) for s in at] for course in history.predictive]
         ).reshape(-1, len(at), len(follow_up.time))
-        number, patient = np.nonzero((follow_up.time > at[:, None]) & ~np.isnan(known).any(axis=0))
+        number, patient = np.nonzero(
+            follow_up.followed_beyond(at[:, None]) & ~np.isnan(known).any(axis=0)
+        )
         changing = zip(history.predictive, known, strict=True)
         terms = [replace(course.term, values=own[number, patient]) for course, own in changing]
         terms += [replace(term, values=term.values[patient]) for term in history.baseline]
@@ -90,7 +92,7 @@ def landmark_table(stack: Stack, predicted: np.ndarray, folds: np.ndarray) -> pd
         ended = (follow_up.time <= landmark).sum()
         row = {"landmark": landmark, "until": end, "patients": own.sum()}
         row |= {"events": stack.event[own].sum(), "ended": ended}
-        row["unmeasured"] = len(follow_up.time) - ended - own.sum()
+        row["unmeasured"] = follow_up.followed_beyond(landmark).sum() - own.sum()
         if own.any() and not np.isnan(predicted[own]).any():
             time, event = stack.time[own], stack.event[own]
             survival, lower, upper = kaplan_meier(time, event).estimates_at([end])[:, 0]
@@ -105,7 +107,10 @@ def landmark_table(stack: Stack, predicted: np.ndarray, folds: np.ndarray) -> pd
         rows.append(row)
     fields = ["survival", "survival_lower", "survival_upper", "predicted", "concordance", "brier"]
     table = pd.DataFrame(rows)
-    return table.reindex(columns=[*table.columns[:6], *fields, "brier_null"])
+    table = table.reindex(columns=[*table.columns[:6], *fields, "brier_null"])
+    if follow_up.entry is not None:
+        table.insert(5, "not_entered", (follow_up.entry > stack.landmarks[:, None]).sum(axis=1))
+    return table
 
 
 def prediction_figure(stack: Stack, predicted: np.ndarray, table: pd.DataFrame) -> list[Figure]:
@@ -179,7 +184,9 @@ def conditional_figure(stack: Stack) -> Figure:
     marks = []
     for series, start in enumerate([-math.inf, *stack.landmarks]):
         if (own := follow_up.time > start).any():
-            curve = kaplan_meier(follow_up.time[own], follow_up.event[own])
+            curve = kaplan_meier(
+                follow_up.time[own], follow_up.event[own], entry=follow_up.entry_of(own)
+            )
             x, y = axis.drawn(np.append(max(start, 0), curve.time)), np.append(1, curve.survival)
             name = f"Given {axis.words(start)}" if series else "From the start"
             marks.append(Line(x, y, steps=True, name=name, series=series))

@@ -13,6 +13,7 @@ from kitsview.analyses.modelling.withheld import with_withheld_at_cap, withheld_
 from kitsview.analyses.rows import Rows, patient_numbers
 from kitsview.analyses.time_to_event.follow_up import (
     AxisUnit,
+    Entry,
     FollowUp,
     FollowUpParams,
     Patient,
@@ -63,6 +64,7 @@ class Params(FollowUpParams):
         title="Visit times",
         description="When each column of the marker was measured, if its name does not say.",
     )
+    entry: Entry = None
     patient: Patient = None
     time_unit: TimeUnit = None
     seed: Annotated[int, Advanced()] = Field(
@@ -100,6 +102,7 @@ class Course:
         followed = np.append(np.diff(self.patient) == 0, False)
         starts = np.where(self.time > 0, self.time, -np.inf)
         stops = np.where(followed, np.roll(starts, -1), end)
+        starts = np.maximum(starts, follow_up.beginning[self.patient])
         return starts, stops, follow_up.event[self.patient] & (stops == end) & (starts < stops)
 
     @property
@@ -134,7 +137,7 @@ def read_history(cohort: Cohort, params: Params, context: Context) -> History:
     clocks = _clocks(cohort, params, markers, context)
     params = params.model_copy(update={"visit_times": clocks})
     refuse_late_entry(cohort, params, context)
-    optional = {*markers, *clocks, *onsets} - {params.time, params.event, *predictors}
+    optional = {*markers, *clocks, *onsets} - {params.time, params.event, params.entry, *predictors}
     notes = withheld_notes(cohort, [*markers, *predictors])
     cohort = with_withheld_at_cap(cohort) if notes else cohort
     by_row = read_follow_up(cohort, params, context, optional)
@@ -198,10 +201,11 @@ def _in_follow_up(
 
 def _by_patient(follow_up: FollowUp, visits: np.ndarray) -> FollowUp:
     """Each patient's earliest row."""
-    outcomes = (pd.Series(each) for each in (follow_up.time, follow_up.event))
+    outcomes = (pd.Series(each) for each in (follow_up.time, follow_up.event, follow_up.beginning))
     if any(varies_within(each, follow_up.patients).any() for each in outcomes):
+        entry = ", the entry" * (follow_up.entry is not None)
         raise InputError(
-            "The time or the event differs between the rows of one patient.",
+            f"The time{entry} or the event differs between the rows of one patient.",
             "Give each of a patient’s rows the same outcome. Cox regression takes start–stop rows.",
         )
     order = np.argsort(visits, kind="stable")

@@ -40,18 +40,22 @@ def compare(
             table = ratio_table([course.term.name], fit, fit.covariance(), "wald", firth)
         return table.assign(patients=len(np.unique(patients)), events=events)
 
-    def fixed(known_by: float, alive_after: float) -> pd.DataFrame:
+    def fixed(known_by: float, followed: np.ndarray) -> pd.DataFrame:
         values = course.at(known_by, size)
-        own = np.flatnonzero(~np.isnan(values) & (follow_up.time > alive_after))
+        own = np.flatnonzero(~np.isnan(values) & followed)
         time, event = follow_up.time[own], follow_up.event[own]
-        return row(own, values[own], RiskSets(time, event) if event.any() else None, event.sum())
+        sets = RiskSets(time, event, follow_up.entry_of(own)) if event.any() else None
+        return row(own, values[own], sets, event.sum())
 
     starts, stops, ends = course.spans(follow_up)
     sets = RiskSets(stops, ends, starts) if ends.any() else None
     table = pd.concat(
         [
-            fixed(math.inf, -math.inf).assign(analysis="naive", landmark=math.nan),
-            *(fixed(at, at).assign(analysis="landmark", landmark=at) for at in landmarks),
+            fixed(math.inf, np.ones(size, bool)).assign(analysis="naive", landmark=math.nan),
+            *(
+                fixed(at, follow_up.followed_beyond(at)).assign(analysis="landmark", landmark=at)
+                for at in landmarks
+            ),
             row(course.patient, course.term.values, sets, ends.sum()).assign(
                 analysis="time-varying"
             ),
@@ -78,7 +82,7 @@ def curve_pair(history: History, course: Course, landmark: float) -> list[Figure
     """Kaplan–Meier by the last value from time 0, and by the value at the landmark from then."""
     follow_up = history.follow_up
     last, then = (course.at(moment, len(follow_up.time)) for moment in (math.inf, landmark))
-    then[follow_up.time <= landmark] = np.nan
+    then[~follow_up.followed_beyond(landmark)] = np.nan
     if np.isnan(then).all():
         return []
     cut, names = 0.5, ["No", "Yes"]

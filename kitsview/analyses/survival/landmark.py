@@ -99,6 +99,7 @@ def _schedule(follow_up: FollowUp, params: Params) -> tuple[list[float], float]:
     middle, last = (np.median(times), times.max()) if len(times) else (1.0, 1.0)
     step = follow_up.axis.rounded(middle / 3)
     usual = [step * count for count in (1, 2, 3) if count == 1 or step * count < last]
+    usual = [at for at in usual if follow_up.followed_beyond(at).any()] or [float(middle)]
     landmarks = list(dict.fromkeys(params.landmarks or usual))
     room = follow_up.time.max() - max(landmarks)
     reach = min(1.5 * middle, room / 2) if room > 0 else middle
@@ -145,6 +146,8 @@ def _notes(
         "At a landmark, only patients still followed after it count, with the latest values that "
         "were known by then. Who is measured or treated, and when, may itself depend on health."
     )
+    if follow_up.entry is not None:
+        yield "A patient counts at a landmark only after entry, and elsewhere is at risk from then."
     yield (
         f"Predictions reach {follow_up.axis.words(stack.window)} ahead, and come from one Cox "
         f"model with a stratum for each landmark, by {dynamic.FOLDS}-fold cross-validation. "
@@ -180,6 +183,7 @@ def _columns(follow_up: FollowUp, labels: dict[str, str]) -> Dictionary:
         "landmark": Column("Landmark", unit),
         "until": Column("Window ends", unit),
         "ended": Column("Follow-up already over"),
+        "not_entered": Column("Not yet entered"),
         "unmeasured": Column("Marker not yet known"),
     }
 

@@ -77,7 +77,9 @@ def risk_cuts(task: Task, params: Params) -> Callable[[np.ndarray, Target], np.n
 
     def cuts(predictions: np.ndarray, target: Target) -> np.ndarray:
         assert target.exact is not None
-        return groups.cuts(task.outcome.score(predictions), target.values, target.exact)
+        return groups.cuts(
+            task.outcome.score(predictions), target.values, target.exact, target.entry
+        )
 
     return cuts
 

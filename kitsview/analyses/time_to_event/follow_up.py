@@ -117,6 +117,10 @@ class FollowUp:
         """`entry`, even where nobody entered late."""
         return np.full(len(self.time), -np.inf) if self.entry is None else self.entry
 
+    def followed_beyond(self, moment: float | np.ndarray) -> np.ndarray:
+        """The rows that have entered by then, and go on after it."""
+        return (self.beginning <= moment) & (self.time > moment)
+
     def entry_of(self, members: np.ndarray) -> np.ndarray | None:
         return None if self.entry is None else self.entry[members]
 

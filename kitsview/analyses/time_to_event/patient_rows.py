@@ -61,6 +61,7 @@ def without_repeats(
     outcomes: Sequence[str | None],
     *,
     names_all_columns: bool = True,
+    takes_stretches: bool = True,
 ) -> tuple[Cohort, tuple[str, ...]]:
     """Each patient's first visit, if all their rows state one outcome; and a note that says so.
 
@@ -76,8 +77,8 @@ def without_repeats(
     patients = np.where(patients < 0, -1 - np.arange(len(cases)), patients)
     changes = table.groupby(patients).nunique(dropna=False).gt(1).any()
     entry = getattr(params, "entry", None)
-    if changes[params.time] and not entry:
-        _refuse_stretches(cohort, params, table[params.time], patients)
+    if changes[params.time] and not (entry and takes_stretches):
+        _refuse_stretches(cohort, params, table[params.time], patients, takes_stretches)
     refuse_late_entry(cohort, params, context)
     if changes[[params.time, *filter(None, [entry, *outcomes])]].any():
         return cohort, ()
@@ -150,7 +151,7 @@ def refuse_late_entry(
 
 
 def _refuse_stretches(
-    cohort: Cohort, params: FollowUpParams, time: pd.Series, patients: np.ndarray
+    cohort: Cohort, params: FollowUpParams, time: pd.Series, patients: np.ndarray, taken: bool
 ) -> None:
     """Start–stop rows show by a column that holds the time at which the previous row ended."""
     timed = pd.DataFrame({"patient": patients, "time": time.array}).dropna()
@@ -172,10 +173,10 @@ def _refuse_stretches(
             f"These are start–stop rows: each of a patient’s rows begins, by "
             f"“{cohort.column(name).label}”, where the last one ended."
         )
-        if "entry" in type(params).model_fields:
+        if taken:
             raise ChoiceNeededError(cause, "entry", [name])
         raise InputError(
-            f"{cause} This analysis follows every row from time 0.",
+            f"{cause} This analysis predicts from time 0, before later rows are known.",
             "Give each patient one row, with the last time and status and the first values of the "
             "predictors. Cox regression takes start–stop rows.",
         )

@@ -35,11 +35,13 @@ def surprises(held_out: HeldOut, position: int = -1) -> Surprises:
         hazards = -np.log(np.clip(predictions, _LEAST_SURVIVAL, 1))
         until, happened = np.minimum(time, times[position]), event & (time <= times[position])
         grid = np.append(0, times)
-        expected = np.array(
-            [np.interp(t, grid, np.append(0, own)) for t, own in zip(until, hazards, strict=True)]
-        )[:, None]
+        entry = None if target.entry is None else np.minimum(target.entry, until)
+        spans = np.column_stack([0 * until if entry is None else entry, until])
+        expected = np.diff(
+            [np.interp(t, grid, np.append(0, own)) for t, own in zip(spans, hazards, strict=True)]
+        )
         scale = np.log(np.maximum(hazards[:, [position]], _LEAST_SURVIVAL))
-        outcome = log_rank_scores(until, happened)[:, None]
+        outcome = log_rank_scores(time, happened, target.entry)[:, None]
         return Surprises(happened[:, None] * 1.0, expected, scale - scale.mean(), expected, outcome)
     if target.kind == "number":
         observed, expected = target.values[:, None], on_record(held_out).mean(axis=0)[:, None]

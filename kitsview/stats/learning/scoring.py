@@ -15,7 +15,8 @@ def mean_loss(predictions: np.ndarray, target: Target) -> np.ndarray:
         from kitsview.stats.survival.censoring import brier_loss
 
         assert target.exact is not None and target.times is not None  # noqa: PT018
-        return brier_loss(target.values, target.exact, target.times, predictions).mean(axis=-1)
+        losses = brier_loss(target.values, target.exact, target.times, predictions, target.entry)
+        return losses.mean(axis=-1)
     errors = conformal_scores(predictions, target)
     if target.kind == "number":
         return (errors**2).mean(axis=-1)

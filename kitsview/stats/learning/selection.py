@@ -36,7 +36,7 @@ def _directions(target: Target) -> np.ndarray:
     elif target.kind == "survival" and target.exact is not None:
         from kitsview.stats.survival.risk_groups import log_rank_scores
 
-        outcome = log_rank_scores(target.values, target.exact)[None]
+        outcome = log_rank_scores(target.values, target.exact, target.entry)[None]
     else:
         outcome = (target.values - target.values.mean())[None]
     return outcome / np.maximum(np.linalg.norm(outcome, axis=1, keepdims=True), 1e-300)

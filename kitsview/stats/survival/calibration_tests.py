@@ -7,6 +7,7 @@ import numpy as np
 
 from kitsview.stats.distributions import ChiSquareTest
 from kitsview.stats.evaluation.calibration import risk_groups
+from kitsview.stats.survival.censoring import followed_beyond, mean_risk
 from kitsview.stats.survival.kaplan_meier import kaplan_meier
 
 _MOST_GROUPS = 10
@@ -47,13 +48,19 @@ class CalibrationGroups:
 
 
 def calibration_groups(
-    risk: np.ndarray, time: np.ndarray, event: np.ndarray, horizon: float, least: int = 0
+    risk: np.ndarray,
+    time: np.ndarray,
+    event: np.ndarray,
+    horizon: float,
+    least: int = 0,
+    entry: np.ndarray | None = None,
 ) -> CalibrationGroups:
     """Tenths of the risk, joined until each has `least` events and outlasts the horizon."""
     happened, tenths = event & (time <= horizon), risk_groups(risk, _MOST_GROUPS)
     least = least or int(np.clip(happened.sum() // 6, LEAST_EVENTS, _AMPLE_EVENTS))
     joined, count, events, outlasting = [], 0, 0, 0
-    tallies = np.bincount(tenths, happened), np.bincount(tenths, time > horizon)
+    followed = followed_beyond(time, np.array([horizon]), entry)[:, 0]
+    tallies = np.bincount(tenths, happened), np.bincount(tenths, followed)
     for own_events, own_outlasting in zip(*tallies, strict=True):
         joined.append(count)
         events, outlasting = events + own_events, outlasting + own_outlasting
@@ -62,10 +69,12 @@ def calibration_groups(
     group = np.minimum(joined, max(count - 1, 0))[tenths]
     found = []
     for own in (group == each for each in range(group.max() + 1)):
-        curve = kaplan_meier(time[own], event[own])
+        began = None if entry is None else entry[own]
+        curve = kaplan_meier(time[own], event[own], entry=began)
+        predicted = mean_risk(risk[own], time[own], event[own], horizon, began)
         survival, low, high = curve.estimates_at([horizon])[:, 0]
         steps = curve.events / curve.at_risk / np.maximum(curve.at_risk - curve.events, 1)
         variance = survival**2 * steps[curve.time <= horizon].sum()
-        found.append([risk[own].mean(), 1 - survival, 1 - high, 1 - low, variance])
+        found.append([predicted, 1 - survival, 1 - high, 1 - low, variance])
     sizes, counts = np.bincount(group), np.bincount(group, happened).astype(int)
     return CalibrationGroups(group, sizes, counts, *np.transpose(found))

@@ -16,6 +16,7 @@ def expect_events(
     event: np.ndarray,
     starts: np.ndarray,
     counts: np.ndarray,
+    firsts: np.ndarray,
     efron: bool,
     hazard: np.ndarray,
     jumps: np.ndarray,
@@ -24,12 +25,14 @@ def expect_events(
     """The log partial likelihood, and the log of the unit of `hazard`. Fills in the last three.
 
     Risk set s is the rows from `starts[s]` on, and has `counts[s]` events, at which the baseline
-    takes `jumps[s]`. `starts` begins with 0 and ends with the number of rows.
+    takes `jumps[s]`. `starts` begins with 0 and ends with the number of rows. A row is in no
+    set before its own of `firsts`.
     """
     peak = -np.inf
     for i in range(len(linear)):
         peak = max(peak, linear[i])
     living, likelihood, spared = 0.0, 0.0, np.empty(len(counts))
+    entering = np.zeros(len(starts))
     for s in range(len(counts) - 1, -1, -1):
         dying = jump = unseen = 0.0
         for i in range(starts[s], starts[s + 1]):
@@ -37,6 +40,9 @@ def expect_events(
             living += (1 - event[i]) * hazard[i]
             dying += event[i] * hazard[i]
             likelihood += event[i] * (linear[i] - peak)
+            if firsts[i]:
+                entering[firsts[i]] += hazard[i]
+        living = max(living - entering[s + 1], 0.0)
         product = 1.0  # of totals, since a logarithm for each would take most of the time
         for tie in range(counts[s]):
             gone = tie / counts[s] if efron else 0.0
@@ -46,28 +52,30 @@ def expect_events(
                 likelihood, product = likelihood - np.log(product), 1.0
         likelihood -= np.log(product)
         jumps[s], spared[s], living = jump, unseen, living + dying
-    cumulative = 0.0
+    before = np.zeros(len(starts))
     for s in range(len(counts)):
-        cumulative += jumps[s]
+        before[s + 1] = cumulative = before[s] + jumps[s]
         for i in range(starts[s], starts[s + 1]):
-            expected[i] = hazard[i] * (cumulative - event[i] * spared[s])
+            expected[i] = hazard[i] * (cumulative - before[firsts[i]] - event[i] * spared[s])
     return likelihood, peak
 
 
 @kernel
-def set_means(
-    x: np.ndarray, starts: np.ndarray, hazard: np.ndarray, scales: np.ndarray
+def set_sums(
+    x: np.ndarray, starts: np.ndarray, firsts: np.ndarray, hazard: np.ndarray, scales: np.ndarray
 ) -> np.ndarray:
-    """Sets × columns: each line of x's mean in each risk set, by hazard, times its scale."""
-    means, running, total = np.empty((len(scales), len(x))), np.zeros(len(x)), 0.0
+    """Sets × columns: the sum of each line of x in each risk set, by hazard, times its scale."""
+    sums, running = np.zeros((len(scales), len(x))), np.zeros(len(x))
     for s in range(len(scales) - 1, -1, -1):
         for i in range(starts[s], starts[s + 1]):
-            total += hazard[i]
             for j in range(len(x)):
                 running[j] += hazard[i] * x[j, i]
+            for j in range(len(x) if firsts[i] else 0):  # kept there until the row is to leave
+                sums[firsts[i] - 1, j] += hazard[i] * x[j, i]
         for j in range(len(x)):
-            means[s, j] = running[j] * (scales[s] / total)
-    return means
+            running[j] -= sums[s, j]
+            sums[s, j] = running[j] * scales[s]
+    return sums
 
 
 @kernel
@@ -116,6 +124,7 @@ def settle(
     curvature: np.ndarray,
     starts: np.ndarray,
     counts: np.ndarray,
+    firsts: np.ndarray,
     efron: bool,
     by_row: np.ndarray,
     jumps: np.ndarray,
@@ -152,7 +161,9 @@ def settle(
                 cost += lasso * abs(slope) + ridge / 2 * slope * slope
                 for i in range(len(line) if slope else 0):
                     linear[i] += slope * line[i]
-            fit, peak = expect_events(linear, event, starts, counts, efron, hazard, jumps, expected)
+            fit, peak = expect_events(
+                linear, event, starts, counts, firsts, efron, hazard, jumps, expected
+            )
             loss_and_peak[0], loss_and_peak[1] = -fit * share, peak
             if loss_and_peak[0] + cost <= least + 1e-14:
                 break

@@ -29,6 +29,7 @@ class CoxDescent:
         mixing: float = 1.0,
         tolerance: float = TOLERANCE,
         ties: Ties = "breslow",
+        entry: np.ndarray | None = None,
     ) -> None:
         """`x` is rows × columns, of about mean 0 and SD 1. `event` has at least one true."""
         from kitsview.stats.survival import cox_descent
@@ -39,12 +40,14 @@ class CoxDescent:
         order = np.argsort(time)[np.count_nonzero(time < self._times[0]) :]
         self._x = np.ascontiguousarray(np.asarray(x, float).take(order, axis=0).T)
         self._starts = np.append(np.searchsorted(time[order], self._times), len(order))
+        began = np.full(len(order), -np.inf) if entry is None else entry[order]
+        self._firsts = np.searchsorted(self._times, began, side="right")
         self._counts, self._jumps = counts, np.empty(len(counts))
         self._by_row, self._by_column = np.zeros((3, len(order))), np.zeros((2, x.shape[1]))
         self._event, self._hazard, self._expected = self._by_row
         (self.beta, self._pulls), self.converged = self._by_column, True
         self._event[:] = event[order]
-        self._sets = self._starts, counts, ties == "efron"
+        self._sets = self._starts, counts, self._firsts, ties == "efron"
         filled = self._hazard, self._jumps, self._expected
         fit, peak = cox_descent.expect_events(0 * self._event, self._event, *self._sets, *filled)
         self._loss_and_peak = np.array([-fit * self._share, peak])
@@ -96,9 +99,12 @@ class CoxDescent:
     def _measure_curvature(self) -> None:
         """Breslow's, which is near enough to Efron's to steer by."""
         totals = np.cumsum(self._hazard[::-1])[::-1][self._starts[:-1]]
-        shares = self._counts * self._share
-        exposure = np.repeat(np.cumsum(shares / totals), np.diff(self._starts))
-        self._measured_at = self._hazard.copy(), np.sqrt(shares), np.sqrt(self._hazard * exposure)
+        waiting = np.cumsum(np.bincount(self._firsts, self._hazard, len(self._starts))[:0:-1])[::-1]
+        totals, shares = np.maximum(totals - waiting, 1e-12 * totals), self._counts * self._share
+        reached = np.append(0, np.cumsum(shares / totals))
+        exposure = np.repeat(reached[1:], np.diff(self._starts)) - reached[self._firsts]
+        roots = np.sqrt(self._hazard * exposure)
+        self._measured_at = self._hazard.copy(), np.sqrt(shares) / totals, roots
         weighted, means = self._weighted, self._means = self._factors(self._working)
         self._curvature = weighted @ weighted.T - means.T @ means
 
@@ -117,7 +123,7 @@ class CoxDescent:
 
     def _factors(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         x, (hazard, scales, roots) = self._x[columns], self._measured_at
-        return x * roots, self._kernels.set_means(x, self._starts, hazard, scales)
+        return x * roots, self._kernels.set_sums(x, self._starts, self._firsts, hazard, scales)
 
 
 def first_penalty(x: np.ndarray, time: np.ndarray, event: np.ndarray, mixing: float = 1.0) -> float:

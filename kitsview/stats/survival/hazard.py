@@ -3,7 +3,7 @@
 import numpy as np
 
 from kitsview.stats.distributions import Z_95
-from kitsview.stats.survival.kaplan_meier import Curve
+from kitsview.stats.survival.kaplan_meier import Curve, kaplan_meier
 
 LEAST_AT_RISK = 10
 """With fewer, one event makes a peak."""
@@ -18,10 +18,21 @@ def cumulative_hazard(curve: Curve) -> np.ndarray:
     return _with_bounds(np.cumsum(steps), np.cumsum(steps / curve.at_risk))
 
 
-def hazard_by_own_time(time: np.ndarray, event: np.ndarray) -> np.ndarray:
-    """The estimate at each row's time, which White and Royston (2009) impute from."""
-    _, place, counts = np.unique(time, return_inverse=True, return_counts=True)
-    return np.cumsum(np.bincount(place, event) / counts[::-1].cumsum()[::-1])[place]
+def hazard_by_own_time(
+    time: np.ndarray, event: np.ndarray, entry: np.ndarray | None = None
+) -> np.ndarray:
+    """The estimate over each row's follow-up, which White and Royston (2009) impute from."""
+    curve = kaplan_meier(time, event.astype(bool), entry=entry)
+    return while_at_risk(curve, curve.events / curve.at_risk, time, entry)
+
+
+def while_at_risk(
+    curve: Curve, steps: np.ndarray, time: np.ndarray, entry: np.ndarray | None
+) -> np.ndarray:
+    """By row, the sum of `steps`, which follow the curve's times, from its entry to its time."""
+    totals = np.cumsum(np.insert(steps, 0, 0, axis=0), axis=0)
+    before = 0 if entry is None else totals[np.searchsorted(curve.time, entry, "right")]
+    return totals[np.searchsorted(curve.time, time, "right")] - before
 
 
 def supported_span(curve: Curve) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """How well held-out survival curves rank and fit, as statistics that `resampling` can bound.
 
 Rows are compared only within their fold, as each fold has its own model. A `position` is that of
-one of the target's times. Censoring is taken to be unrelated to the predictors.
+one of the target's times. Censoring and entry are taken to be unrelated to the predictors.
 """
 
 from collections.abc import Callable, Mapping
@@ -15,7 +15,7 @@ from kitsview.stats.evaluation.resampling import Metric, Statistic, patient_coun
 from kitsview.stats.learning.contract import Target
 from kitsview.stats.learning.held_out import HeldOut
 from kitsview.stats.learning.learners.hazards import follow_up
-from kitsview.stats.survival.censoring import status_weights, still_followed
+from kitsview.stats.survival.censoring import followed_beyond, status_weights, still_followed
 from kitsview.stats.survival.cox import fit_cox
 
 _LEAST_RISK = 1e-6
@@ -30,17 +30,20 @@ def events_by(held_out: HeldOut, position: int | None = None) -> int:
 def support_at(held_out: HeldOut, position: int) -> int:
     """The patients with an event by then or, if they are fewer, those known to have none."""
     time, _, times = follow_up(held_out.target)
-    return min(events_by(held_out, position), patient_count(held_out, time > times[position]))
+    later = followed_beyond(time, times[[position]], held_out.target.entry)[:, 0]
+    return min(events_by(held_out, position), patient_count(held_out, later))
 
 
 def status_at(held_out: HeldOut, position: int) -> tuple[HeldOut, np.ndarray]:
     """As two classes, an event by then or none, with each row's weight. NaN past all follow-up."""
     time, event, times = follow_up(held_out.target)
-    survived, weights = status_weights(time, event, times[[position]])
+    entry = held_out.target.entry
+    survived, weights = status_weights(time, event, times[[position]], entry)
     survival = held_out.predictions[..., position]
     target = Target("classes", (~survived[:, 0] & event).astype(int), 2)
     binary = replace(held_out, target=target, predictions=np.stack([survival, 1 - survival], -1))
-    return binary, weights if still_followed(time, event, times[position]) else weights * np.nan
+    is_known = still_followed(time, event, times[position], entry=entry)
+    return binary, weights if is_known else weights * np.nan
 
 
 def by_then(statistic: Statistic, position: int) -> Statistic:
@@ -67,7 +70,7 @@ def harrell(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
 def uno(held_out: HeldOut, weights: np.ndarray, position: int) -> np.ndarray:
     """Of the risk by that time, over the events until then, each weighted for censoring."""
     time, event, times = follow_up(held_out.target)
-    followed = still_followed(time, event, time, just_before=True)
+    followed = still_followed(time, event, time, just_before=True, entry=held_out.target.entry)
     emphasis = (event & (time <= times[position])) / followed**2
     return _concordance(held_out, -held_out.predictions[..., position], emphasis, weights)
 
@@ -78,14 +81,23 @@ def _concordance(
     from kitsview.stats.survival.weighted_pairs import count_pairs
 
     time, event, _ = follow_up(held_out.target)
-    moment = 2 * np.unique(time, return_inverse=True)[1] + ~event
+    entry = np.empty(0) if held_out.target.entry is None else held_out.target.entry
+    late = np.flatnonzero(np.isfinite(entry))
+    row, sign = (
+        np.append(np.arange(len(time)), late),
+        np.repeat([1.0, -1.0], [len(time), len(late)]),
+    )
+    emphasis, event = (np.pad(own, (0, len(late))) for own in (emphasis, event))
+    moment = 2 * np.unique(np.append(time, entry[late]), return_inverse=True)[1] + ~event
     latest_first, weights = np.argsort(-moment), np.ascontiguousarray(weights)
     tallies = np.zeros((len(risks), 2, weights.shape[1]))
-    for risk, folds, tally in zip(risks, held_out.folds[:, latest_first], tallies, strict=True):
+    for risk, folds, tally in zip(
+        risks, held_out.folds[:, row[latest_first]], tallies, strict=True
+    ):
         for fold in range(folds.max() + 1):
-            rows = latest_first[folds == fold]
-            rank = np.unique(risk[rows], return_inverse=True)[1]
-            count_pairs(rank, emphasis[rows], moment[rows], rows, weights, tally)
+            own = latest_first[folds == fold]
+            rank = np.unique(risk[row[own]], return_inverse=True)[1]
+            count_pairs(rank, emphasis[own], moment[own], row[own], sign[own], weights, tally)
     return tallies[:, 0] / tallies[:, 1]
 
 
@@ -96,20 +108,24 @@ def brier(binary: HeldOut, weights: np.ndarray) -> np.ndarray:
 def integrated_brier(held_out: HeldOut, weights: np.ndarray, position: int) -> np.ndarray:
     """The mean Brier score from 0 until that time, by trapezoids."""
     time, event, times = follow_up(held_out.target)
-    times = times[: position % len(times) + 1]
-    survived, known = status_weights(time, event, times)
+    times, entry = times[: position % len(times) + 1], held_out.target.entry
+    survived, known = status_weights(time, event, times, entry)
     edges = np.concatenate([[0], times, times[-1:]])
     shares = (edges[2:] - edges[:-2]) / (2 * times[-1])
     errors = (held_out.predictions[..., : len(times)] - survived) ** 2
     scores = weighted_mean(np.einsum("rit,it->ri", errors, known * shares), weights)
-    return scores if still_followed(time, event, times[-1]) else scores * np.nan
+    return scores if still_followed(time, event, times[-1], entry=entry) else scores * np.nan
 
 
 def observed_to_expected(held_out: HeldOut, weights: np.ndarray, position: int) -> np.ndarray:
-    """The Kaplan–Meier risk by that time over the mean predicted one."""
+    """The Kaplan–Meier risk by that time over the mean predicted one.
+
+    Late entrants have outlived others, so their predictions are weighted as their outcomes are.
+    """
     binary, known = status_at(held_out, position)
     observed = weighted_mean(binary.target.values[None], weights * known)
-    return observed / weighted_mean(binary.predictions[..., 1], weights)
+    standing = weights if held_out.target.entry is None else weights * known
+    return observed / weighted_mean(binary.predictions[..., 1], standing)
 
 
 def calibration_slope(
@@ -131,7 +147,8 @@ def calibration_slope(
     time, happened, counts = (
         np.tile(own, repeats) for own in (time, happened, np.ones(len(time)) * emphasis)
     )
-    fit = fit_cox(time, happened, logs, strata=strata.ravel(), weights=counts)
+    entry = None if held_out.target.entry is None else np.tile(held_out.target.entry, repeats)
+    fit = fit_cox(time, happened, logs, entry=entry, strata=strata.ravel(), weights=counts)
     influence = fit.score_residuals().reshape(repeats, -1) * repeats * fit.std_error**2
     return fit.estimate + influence @ (weights - 1)
 

@@ -18,15 +18,17 @@ class RiskGroups:
     quantiles: tuple[float, ...] = (1 / 3, 2 / 3)
     """Those of the method `fixed`, rising."""
 
-    def cuts(self, risk: np.ndarray, time: np.ndarray, event: np.ndarray) -> np.ndarray:
+    def cuts(
+        self, risk: np.ndarray, time: np.ndarray, event: np.ndarray, entry: np.ndarray | None = None
+    ) -> np.ndarray:
         """Rising. A risk equal to a cut falls below it."""
         if self.method == "optimised":
-            return np.array([maximally_selected(risk, time, event)[0]])
+            return np.array([maximally_selected(risk, time, event, entry)[0]])
         return np.quantile(risk, self.quantiles if self.method == "fixed" else [0.5])
 
 
 def maximally_selected(
-    risk: np.ndarray, time: np.ndarray, event: np.ndarray
+    risk: np.ndarray, time: np.ndarray, event: np.ndarray, entry: np.ndarray | None = None
 ) -> tuple[float, float]:
     """The cut with the largest standardised log-rank statistic, and that statistic.
 
@@ -34,7 +36,7 @@ def maximally_selected(
     such cut exists, it gives the median.
     """
     count, order = len(risk), np.argsort(risk)
-    scores = log_rank_scores(time, event)
+    scores = log_rank_scores(time, event, entry)
     below = np.flatnonzero(np.diff(risk[order]) > 0) + 1
     below = below[np.minimum(below, count - below) >= _SMALLEST_SHARE * count]
     if not below.size or not scores.any():
@@ -45,9 +47,11 @@ def maximally_selected(
     return float(risk[order[best - 1 : best + 1]].mean()), float(statistic.max())
 
 
-def log_rank_scores(time: np.ndarray, event: np.ndarray) -> np.ndarray:
+def log_rank_scores(
+    time: np.ndarray, event: np.ndarray, entry: np.ndarray | None = None
+) -> np.ndarray:
     """Events seen less events expected. A group's sum is its log-rank score, and everyone's 0."""
-    return event - hazard_by_own_time(time, event)
+    return event - hazard_by_own_time(time, event, entry)
 
 
 def risk_group_names(count: int) -> list[str]:

@@ -11,6 +11,7 @@ def count_pairs(
     emphasis: np.ndarray,
     moment: np.ndarray,
     rows: np.ndarray,
+    sign: np.ndarray,
     weights: np.ndarray,
     tallies: np.ndarray,
 ) -> None:
@@ -18,7 +19,8 @@ def count_pairs(
 
     `rows` picks lines of `weights`, the latest `moment` first, and the other arrays follow it. A
     row with an `emphasis` is compared with those of later moments. A Fenwick tree holds them by
-    their `rank` of risk, so the work is n log n.
+    their `rank` of risk, so the work is n log n. A row that entered late comes again at its entry,
+    with a `sign` of −1, which takes it out of the earlier comparisons.
     """
     size, draws = len(rows), weights.shape[1]
     tree, level = np.zeros((size + 1, draws)), np.zeros((size, draws))
@@ -28,13 +30,14 @@ def count_pairs(
             continue
         while moment[joined] > moment[i]:
             own, equal, node = weights[rows[joined]], level[rank[joined]], rank[joined] + 1
+            change = sign[joined]
             for d in range(draws):
-                later[d] += own[d]
-                equal[d] += own[d]
+                later[d] += change * own[d]
+                equal[d] += change * own[d]
             while node <= size:
                 branch = tree[node]
                 for d in range(draws):
-                    branch[d] += own[d]
+                    branch[d] += change * own[d]
                 node += node & -node
             joined += 1
         own, equal, node = weights[rows[i]], level[rank[i]], rank[i]

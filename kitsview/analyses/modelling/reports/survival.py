@@ -22,7 +22,7 @@ from kitsview.core.result import Result
 from kitsview.stats.evaluation.resampling import patient_count
 from kitsview.stats.learning.held_out import HeldOut
 from kitsview.stats.learning.learners.hazards import follow_up
-from kitsview.stats.survival.censoring import FEWEST_FOLLOWED
+from kitsview.stats.survival.censoring import FEWEST_FOLLOWED, followed_beyond
 from kitsview.stats.survival.held_out_scores import events_by, survival_metrics
 from kitsview.stats.threads import one_blas_thread
 
@@ -90,7 +90,8 @@ class SurvivalEvaluation:
         time, _, times = follow_up(self._first.target)
         wanted, when = at or self._outcome.horizon or 0.0, self._outcome.when
         nearest = int(np.abs(times - wanted).argmin())
-        followed = np.flatnonzero((time[:, None] > times).sum(axis=0) >= FEWEST_FOLLOWED)
+        counts = followed_beyond(time, times, self._first.target.entry).sum(axis=0)
+        followed = np.flatnonzero(counts >= FEWEST_FOLLOWED)
         if not len(followed):
             return 0, [f"Follow-up is too short to judge the model, even at {when(times[0])}."]
         if nearest > (last := int(followed[-1])):
@@ -161,7 +162,8 @@ class SurvivalEvaluation:
 
     def _cautions(self, position: int) -> Iterator[str]:
         time, _, times = follow_up(self._first.target)
-        events, later = events_by(self._first, position), time > times[position]
+        events, entry = events_by(self._first, position), self._first.target.entry
+        later = followed_beyond(time, times, entry)[:, position]
         yield (
             f"Every score but Harrell’s concordance is of events by "
             f"{self._outcome.when(times[position])}: there were {events:,}, with "
@@ -169,12 +171,17 @@ class SurvivalEvaluation:
             "lost earlier are allowed for by inverse weighting, which assumes that the loss is "
             "unrelated to the predictors."
         )
+        if entry is not None:
+            yield (
+                "Each patient is at risk only after entry, in the fits and in every score. That "
+                "assumes that the time of entry is unrelated to the risk and to the predictors."
+            )
         if events < _FEW_EVENTS:
             yield "The events, more than the size of the cohort, limit what these scores can show."
 
     def _prediction_table(self) -> Section:
         """A row for each model, repeat and case."""
-        each, outcome = list(self._held.values()), self._outcome
+        each, outcome, entry = list(self._held.values()), self._outcome, self._first.target.entry
         time, event, times = follow_up(self._first.target)
         model, repeat, row = np.indices((len(each), *self._first.folds.shape)).reshape(3, -1)
         survival = np.concatenate([own.predictions for own in each]).reshape(len(row), -1)
@@ -186,6 +193,7 @@ class SurvivalEvaluation:
             "model": pd.Categorical.from_codes(model, pd.Index(list(self._held))),
             "repeat": repeat + 1,
             "fold": np.ravel([own.folds for own in each]) + 1,
+            **({} if entry is None else {"entry": np.maximum(entry[row], 0)}),
             "time": time[row],
             "event": event[row],
             "risk": outcome.score(survival),
@@ -197,6 +205,7 @@ class SurvivalEvaluation:
             "fold": Column("Fold"),
             "time": replace(outcome.column, role=None),
             "event": Column("Event"),
+            **({} if entry is None else {"entry": Column("Entry", outcome.column.unit)}),
             "risk": Column(outcome.label, decimals=3),
             **{
                 key: Column(f"Survival to {outcome.when(own)}", decimals=3)

@@ -41,8 +41,9 @@ def calibration_section(shown: Shown, position: int) -> Section:
     held_out, fitted = shown.held_out, shown.held_out.cross_validated
     time, event, times = follow_up(held_out.target)
     first = np.unique(held_out.patients, return_index=True)[1]
+    entry = held_out.target[first].entry
     each = [
-        calibration_groups(1 - own, time[first], event[first], times[position])
+        calibration_groups(1 - own, time[first], event[first], times[position], entry=entry)
         for own in held_out.predictions[:, first, position]
     ]
     groups = sorted(each, key=lambda own: np.nan_to_num(own.greenwood(fitted).p))[len(each) // 2]

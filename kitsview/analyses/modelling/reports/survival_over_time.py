@@ -15,9 +15,10 @@ from kitsview.core.columns import Column, format_p
 from kitsview.core.figures import Axis, Figure, Line, Mark, Panel, Rule
 from kitsview.stats.distributions import ChiSquareTest
 from kitsview.stats.evaluation import ranking
-from kitsview.stats.evaluation.resampling import observe, resample
+from kitsview.stats.evaluation.resampling import observe, patient_count, resample
 from kitsview.stats.learning.held_out import HeldOut
 from kitsview.stats.learning.learners.hazards import follow_up
+from kitsview.stats.survival.censoring import mean_risk
 from kitsview.stats.survival.cox import fit_cox
 from kitsview.stats.survival.held_out_scores import brier, over_time, support_at
 from kitsview.stats.survival.kaplan_meier import kaplan_meier, log_rank
@@ -46,8 +47,9 @@ def risk_group_section(shown: Shown, position: int, axis: TimeAxis) -> Section:
     at = outcome.times[position]
     survival, low, high = np.hstack([arm.curve.estimates_at([at]) for arm in arms])
     groups, risks = risk_group(held_out, outcome)[0], 1 - held_out.predictions[0, :, position]
+    parts = [(risks[groups == own], held_out.target[groups == own]) for own in np.unique(groups)]
     table = table.assign(
-        predicted=[risks[groups == own].mean() for own in np.unique(groups)],
+        predicted=[mean_risk(risk, *follow_up(own)[:2], at, own.entry) for risk, own in parts],
         observed=1 - survival,
         lower=1 - high,
         upper=1 - low,
@@ -82,10 +84,12 @@ def _groups(shown: Shown) -> tuple[list[Arm], pd.DataFrame, ChiSquareTest]:
     held_out, (time, event, _) = shown.held_out, follow_up(shown.held_out.target)
     groups, names = risk_group(held_out, shown.outcome)[0], list(group_names(held_out).items())
     present, arms, rows = np.unique(groups), [], []
+    repeat = patient_count(held_out) < len(time)
     for group in present:
         own, (level, name) = groups == group, names[group]
         lost = own & ~event
-        curve = kaplan_meier(time[own], event[own])
+        entry, clusters = held_out.target[own].entry, held_out.patients[own] if repeat else None
+        curve = kaplan_meier(time[own], event[own], entry=entry, clusters=clusters)
         arms.append(Arm(name, curve, time[lost], shown.cases[lost].tolist()))
         rows.append([level, len(np.unique(held_out.patients[own])), event[own].sum()])
     table = pd.DataFrame(rows, columns=["risk_group", "patients", "events"])
@@ -95,10 +99,11 @@ def _groups(shown: Shown) -> tuple[list[Arm], pd.DataFrame, ChiSquareTest]:
     if len(present) < 2 or not event.any():
         return arms, table, ChiSquareTest(math.nan, 0)
     inflation = _SHARED_TRAINING if held_out.cross_validated else 1.0
-    fit = fit_cox(time, event, (groups[:, None] == present[1:]).astype(float), strata=folds)
+    entry, matrix = held_out.target[first].entry, (groups[:, None] == present[1:]).astype(float)
+    fit = fit_cox(time, event, matrix, entry=entry, strata=folds)
     ratios = _RATIO.table(present[1:].tolist(), fit.estimate, fit.std_error * math.sqrt(inflation))
     table.loc[1:, _RATIO_FIELDS] = ratios[_RATIO_FIELDS].to_numpy()
-    test = log_rank(time, event, groups, strata=folds)
+    test = log_rank(time, event, groups, entry=entry, strata=folds)
     return arms, table, ChiSquareTest(test.statistic / inflation, test.df)
 
 

@@ -43,7 +43,7 @@ def follow_up(target: Target) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _kaplan_meier(x: np.ndarray, target: Target, setting: Setting, seed: int) -> Constant:
     time, event, times = follow_up(target)
-    return Constant(kaplan_meier(time, event).survival_at(times))
+    return Constant(kaplan_meier(time, event, entry=target.entry).survival_at(times))
 
 
 def _net_grid(rows: int, terms: int) -> list[Setting]:
@@ -65,7 +65,7 @@ def _path(x: np.ndarray, target: Target, settings: Sequence[Setting]) -> list[Pr
         turn = x.T @ (vectors / np.sqrt(np.maximum(values, 1e-6)))
         x = x @ turn
     descents = {
-        mixing: CoxDescent(x, time, event, mixing, 1e-6 if ridge else 1e-4, "efron")
+        mixing: CoxDescent(x, time, event, mixing, 1e-6 if ridge else 1e-4, "efron", target.entry)
         for mixing in {setting.get("mixing", 0.0) for setting in settings}
     }
     models = []

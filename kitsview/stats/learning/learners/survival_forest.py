@@ -15,6 +15,7 @@ from kitsview.stats.learning.contract import Learner, Setting, Target
 from kitsview.stats.learning.learners.hazards import follow_up
 from kitsview.stats.learning.learners.outputs import alike
 from kitsview.stats.learning.learners.trees import Grower, Trees, bootstrap
+from kitsview.stats.survival.hazard import while_at_risk
 from kitsview.stats.survival.kaplan_meier import kaplan_meier
 
 _EVENTS_PER_PERIOD = 50
@@ -48,13 +49,14 @@ def _survival(totals: np.ndarray, hazards: np.ndarray) -> np.ndarray:
 def _responses(target: Target) -> tuple[np.ndarray, np.ndarray]:
     """The outputs to grow on, and the hazards by period. Each period has about as many events."""
     time, event, times = follow_up(target)
-    curve = kaplan_meier(time, event)
+    curve = kaplan_meier(time, event, entry=target.entry)
     count = int(np.clip(event.sum() // _EVENTS_PER_PERIOD, 1, _MOST_PERIODS))
     period = (np.cumsum(curve.events) - curve.events) * count // (event.sum() + 1)
     within = period[:, None] == np.arange(count)
-    hazards = np.cumsum(within * (curve.events / curve.at_risk)[:, None], axis=0)
-    own = np.searchsorted(curve.time, time)
-    y = np.hstack([within[own] * event[:, None] - hazards[own], _FAINT * hazards[own]])
+    rates = within * (curve.events / curve.at_risk)[:, None]
+    expected = while_at_risk(curve, rates, time, target.entry)
+    seen = within[np.searchsorted(curve.time, time)] * event[:, None]
+    y = np.hstack([seen - expected, _FAINT * expected])
     # On Kaplan–Meier's scale, so that ratios of 1 give its curve however many times are tied.
     steps = -np.log(np.maximum(1 - curve.events / curve.at_risk, 1e-3))
     reached = np.vstack([np.zeros(count), np.cumsum(within * steps[:, None], axis=0)])
