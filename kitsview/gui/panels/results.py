@@ -126,6 +126,8 @@ class ResultsPanel(QWidget):
         def work(context: Context) -> Run:
             return replace(timed_run(self._worker, name, select(), given, context), rows=rows)
 
+        if analysis.reads_images:  # it runs in this process, so the form is painted first
+            self._workspace.jobs.give_way()
         self._start(analysis.title, work, analysis.lengthy)
 
     def run_other(self, title: str, about: str, work: Callable[[Context], Result]) -> None:
@@ -209,6 +211,7 @@ class ResultsPanel(QWidget):
             failed=self._show_error,
             cancelled=self._show_cancelled,
             interim=self.area.show_interim,
+            gives_way=True,
         )
 
     def _stop(self, text: str) -> None:

@@ -34,7 +34,8 @@ class HistoryPanel(QWidget):
         self._window, self._workspace = window, window.workspace
         self._recorder, self._stored = recorder, stored
         self._reasons: dict[int, list[str]] = {}
-        self._checked: tuple[StudyStep, ...] = ()
+        self._asked: tuple[StudyStep, ...] = ()
+        self._checked = self._asked
         self._in_sight = False
         self._pointed: int | Run | None = None
         self.steps, self._empty = StepList(), label(_EMPTY, "muted", wrap=True)
@@ -71,16 +72,9 @@ class HistoryPanel(QWidget):
         self.check_inputs()
 
     def check_inputs(self) -> None:
-        """It reads every input of every step, so it waits for the first case and the panel."""
-        opened, cohort = self._workspace.study, self._workspace.cohort
-        if not (opened and opened.study and cohort is not None and not opened.moved):
-            return
-        self._checked = ()
-        is_starting = self._workspace.requested_id and not self._workspace.loaded
-        if opened.steps and self._in_sight and not is_starting:
-            self._checked = opened.steps
-            work = partial(opened.study.changes, cohort)
-            self._workspace.jobs.start(_LANE, "", work, self._take_reasons)
+        self._workspace.jobs.drop(_LANE)
+        self._checked = self._asked = ()
+        self._check_new_steps()
 
     def _take_state(self, state: Qt.ApplicationState) -> None:
         if state == Qt.ApplicationState.ApplicationActive:  # another program may have saved a file
@@ -88,7 +82,7 @@ class HistoryPanel(QWidget):
 
     def _start_afresh(self) -> None:
         self._workspace.jobs.drop(_LANE)
-        self._reasons, self._checked, self._pointed = {}, (), None
+        self._reasons, self._asked, self._checked, self._pointed = {}, (), (), None
         self.steps.show_lines([])
         self._follow_steps()
         self.steps.scrollToBottom()
@@ -99,11 +93,27 @@ class HistoryPanel(QWidget):
         self._check_new_steps()
 
     def _check_new_steps(self) -> None:
-        if self._workspace.study and self._workspace.study.steps != self._checked:
-            self.check_inputs()
+        """It reads their every input, so it waits for the first case and the panel."""
+        opened, cohort = self._workspace.study, self._workspace.cohort
+        if not (opened and (study := opened.study) and cohort is not None and not opened.moved):
+            return
+        is_starting = self._workspace.requested_id and not self._workspace.loaded
+        if (steps := opened.steps) == self._asked or is_starting or not self._in_sight:
+            return
+        self._asked, checked = steps, {step.number: step for step in self._checked}
+        new = [step for step in steps if step != checked.get(step.number)]
+
+        def check(context: Context) -> dict[int, list[str]]:
+            from kitsview.study.inputs import changes_by_step
+
+            found = changes_by_step(new, study.inputs, cohort, context)
+            return {step.number: found.get(step.number, []) for step in new}
+
+        self._workspace.jobs.start(_LANE, "", check, self._take_reasons)
 
     def _take_reasons(self, reasons: dict[int, list[str]]) -> None:
-        self._reasons = reasons
+        self._checked = self._asked
+        self._reasons |= reasons
         self._fill()
         self._follow_shown()
 
