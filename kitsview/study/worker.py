@@ -90,8 +90,7 @@ class Worker:
 
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches the whole process group
-    for name in registry.menus_by_name():
-        registry.find(name)
+    unloaded = list(registry.menus_by_name())
     sending = threading.Lock()
     cluster: Machines | None = None
 
@@ -101,6 +100,8 @@ def _serve(pipe: Connection) -> None:
 
     with suppress(EOFError, OSError):  # the window has gone
         while True:
+            while unloaded and not pipe.poll():  # in idle time, so that no request waits for it
+                registry.find(unloaded.pop())
             name, cohort, given, wanted = pipe.recv()
             if cluster and (not wanted or wanted.address != cluster.address):
                 cluster.close()
