@@ -65,6 +65,7 @@ def ours(time, event, matrix, folds, resamples):
         drawn = validation.bootstrap(problem, refit, patients, resamples, 0, LocalContext())
         return drawn.optimism.mean()
 
+    bootstrapped()  # so that no repeat holds the loading of the kernels
     return timed(cross_validated), timed(bootstrapped)
 
 

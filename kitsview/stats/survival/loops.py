@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 _STEPS_TO_LOAD_NUMBA = 400_000
 """Python takes about as long over this many as numba takes to import."""
@@ -11,12 +11,14 @@ _STEPS_TO_LOAD_NUMBA = 400_000
 class Loop:
     """A kernel that Python runs itself while the jobs are small, with the same results.
 
-    One model of a few hundred patients so never waits for numba.
+    One model of a few hundred patients so never waits for numba. All loops count their steps
+    together, since numba is loaded only once.
     """
+
+    _steps: ClassVar[int] = 0
 
     def __init__(self, function: Callable[..., None]) -> None:
         self.interpreted = function
-        self._steps = 0
 
     @cached_property
     def compiled(self) -> Callable[..., None]:
@@ -26,5 +28,5 @@ class Loop:
 
     def run(self, steps: int, *arguments: Any) -> None:
         """`steps` is roughly how often its innermost line will run."""
-        self._steps += steps
-        (self.compiled if self._steps > _STEPS_TO_LOAD_NUMBA else self.interpreted)(*arguments)
+        Loop._steps += steps
+        (self.compiled if Loop._steps > _STEPS_TO_LOAD_NUMBA else self.interpreted)(*arguments)
