@@ -54,21 +54,24 @@ class _Table:
     `counts` are of the cause and of the others. The first column is the start, and has none.
     """
 
-    def __init__(self, left: np.ndarray, counts: np.ndarray, waiting: np.ndarray | None) -> None:
-        self.counts = counts
-        self.remaining = left[..., ::-1].cumsum(-1)[..., ::-1]
+    def __init__(
+        self, left: np.ndarray, counts: list[np.ndarray], waiting: np.ndarray | None
+    ) -> None:
+        own, other = counts
+        self.remaining = _running_sum(left[..., ::-1])[..., ::-1]
         self.at_risk = self.remaining if waiting is None else self.remaining - waiting
         self._divisor = np.maximum(self.at_risk, 1.0)
-        self.hazard = counts[0] / self._divisor
-        self.free = (1 - (counts[0] + counts[1]) / self._divisor).cumprod(-1)
+        self.hazard = own / self._divisor
+        self.free = _running_product(1.0 - (own + other) / self._divisor)
         """Of every cause, which is what the next step of the incidence is a share of."""
         self.free_before = _before(self.free)
-        self.incidence = (self.free_before * self.hazard).cumsum(-1)
+        self.incidence = _running_sum(self.free_before * self.hazard)
 
-    def step_variances(self) -> np.ndarray:
+    def step_variances(self, *counts: np.ndarray) -> list[np.ndarray]:
         """Of the step in the incidence that each of the counts makes, corrected for ties."""
-        untied = 1 - (self.counts - 1) / np.maximum(self._divisor - 1, 1)
-        return (self.free_before / self._divisor) ** 2 * self.counts * untied
+        squares = np.square(self.free_before / self._divisor)
+        others = np.maximum(self._divisor - 1.0, 1.0)
+        return [squares * own * (1.0 - (own - 1.0) / others) for own in counts]
 
 
 def aalen_johansen(
@@ -77,23 +80,24 @@ def aalen_johansen(
     """With Aalen's variance. A row is at risk after its `entry`, which is before its time."""
     times, moment = _moments(time)
     entries = np.empty(0) if entry is None else np.sort(entry)
-    counts = np.array([np.bincount(moment, event), np.bincount(moment, competing)])
+    counts = [np.bincount(moment, event), np.bincount(moment, competing)]
     waiting = None if entry is None else _yet_to_enter(entries, times)
     table = _Table(np.bincount(moment), counts, waiting)
-    incidence, scale = table.incidence, _share(1, table.free)
+    incidence, scale = table.incidence, _share(1.0, table.free)
     # A step at time s moves the incidence at t by its size times scale[s] × (F[s] − F[t]), and if
     # it is of the cause, by its size as well. The squares are summed by powers of F[t].
-    own, other = table.step_variances()
+    own, other = table.step_variances(*counts)
     square, cross = (own + other) * scale * scale, own * scale
     linear = cross + square * incidence
     constant = own + (cross + linear) * incidence
-    variance = constant.cumsum() + (square.cumsum() * incidence - 2 * linear.cumsum()) * incidence
+    constant, linear, square = map(_running_sum, (constant, linear, square))
+    variance = constant + (square * incidence - (linear + linear)) * incidence
     return Incidence(
         times,
         table.remaining,
-        np.minimum(incidence, 1),
-        np.sqrt(np.maximum(variance, 0)),
-        1 - (1 - table.hazard).cumprod(),
+        np.minimum(incidence, 1.0),
+        np.sqrt(np.maximum(variance, 0.0)),
+        1.0 - _running_product(1.0 - table.hazard),
         float(times[-1]) if table.free[-1] else math.inf,
         entries,
     )
@@ -114,37 +118,41 @@ def gray_test(
     times, moment = _moments(time, event | competing)
     shape = int(group.max()) + 1, len(times)
     cell, cells = group * shape[1] + moment, math.prod(shape)
-    counts = np.array([np.bincount(cell, own, cells) for own in (event, competing)])
-    table = _Table(np.bincount(cell, None, cells).reshape(shape), counts.reshape(2, *shape), None)
+    left, *counts = (
+        np.bincount(cell, own, cells).reshape(shape) for own in (None, event, competing)
+    )
+    table = _Table(left, counts, None)
     followed = _share(table.at_risk, table.free_before)
-    exposed = followed * (1 - _before(table.incidence))
-    events, total = table.counts[0].sum(0), followed.sum(0)
-    score = table.counts[0].sum(1) - _share(exposed, exposed.sum(0)) @ events
+    exposed = followed * (1.0 - _before(table.incidence))
+    events, total = counts[0].sum(0), followed.sum(0)
+    free = (table.at_risk @ events).nonzero()[0][1:]
+    if not free.size:
+        return ChiSquareTest(math.nan, 0)
+    score = (counts[0].sum(1) - _share(exposed, exposed.sum(0)) @ events)[free]
 
     step = events / total
-    pooled = step.cumsum()
-    pooled_hazard, ratio = _share(step, 1 - _before(pooled)), _share(1 - pooled, table.free)
-    untied = 1 - _share(events - 1, total * table.free_before - 1)
-    variances = _share(untied * step, followed), table.step_variances()[1]
-    identity, shares = np.eye(shape[0])[..., None], followed / total
-    covariance = np.zeros((shape[0], shape[0]))
+    unreached = 1.0 - _running_sum(step)
+    pooled_hazard, ratio = _share(step, _before(unreached)), _share(unreached, table.free)
+    untied = 1.0 - _share(events - 1.0, total * table.free_before - 1.0)
+    variances = _share(untied * step, followed), *table.step_variances(counts[1])
+    identity, shares = np.eye(shape[0])[free, :, None], followed[free, None] / total
+    covariance = np.zeros((free.size, free.size))
     at_once = max(_MOST_CELLS // cells, 1)
     for first in range(0, shape[0], at_once):
         own = slice(first, first + at_once)
         # How each group's score answers to a step in these groups' incidence: now, and later.
-        now = followed[own] * (identity[:, own] - shares[:, None])
-        accrued = (now * pooled_hazard).cumsum(-1)
+        now = followed[own] * (identity[:, own] - shares)
+        accrued = _running_sum(now * pooled_hazard)
         later = accrued[..., -1:] - accrued
         through_others = ratio[own] * later
         influences = now + later - through_others, through_others
         for influence, variance in zip(influences, variances, strict=True):
-            flat = influence.reshape(shape[0], -1)
+            flat = influence.reshape(free.size, -1)
             covariance += (flat * variance[own].ravel()) @ flat.T
-    free = (table.at_risk @ events).nonzero()[0][1:]
-    spreads, axes = np.linalg.eigh(covariance[free][:, free])
-    if not free.size or spreads[0] < 1e-10:
+    spreads, axes = np.linalg.eigh(covariance)
+    if spreads[0] < 1e-10:
         return ChiSquareTest(math.nan, free.size)
-    return ChiSquareTest(float((score[free] @ axes) ** 2 @ (1 / spreads)), free.size)
+    return ChiSquareTest(float((score @ axes) ** 2 @ (1.0 / spreads)), free.size)
 
 
 def _moments(time: np.ndarray, marked: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -166,9 +174,18 @@ def _yet_to_enter(entries: np.ndarray, times: ArrayLike) -> np.ndarray:
 
 def _share(part: ArrayLike, whole: np.ndarray) -> np.ndarray:
     """0 where the whole is not positive."""
-    return part / np.where(whole > 0, whole, np.inf)
+    return part / np.where(whole > 0.0, whole, np.inf)
 
 
 def _before(curve: np.ndarray) -> np.ndarray:
     """Its value at the time before. The start keeps its own."""
     return np.concatenate([curve[..., :1], curve[..., :-1]], axis=-1)
+
+
+def _running_sum(steps: np.ndarray) -> np.ndarray:
+    """Along time. On short arrays, `cumsum` spends nearly as long again in calling this."""
+    return np.add.accumulate(steps, -1)
+
+
+def _running_product(steps: np.ndarray) -> np.ndarray:
+    return np.multiply.accumulate(steps, -1)
