@@ -9,6 +9,7 @@ import numpy as np
 from kitsview.core.jit import kernel, trailing_zeros
 
 _BLOCK = 64
+_PER_CACHE_LINE = 8
 _NEGLIGIBLE = 1e-12
 
 Arrays = tuple[np.ndarray, ...]
@@ -243,11 +244,20 @@ def add_leaves(
     left: np.ndarray,
     values: np.ndarray,
     totals: np.ndarray,
-) -> None:
-    """A block of rows goes down a tree in step, so no row waits on a mispredicted branch."""
-    reached = np.empty(_BLOCK, np.uint32)
+) -> float:
+    """A block of rows goes down a tree in step, so no row waits on a mispredicted branch.
+
+    If the trees will want most of a row, it is first read in order, which memory serves several
+    times faster. What is returned only keeps the compiler from dropping that read.
+    """
+    reached, fetched, steps = np.empty(_BLOCK, np.uint32), 0.0, 0
+    for depth in depths:
+        steps += depth
     for first in range(0, len(x), _BLOCK):
         block, sums = x[first : first + _BLOCK], totals[first : first + _BLOCK]
+        for i in range(len(block) if x.shape[1] <= _PER_CACHE_LINE * steps else 0):
+            for j in range(0, x.shape[1], _PER_CACHE_LINE):
+                fetched += block[i, np.uint64(j)]
         for tree in range(len(roots)):
             for i in range(len(block)):
                 reached[i] = roots[tree]
@@ -258,3 +268,4 @@ def add_leaves(
             for k in range(values.shape[1]):
                 for i in range(len(block)):
                     sums[i, k] += values[reached[i], k]
+    return fetched
