@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QPushButton
+from PySide6.QtWidgets import QPushButton, QTabWidget
 
 from kitsview.core.figures import Rule
 from kitsview.gui import model as model_files
@@ -70,6 +70,31 @@ def test_dragging_the_threshold_refits_nothing_and_a_cell_selects(app, table, mo
     picked = picked[picked["case"].isin(app.workspace.picks.cases)]
     assert len(picked) > 0
     assert picked["observed"].nunique() == 1
+
+
+def test_the_usual_predictors_can_be_ticked_once_they_are_known(app, table):
+    app.open(table)
+    results = run(app, "classify", outcome="malignant", models=["logistic"], repeats=1)
+    used, ticks = app.workspace.model.inputs, results.form.fields["predictors"].widget
+    assert results.form.values()["predictors"] is None
+    results.form.ask_for("predictors")
+    app.click(ticks.tick_used)
+    assert results.form.values()["predictors"] == [own.name for own in used]
+    assert ticks.listing.item(0).checkState() == Qt.CheckState.Checked
+
+
+def test_a_table_that_comes_to_the_front_shows_the_latest_result(app, table):
+    app.open(table)
+    results = run(app, "classify", outcome="malignant", predictors=["size"], models=["logistic"])
+    view, tabs = results.view, results.view.findChild(QTabWidget)
+    assert len(view.tables) == 1 < tabs.count()
+    for threshold in (0.3, 0.8):
+        tabs.setCurrentIndex(0)
+        results.form.set_number("threshold", threshold)
+        app.settle()
+        for place, (name, own) in enumerate(results.result.tables.items()):
+            tabs.setCurrentIndex(place)
+            assert view.tables[name].source.table is own
 
 
 def test_every_model_is_one_click_away_and_the_live_fields_another(app, table):

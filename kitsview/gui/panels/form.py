@@ -1,6 +1,6 @@
 """An analysis's form, generated from its parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QTa
 from kitsview.analyses.contract import Analysis, CaseChoice, Destination, KeptName, Live, Offered
 from kitsview.analyses.parameters import parameters_of
 from kitsview.cohort.cohort import Cohort
+from kitsview.gui.panels.checklist import Checklist
 from kitsview.gui.panels.form_fields import AUTOMATIC, Columns, Field, make_field
 from kitsview.gui.widgets import column, fill_combo, holding, label, tip
 
@@ -93,6 +94,10 @@ class Form(QWidget):
             if isinstance(box := self.fields[name].widget, QComboBox):
                 options = [(title, value) for value, title in offers[name].items()]
                 fill_combo(box, [(AUTOMATIC, None), *options], box.currentData())
+
+    def offer_predictors(self, names: Sequence[str]) -> None:
+        if (field := self.fields.get("predictors")) and isinstance(field.widget, Checklist):
+            field.widget.offer_used(names)
 
     def follow_case(self, case: str | None) -> None:
         for name in set(self.marked(CaseChoice)).intersection(self.marked(Live)):

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from PySide6.QtCore import QSignalBlocker, Qt, SignalInstance
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QListWidget, QListWidgetItem, QWidget
+from PySide6.QtCore import SignalInstance
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from kitsview.analyses.contract import (
     CaseChoice,
@@ -26,6 +26,7 @@ from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.cohort.editing import additions_of
 from kitsview.core.columns import Kind, level_text, shipped_dictionary
 from kitsview.gui import file_choosers
+from kitsview.gui.panels.checklist import Checklist
 from kitsview.gui.panels.folder_list import FolderList
 from kitsview.gui.panels.number_slider import NumberSlider
 from kitsview.gui.widgets import (
@@ -35,7 +36,6 @@ from kitsview.gui.widgets import (
     fill_combo,
     having,
     holding,
-    label,
     lines,
     row,
 )
@@ -43,8 +43,6 @@ from kitsview.gui.widgets import (
 Options = Sequence[tuple[str, str]]
 AUTOMATIC = "Automatic"
 _MOST_LEVELS = 50
-_LISTED_ROWS = 8
-_TICKED, _UNTICKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
 
 @dataclass(frozen=True)
@@ -93,16 +91,13 @@ def make_field(
         folders = FolderList(parameter.title, value or [])
         return Field(folders, folders.paths)
     options = _options(parameter, columns, value)
+    optional = parameter.default is None and not parameter.required
     if options is not None and parameter.count != 1:
-        return _checklist(
-            options,
-            [value] if isinstance(value, str) else value or [],
-            parameter.default is None and not parameter.required,
-            _is_automatic(parameter) or bool(parameter.default_for(columns.cohort)),
-            page,
-        )
+        has_usual = _is_automatic(parameter) or bool(parameter.default_for(columns.cohort))
+        chosen = [value] if isinstance(value, str) else value or []
+        ticks = Checklist(options, chosen, optional and has_usual, page)
+        return Field(ticks, lambda: ticks.ticked() or (None if optional else []), [ticks.changed])
     if options is not None:
-        optional = parameter.default is None and not parameter.required
         unset = AUTOMATIC if _is_automatic(parameter) else "None"
         blank = [(unset if optional else "Choose…", None)] if optional or value is None else []
         box = combo(parent=page)
@@ -156,61 +151,6 @@ def _level_field(columns: Columns, value: Any, source: Field, page: QWidget) -> 
     source.widget.currentIndexChanged.connect(lambda: refill())  # type: ignore[attr-defined]
     refill(value)
     return Field(box, box.currentData, [box.activated])
-
-
-def _checklist(
-    options: Options, chosen: Sequence[str], optional: bool, automatic: bool, page: QWidget
-) -> Field:
-    group = QWidget(page)
-    listing = having(QListWidget(group), uniformItemSizes=True)
-    listing.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    listing.setSizeAdjustPolicy(QListWidget.SizeAdjustPolicy.AdjustIgnored)
-    place = {name: position for position, name in enumerate(chosen)}
-    items = {}
-    for text, name in sorted(options, key=lambda option: place.get(option[1], len(place))):
-        items[name] = item = QListWidgetItem(text, listing)
-        item.setCheckState(_TICKED if name in place else _UNTICKED)
-
-    is_short = len(items) <= _LISTED_ROWS + 1  # its last row takes less room than a search would
-    rows = len(items) if is_short else _LISTED_ROWS
-    listing.setFixedHeight(max(listing.sizeHintForRow(0), 0) * rows + 6)
-
-    def tick_found() -> None:
-        found = [item for item in items.values() if not item.isHidden()]
-        are_ticked = all(item.checkState() == _TICKED for item in found)
-        with QSignalBlocker(listing):
-            for item in found:
-                item.setCheckState(_UNTICKED if are_ticked else _TICKED)
-        show_hint()
-
-    def narrow(words: str) -> None:
-        for item in items.values():
-            item.setHidden(words.lower() not in item.text().lower())
-
-    def checked() -> list[str] | None:
-        names = [name for name, item in items.items() if item.checkState() == _TICKED]
-        return None if optional and not names else names
-
-    hint = label("With none ticked, the usual ones are used.", "muted", wrap=True)
-    every = button("All", tick_found, "Tick all that are listed, or untick them")
-    if is_short:
-        every.setFixedWidth(every.fontMetrics().horizontalAdvance("n" * 6))
-        group.setLayout(column(row(listing, column(every, None)), hint))
-        group.setFocusProxy(listing)
-    else:
-        search = QLineEdit(group, placeholderText="Find", clearButtonEnabled=True)
-        search.textChanged.connect(narrow)
-        group.setLayout(column(row(search, every), listing, hint))
-        group.setFocusProxy(search)
-        QWidget.setTabOrder(every, listing)
-
-    def show_hint() -> None:
-        is_empty = all(item.checkState() != _TICKED for item in items.values())
-        hint.setVisible(optional and automatic and is_empty)
-
-    show_hint()
-    listing.itemChanged.connect(show_hint)
-    return Field(group, checked, [listing.itemChanged, every.clicked])
 
 
 def _typed(parameter: Parameter, value: Any, page: QWidget) -> Field:

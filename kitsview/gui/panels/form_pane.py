@@ -68,6 +68,8 @@ class FormPane(QWidget):
         if self.form:
             self._offers = result.artefacts.get("offers", {})
             self.form.offer(self._offers)
+            if model := result.artefacts.get("model"):
+                self.form.offer_predictors([own.name for own in model.inputs])
             self.form.forget_saving()
 
     def ask_for(self, parameter: str) -> str | None:
