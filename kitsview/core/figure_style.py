@@ -116,8 +116,9 @@ def emptiest_corner(panel: Panel) -> tuple[bool, bool]:
                 np.array([x, mark.y], float) for x in (mark.lower, mark.estimate, mark.upper)
             ]
         elif isinstance(mark, Bars):
-            ends = np.array([mark.positions, mark.values], float)
-            places.append(ends[::-1] if mark.horizontal else ends)
+            for along in np.linspace(*np.broadcast_arrays(mark.base, mark.values), 5):
+                own = np.array([mark.positions, along], float)
+                places.append(own[::-1] if mark.horizontal else own)
         elif isinstance(mark, Band):
             places += [np.array([mark.x, y], float) for y in (mark.lower, mark.upper)]
     heights = np.hstack(places)[1]
