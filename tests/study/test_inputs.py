@@ -129,3 +129,9 @@ def test_a_number_that_only_the_summary_holds_is_compared():
 
     assert not differences("Among 1,200 patients, p was 0.03.")
     assert [own.where for own in differences("Of 1,200, p = 0.04.")] == ["Summary"]
+
+
+def test_a_step_keeps_the_labels_of_an_analysis_that_was_repeated_by_default(study):
+    result = kitsview.run("sensitivity", study, of="cox --time days --event died --predictors age")
+    result.params["of"] = None
+    assert {"age", "days", "died"} <= study.inputs(study.add(result, study.cohort())).labels.keys()
