@@ -2,11 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kitsview.core.properties import cached_property
 from kitsview.imaging import cubes
 from kitsview.imaging.bitmap import Frame, Words, count_bits
 from kitsview.imaging.grid import LENGTH_SLACK

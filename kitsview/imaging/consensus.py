@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kitsview.core.properties import cached_property
 from kitsview.imaging.bitmap import difference
 from kitsview.imaging.region import Region, enclosing_box
 

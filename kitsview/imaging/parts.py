@@ -1,12 +1,12 @@
 """A region's connected parts, and sums over them, computed on its runs."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kitsview.core.jit import kernel
+from kitsview.core.properties import cached_property
 from kitsview.imaging.region import Region, Runs
 
 Indices = NDArray[np.int64]
@@ -92,8 +92,8 @@ class Parts:
         """Sum a row of `by_code` for each 2×2×2 block that touches a part; see `cubes`."""
         totals = np.zeros((self.count, by_code.shape[1]))
         first, width = _row_index(self.region)
-        edges = np.empty((2, 2 * len(self.of_run) + len(first)), np.int64)
-        _sweep_blocks(self.region.runs, first, width, self.of_run, by_code, *edges, totals)
+        edges, owners = np.empty((2, 2 * len(self.of_run) + len(first)), np.int64)
+        _sweep_blocks(self.region.runs, first, width, self.of_run, by_code, edges, owners, totals)
         return totals
 
 

@@ -1,12 +1,13 @@
 """A region's surface as points of a bitmap, and exact distances from one surface to another."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kitsview.core.jit import kernel, leading_zeros, trailing_zeros
+from kitsview.core.properties import cached_property
 from kitsview.imaging import point_tree
 from kitsview.imaging.bitmap import Frame, Words, bit_positions
 from kitsview.imaging.region import Region, enclosing_box

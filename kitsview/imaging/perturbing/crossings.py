@@ -5,12 +5,12 @@ centres. Their order follows from how full the neighbourhood of each is.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kitsview.core.jit import kernel
+from kitsview.core.properties import cached_property
 from kitsview.imaging.bitmap import Frame, Words, bit_positions
 from kitsview.imaging.grid import Grid
 from kitsview.imaging.parts import Parts

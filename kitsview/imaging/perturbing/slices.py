@@ -1,11 +1,11 @@
 """One slice of a region as an image of its own, where every step stays in the plane."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from kitsview.core.errors import InputError
+from kitsview.core.properties import cached_property
 from kitsview.imaging.agreement import Agreement
 from kitsview.imaging.bitmap import Frame, Words, difference, union
 from kitsview.imaging.parts import Parts

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kitsview.core.jit import kernel
+from kitsview.core.properties import cached_property
 
 Floats = NDArray[np.float64]
 

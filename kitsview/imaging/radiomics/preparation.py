@@ -1,7 +1,6 @@
 """IBSI's processing chain: resample, re-segment, filter and discretise, in the region's box."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from kitsview.core.columns import count_of
 from kitsview.core.errors import InputError
+from kitsview.core.properties import cached_property
 from kitsview.imaging.grid import Grid
 from kitsview.imaging.radiomics.bins import Bins
 from kitsview.imaging.radiomics.distribution import Distribution
