@@ -24,6 +24,9 @@ _DIGITS = re.compile(r"\d+")
 @contextmanager
 def in_standard_order(cohort: Cohort, patient: object = None) -> Iterator[Cohort]:
     """The cohort itself, if it is in that order. `patient` may name the column of patients."""
+    if len(cohort) < 2:
+        yield cohort
+        return
     order = _standard_order(cohort, patient)
     ids = [own for own in cohort.record[cohort.id_column].to_numpy()[order] if own in cohort.cases]
     cases = {case: cohort.cases[case] for case in (*ids, *cohort.cases)}

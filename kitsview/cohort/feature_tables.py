@@ -78,7 +78,8 @@ def beside_cases(
             region, label = own.regions.get(part), Label(name)
             by_label.setdefault(label.key, {})[case] = _values(region, region)
             titles[label.key] = label.title
-    cases, entries = shapes["case"].tolist(), {}
+    cases = shapes["case"].tolist()
+    entries: dict[str, Column] = {}
     blocks = [np.empty((len(cases), 0))]
     for key, rows in by_label.items():
         tags = tuple(_described(_tags_of(rows.values()), preset.settings))
@@ -94,7 +95,7 @@ def case_columns(
     """Those columns alone, indexed by case."""
     ids = {"case": np.array(list(by_case), object)}
     table, dictionary = beside_cases(ids, by_case, preset, scope)
-    return table.iloc[:, 1:].set_axis(pd.Index(ids["case"], object, name="case")), dictionary
+    return table.iloc[:, 1:].set_axis(pd.Index(ids["case"], dtype=object, name="case")), dictionary
 
 
 @lru_cache(maxsize=16)

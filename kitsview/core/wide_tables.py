@@ -30,5 +30,5 @@ def wide_table(
     frames = [pd.DataFrame(block.T, index, dtype=kind) for kind, block in blocks.items()]
     order = np.concatenate(list(by_type.values())).argsort()
     table = pd.concat(frames, axis="columns", ignore_index=True).take(order, axis="columns")
-    table.columns = pd.Index(np.array([*fields, *names], object), object)
+    table.columns = pd.Index(np.array([*fields, *names], object), dtype=object)
     return table

@@ -68,12 +68,13 @@ def _find_changes(words: NDArray[np.uint64], bits: int, previous: np.uint64, fou
         for n in range(first + one, end):
             marks |= np.uint64(changes(words[n], words[n - one] >> last_voxel) != 0) << n - first
         while marks:
-            n = first + np.uint64(trailing_zeros(marks))
+            at = first + np.uint64(trailing_zeros(marks))
             marks &= marks - one
-            differing = changes(words[n], words[n - one] >> last_voxel if n > first else previous)
+            before = words[at - one] >> last_voxel if at > first else previous
+            differing = changes(words[at], before)
             while differing:
                 voxel = trailing_zeros(differing) >> voxel_shift
-                found[count] = np.int64(n) * per_word + voxel
+                found[count] = np.int64(at) * per_word + voxel
                 count += one
                 differing &= ~(one_voxel << np.uint64(voxel * bits))
         previous = words[end - one] >> last_voxel

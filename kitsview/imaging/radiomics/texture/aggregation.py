@@ -38,8 +38,8 @@ def texture_features(
         by_page = voxels.repeat(stacks[0].pages)
         for name in wanted if family in DIRECTED else dict.fromkeys(map(scope, wanted)):
             into = _merged_into(name, len(pieces), stacks[0].pages)
-            merged = matrices.merged(into), np.bincount(into, by_page)
-            rows = features(family, *merged, prepared.bins.count)
+            merged_voxels = np.asarray(np.bincount(into, by_page), np.float64)
+            rows = features(family, matrices.merged(into), merged_voxels, prepared.bins.count)
             if len(rows):
                 means = rows.sum(axis=0) / len(rows) if len(rows) > 1 else rows[0]
                 found.update(zip(_tags(family, name), means.tolist(), strict=True))
