@@ -116,7 +116,7 @@ def emptiest_corner(panel: Panel) -> tuple[bool, bool]:
                 np.array([x, mark.y], float) for x in (mark.lower, mark.estimate, mark.upper)
             ]
         elif isinstance(mark, Bars):
-            for along in np.linspace(*np.broadcast_arrays(mark.base, mark.values), 5):
+            for along in np.linspace(np.asarray(mark.base, float), np.asarray(mark.values), 5):
                 own = np.array([mark.positions, along], float)
                 places.append(own[::-1] if mark.horizontal else own)
         elif isinstance(mark, Band):

@@ -26,7 +26,7 @@ class Title(QGraphicsWidget):
         self.setMinimumHeight(TITLE_PIXELS)
         self.setMaximumHeight(TITLE_PIXELS)
 
-    def paint(self, painter: QPainter, *_: object) -> None:  # type: ignore[override]
+    def paint(self, painter: QPainter, *_: object) -> None:
         area = self.rect().adjusted(4, 0, 0, 0)
         fitted = painter.fontMetrics().elidedText(self._text, _Elide.ElideRight, int(area.width()))
         painter.setPen(QColor(current_theme().muted))
@@ -44,7 +44,7 @@ class ColorBar(QGraphicsWidget):
         self.setMinimumWidth(width)
         self.setMaximumWidth(width)
 
-    def paint(self, painter: QPainter, *_: object) -> None:  # type: ignore[override]
+    def paint(self, painter: QPainter, *_: object) -> None:
         theme, metrics, area = current_theme(), painter.fontMetrics(), self.rect()
         line = metrics.height()
         bar = QRectF(_GAP, line / 2, _BAR_PIXELS, area.height() - line)

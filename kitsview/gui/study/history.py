@@ -35,7 +35,7 @@ class HistoryPanel(QWidget):
         self._recorder, self._stored = recorder, stored
         self._reasons: dict[int, list[str]] = {}
         self._asked: tuple[StudyStep, ...] = ()
-        self._checked = self._asked
+        self._checked: tuple[StudyStep, ...] = ()
         self._in_sight = False
         self._pointed: int | Run | None = None
         self.steps, self._empty = StepList(), label(_EMPTY, "muted", wrap=True)
