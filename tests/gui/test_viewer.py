@@ -111,3 +111,18 @@ def test_real_ct_opens_on_the_tumour(app, shared):
     tumour = app.window.masks.labels.currentItem()
     assert [tumour.text(n) for n in range(3)] == ["Tumour (2)", "Right", "7.824"]
     assert app.axial.to_screen(app.scene.cursor).x() < app.axial.width() / 2
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+def test_each_step_shows_its_own_slice_in_every_plane(app, tmp_path, dtype):
+    image = (np.indices((19, 19, 19)).sum(axis=0) * 4.0 + (dtype is np.float32) / 4).astype(dtype)
+    app.open_arrays(tmp_path, image, affine=np.eye(4))
+    show_plainly(app)
+    app.display.set(width=255, level=127.5)
+    for view in app.viewer.views:
+        for index in [*range(19), 15, 7, 8, 0]:
+            cursor = np.array([3, 5, 7])
+            cursor[view.slicing.axis] = index
+            app.scene.move_cursor(cursor)
+            x, y = view.to_screen(cursor).toPoint().toTuple()
+            assert pixels(view)[y, x, 0] == 4 * cursor.sum()

@@ -73,6 +73,8 @@ class MasksPanel(QWidget):
             self.labels.addTopLevelItem(item)
             if value == loaded.main_label:
                 self.labels.setCurrentItem(item)
+        for tree in (self.labels, self.details):
+            tree.header().length()  # this sizes the columns now, and saves a second painting
 
     def _item(self, title: str, row: dict[str, Any]) -> QTreeWidgetItem:
         side, volume = (self._fields[name].format(row[name]) for name in ("side", "volume_cm3"))

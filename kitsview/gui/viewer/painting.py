@@ -21,6 +21,7 @@ from kitsview.study.loading import LoadedCase
 
 _NO_IMAGE_COLOR = "#14161a"
 _BARE_MASK_OPACITY = 0.45
+_BATCH = 4
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class SlicePainter:
         self.slicing = slicing
         self._grey_key: tuple[Any, ...] = ()
         self._grey = QImage()
+        self._batch_key: tuple[Any, ...] = ()
+        self._batch: NDArray[Any] = np.empty(0)
         self._overlays: dict[tuple[Region, int], _Overlay | None] = {}
 
     @classmethod
@@ -83,9 +86,21 @@ class SlicePainter:
     def _grey_image(self, image: Volume, look: Look, slice_index: int) -> QImage:
         key = (image, slice_index, look.width, look.level, look.slab_mm)
         if key != self._grey_key:
-            values = self.slicing.slab(image.array, slice_index, look.slab_mm)
+            is_step = self._grey_key[:1] == (image,) and not look.slab_mm
+            if is_step and image.array.strides[self.slicing.axis] == image.array.itemsize:
+                values = self._from_batch(image, slice_index)
+            else:
+                values = self.slicing.slab(image.array, slice_index, look.slab_mm)
             self._grey_key, self._grey = key, grey_image(values, look.width, look.level)
         return self._grey
+
+    def _from_batch(self, image: Volume, slice_index: int) -> NDArray[Any]:
+        """Where slices interleave in memory, as KiTS's axial ones do, four cost as one."""
+        number, place = divmod(slice_index, _BATCH)
+        if self._batch_key != (image, number):
+            self._batch_key = image, number
+            self._batch = self.slicing.interleaved(image.array, number * _BATCH, _BATCH)
+        return self._batch[:, :, place]
 
     def _paint_map(self, painter: QPainter, value_map: ValueMap, slice_index: int) -> None:
         volume, slicing = value_map.volume, self.slicing

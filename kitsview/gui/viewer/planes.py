@@ -103,6 +103,12 @@ class Slicing:
         """A view of one slice, as rows and columns."""
         return array.transpose(self.axis, *self.in_plane[::-1])[slice_index]
 
+    def interleaved(self, array: NDArray[Any], first: int, count: int) -> NDArray[Any]:
+        """A copy, as rows × columns × slices, of slices whose axis runs fastest in memory."""
+        part = array.transpose(*self.in_plane[::-1], self.axis)[:, :, first : first + count]
+        as_one_item = f"V{part.shape[2] * part.itemsize}"
+        return part.view(as_one_item).copy("K").view(array.dtype)
+
     def slab(self, array: NDArray[Any], slice_index: int, thickness_mm: float) -> NDArray[Any]:
         """The maximum over the slices whose centres lie within half the thickness."""
         reach = int(thickness_mm / 2 / abs(self.normal @ self.grid.steps[:, self.axis]) + 1e-6)

@@ -142,8 +142,9 @@ class Scene(QObject):
             self.changed.emit()
 
     def show_changed(self, region: Region | None) -> None:
-        self.changed_region, self.marker = region, None
-        self.changed.emit()
+        if region is not self.changed_region or self.marker is not None:
+            self.changed_region, self.marker = region, None
+            self.changed.emit()
 
     def move_cursor(self, index: ArrayLike) -> None:
         if self.grid and not np.array_equal(cursor := self.clipped(index), self.cursor):

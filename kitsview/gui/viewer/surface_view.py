@@ -12,6 +12,7 @@ from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPai
 from PySide6.QtWidgets import QApplication, QWidget
 
 from kitsview.core.context import Context
+from kitsview.gui import heap
 from kitsview.gui.jobs import Jobs
 from kitsview.gui.viewer.scene import Display, Scene, label_color
 from kitsview.imaging.camera import FROM_THE_FRONT, Camera
@@ -247,6 +248,8 @@ class SurfaceView(QWidget):
         self._jobs.start(self._drawing, "", work, done, failed=self._fail, interrupt=False)
 
     def _take_picture(self, regions: list[Region], made: "tuple[Picture, QImage]") -> None:
+        if not self._picture:  # later ones reuse the room, as the view turns
+            heap.release_free_pages()
         self._pictured, (self._picture, self._image) = regions, made
         self.update()
 
@@ -288,12 +291,14 @@ def _make_meshes(
     context.report(0.0)
     from kitsview.imaging.meshes import mesh_of
 
-    return {
+    meshes = {
         value: made[value]
         if value in made and np.array_equal(made[value][0].runs, region.runs)
         else (region, mesh_of(region, context.report))
         for value, region in wanted.items()
     }
+    heap.release_free_pages()  # making them takes twice the room that they do
+    return meshes
 
 
 @lru_cache(maxsize=1)
