@@ -68,6 +68,7 @@ def rows():
         own = run(sys.executable, "viewer_kitsview.py", case.parent, "next")
         job = "A preloaded next case, in three planes and 3D"
         yield Row(job, own["next"], "a slice step", own["step"], clock=WALL, most=3)
+        yield Row("– peak memory over ten cases, with two CTs held", own["memory"], unit="MB")
         held = run(sys.executable, "viewer_kitsview.py", DATA / "kits19", "memory")
         yield Row("Memory after 200 KiTS19 cases", held["200"], "after 20", held["20"], unit="MB")
         yield from beside_napari(case, "int16")

@@ -50,6 +50,7 @@ def steer(application):
     if task == ["next"]:
         report["step"] = mean(scroll(view) for view in viewer.views)
         report["next"] = mean(next_case() for _ in range(10))
+        report["memory"] = megabytes("VmHWM")
     elif task == ["memory"]:
         for change in range(1, 201):
             next_case()
