@@ -49,6 +49,7 @@ def test_structures_ids_and_inputs_are_matched(app, tmp_path):
     drop(app, sheet)
     joining = shown(app, JoinDialog)
     assert not joining.go.isEnabled()
+    assert "tick “Ignore leading zeros" in joining.notice.message.text()
     joining.source.loose.click()
     app.settle()
     app.click(joining.go)
@@ -110,3 +111,11 @@ def test_a_join_says_how_the_table_was_read_before_it_is_made(app, tmp_path):
     app.open(write_export(tmp_path / "export"))
     drop(app, sheet)
     assert "Skipped the row “Mean”" in shown(app, JoinDialog).reading.toPlainText()
+
+
+def test_a_model_of_shape_asks_for_the_tumour_to_be_named(tmp_path):
+    rng = np.random.default_rng(0)
+    training = pd.DataFrame({"tumor_sphericity": rng.random(40), "ill": rng.random(40) < 0.5})
+    model = kitsview.run("classify", training, outcome="ill", repeats=1).artefacts["model"]
+    with pytest.raises(kitsview.InputError, match="Name the structures"):
+        kitsview.run("apply-model", write_export(tmp_path / "export") / "007", model=model)

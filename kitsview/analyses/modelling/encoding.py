@@ -153,10 +153,12 @@ def _own_names(cohort: Cohort, model: "Model", context: Context) -> dict[str, st
     missing = [own for own in model.inputs if own.name not in names]
     imaging = [own for own in model.inputs if own.block == "imaging"]
     if missing and not (missing == imaging and len(model.pipelines.final.parts) > 1):
+        unnamed = cohort.has_masks and any(own.name.startswith("tumor_") for own in missing)
         raise InputError(
             f"{cohort.name} lacks {count_of(len(missing), 'column')} that the model needs: "
             f"{_some([own.column.label for own in missing])}.",
-            "Match them with its own (Predict > Match the model’s inputs), or derive them.",
+            "Match them with its own (Predict > Match the model’s inputs), or derive them."
+            + " To measure a tumour, name it (Cohort > Name the structures)." * unnamed,
         )
     return {own.name: names[own.name] for own in model.inputs if own.name in names}
 

@@ -16,6 +16,8 @@ from kitsview.core.errors import ChoiceNeededError, InputError
 
 _BY_PATIENT_ID = "The cases were matched by the Patient ID in their DICOM files."
 
+LOOSE_REMEDY = "join again ignoring leading zeros and letter case (--loose, or loose=True)"
+
 
 @dataclass(frozen=True)
 class Joined:
@@ -141,7 +143,7 @@ def _near_miss(ours: Sequence[str], theirs: Sequence[str]) -> str:
     for text in ours:
         if other := loose.get(_bare(text)):
             return (
-                f"“{text}” and “{other}” are different ids. If they are one patient, join again "
-                "ignoring leading zeros and letter case (--loose, or loose=True)."
+                f"“{text}” and “{other}” are different ids. If they are one patient, "
+                f"{LOOSE_REMEDY}."
             )
     return ""

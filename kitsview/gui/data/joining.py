@@ -8,7 +8,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QWidget
 
 from kitsview.cohort import editing
-from kitsview.cohort.tables.joining import Joined, join_table
+from kitsview.cohort.tables.joining import LOOSE_REMEDY, Joined, join_table
 from kitsview.cohort.tables.options import ReadOptions
 from kitsview.cohort.tables.reading import Table, read_table
 from kitsview.core.errors import ChoiceNeededError, InputError
@@ -17,6 +17,8 @@ from kitsview.gui.data.browser import Browser
 from kitsview.gui.data.choices import ask_how_to_read
 from kitsview.gui.data.dialog import CohortDialog, Dialog, PathField, form
 from kitsview.gui.widgets import button, column, combo, fill_combo, holding, label, row
+
+_LOOSE = "Ignore leading zeros and letter case"
 
 
 class TableField(QWidget):
@@ -31,7 +33,7 @@ class TableField(QWidget):
         self.table: Table | None = None
         self.file = PathField(lambda: file_choosers.choose_file(self, "A table"), placeholder)
         self.key = combo(characters=14)
-        self.loose = QCheckBox("Ignore leading zeros and letter case")
+        self.loose = QCheckBox(_LOOSE)
         self.loose.setToolTip("A spreadsheet often turns the id 004810 into 4810")
         self.setLayout(column(self.file, row(label("Id column"), self.key, self.loose, None)))
         self.loose.toggled.connect(self.changed)
@@ -83,7 +85,13 @@ def join_problem(error: Exception) -> Exception:
     """In a dialog, the remedy for an unknown id column is the list beside the file."""
     if isinstance(error, ChoiceNeededError):
         return InputError(error.cause, "Choose it under Id column.")
+    if isinstance(error, InputError):
+        return InputError(_as_tick(error.cause), _as_tick(error.remedy), error.path)
     return error
+
+
+def _as_tick(text: str) -> str:
+    return text.replace(LOOSE_REMEDY, f"tick “{_LOOSE}”")
 
 
 class JoinDialog(CohortDialog):
@@ -94,10 +102,10 @@ class JoinDialog(CohortDialog):
         self.on, self.existing = combo(), combo(characters=36)
         fill_combo(self.on, self.column_entries(cohort.record.columns), cohort.id_column)
         self.summary = label(wrap=True)
-        self.summary.setMinimumHeight(7 * self.fontMetrics().height())
+        self.summary.setMinimumHeight(5 * self.fontMetrics().height())
         self.reading = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.reading.setAccessibleName("How the table was read")
-        self.reading.setFixedHeight(7 * self.fontMetrics().height())
+        self.reading.setMinimumHeight(4 * self.fontMetrics().height())
         self.alone = button("Open it on its own instead", self._open_alone)
         self.remove = button("Remove", self._remove)
         self._joined = holding(row(label("Joined so far"), self.existing, self.remove))
@@ -106,6 +114,7 @@ class JoinDialog(CohortDialog):
             *(self.summary, self.reading, None, row(self.alone, None), self._joined),
             letters=84,
         )
+        self.resize(self.minimumWidth(), 30 * self.fontMetrics().height())
         self.alone.setVisible(path is not None)
         self.source.changed.connect(self._refresh)
         self.on.currentIndexChanged.connect(self._refresh)
@@ -162,7 +171,7 @@ class JoinDialog(CohortDialog):
         )
 
     def _show(self, joined: Joined) -> None:
-        self.summary.setText(joined.describe())
+        self.summary.setText(_as_tick(joined.describe()))
         self.go.setEnabled(True)
 
     def _remove(self) -> None:
