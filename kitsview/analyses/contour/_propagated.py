@@ -84,8 +84,8 @@ class Propagated:
             rows.append(
                 {
                     "finding": key,
-                    "measure": own.measure,
                     "estimate": own.estimate,
+                    "measure": own.measure,
                     "lower": own.lower,
                     "upper": own.upper,
                     "contour_lower": low,
