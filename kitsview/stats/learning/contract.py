@@ -4,7 +4,8 @@ A prediction is always rows × outputs: a probability for each class, one column
 the chance of surviving to each of the target's `times`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol
@@ -19,13 +20,22 @@ Matrix = np.ndarray | Callable[[np.ndarray], np.ndarray]
 """Rows × inputs. Where measuring them takes something that is learnt, as a co-occurrence matrix
 takes grey levels, it is a function from the training rows, marked true, to every row's inputs."""
 
-WATCHER: ContextVar[Progress] = ContextVar("watcher", default=no_progress)
+_WATCHER: ContextVar[Progress] = ContextVar("watcher", default=no_progress)
 """Of the pipeline that this thread is fitting."""
+
+
+@contextmanager
+def watched_by(progress: Progress) -> Iterator[None]:
+    earlier = _WATCHER.set(progress)
+    try:
+        yield
+    finally:
+        _WATCHER.reset(earlier)
 
 
 def allow_cancel() -> None:
     """For a long fit to call now and then. It raises CancelledError once the user has cancelled."""
-    WATCHER.get()(0.0)
+    _WATCHER.get()(0.0)
 
 
 def measured(x: Matrix, trained: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kitsview.core.context import Context, Progress
 from kitsview.core.portable import Portable
-from kitsview.stats.learning.contract import WATCHER, Matrix, Target, measured
+from kitsview.stats.learning.contract import Matrix, Target, measured, watched_by
 from kitsview.stats.learning.folds import deal_folds, strata_of
 from kitsview.stats.learning.held_out import HeldOut
 from kitsview.stats.learning.pipeline import Pipeline, Recipe, fit_pipeline
@@ -138,11 +138,8 @@ def fit_each(
 
     def fit(place: int, progress: Progress) -> Pipeline:
         x, recipe, rows, seed = jobs[place]
-        earlier = WATCHER.set(progress)
-        try:
+        with watched_by(progress):
             return fit_pipeline(measured(x, rows)[rows], target[rows], patients[rows], recipe, seed)
-        finally:
-            WATCHER.reset(earlier)
 
     work: Portable[int, Pipeline] = Portable(
         fit, on_progress=lambda done: context.report(done / len(jobs), message)
