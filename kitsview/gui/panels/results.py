@@ -106,6 +106,7 @@ class ResultsPanel(QWidget):
             except InputError as error:
                 self._show_error(error)
         else:
+            self._workspace.jobs.give_way()  # so that the form is painted with the GIL free
             self.run()
 
     def open_form(self, name: str) -> None:
@@ -126,8 +127,6 @@ class ResultsPanel(QWidget):
         def work(context: Context) -> Run:
             return replace(timed_run(self._worker, name, select(), given, context), rows=rows)
 
-        if analysis.reads_images:  # it runs in this process, so the form is painted first
-            self._workspace.jobs.give_way()
         self._start(analysis.title, work, analysis.lengthy)
 
     def run_other(self, title: str, about: str, work: Callable[[Context], Result]) -> None:
