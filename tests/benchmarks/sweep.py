@@ -1,8 +1,9 @@
 """Times every analysis and command through Python, the command line and the window (Linux).
 
-Rows go to FOLDER/sweep.jsonl as they come. A second call goes on where the first stopped, and with
-a higher limit it also repeats what was cut short. Once Python has tried every analysis on every
-cohort, each call rewrites the table in docs/performance.md.
+Python's first run always goes to its end, and any other run stops at the limit. Rows go to
+FOLDER/sweep.jsonl as they come. A second call goes on where the first stopped, and with a higher
+limit it also repeats what was cut short. Once Python has tried every analysis on every cohort, each
+call rewrites the table in docs/performance.md.
 """
 
 import argparse
@@ -14,14 +15,14 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from kitsview.analyses import registry
 from kitsview.analyses.steps import Step
 from tests.benchmarks import sweep_table
-from tests.benchmarks.sweep_inputs import COHORTS, commands, data_of, given
+from tests.benchmarks.sweep_inputs import COHORTS, OPENING, RUNS, commands, data_of, given
 
 INTERFACES = ("python", "command", "window")
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
@@ -39,7 +40,7 @@ def read_rows(folder):
 
 @dataclass
 class Sweep:
-    """Of one cohort. Python's first run fills a cache of its own, which the others then reuse."""
+    """Of one cohort. A first run starts from its shapes, and a warm one from Python's cache."""
 
     folder: Path
     cohort: str
@@ -48,38 +49,49 @@ class Sweep:
     def __post_init__(self):
         self.data = data_of(self.cohort, self.folder)
         self.cache, self.kept = self.folder / "cache", self.folder / "kept" / self.cohort
-        if not self._row("command", "kitsview measure"):
+        if not self._row("command", "kitsview measure", "warm"):
             self._start_from()
-            self._command("kitsview measure", ["measure", self.data], _NO_LIMIT)
+            for run in RUNS:
+                self._command("kitsview measure", run, ["measure", self.data], _NO_LIMIT)
             self._keep_cache(_SHAPES)
 
     def python(self, names):
-        for name in names:
-            if self._is_due("python", name) or self._is_due("python", name, "warm", absent=False):
-                self._start_from(_SHAPES)
-                self._child([*_CHILD, "python", self.data, name], "python", name)
-                self._keep_cache(name)
+        for name in [OPENING, *names]:
+            for _ in range(2):  # the first try may only compile
+                if not self._row("python", name, "first") or self._is_due("python", name, "warm"):
+                    self._start_from(_SHAPES)
+                    self._in_python(name)
+                    self._keep_cache(name)
 
     def command(self, names):
-        for name in self._worth_repeating("command", names):
-            _, *options = Step(name, given(name, self.data)).words()
-            self._start_from(name)
-            self._command(name, ["run", name, self.data, *options])
+        for name in names:
+            for run in (own for own in RUNS if self._is_due("command", name, own)):
+                if self._is_long(name, run):
+                    self._note("command", {"name": name, "run": run, "stopped": self.limit})
+                    continue
+                _, *options = Step(name, given(name, self.data)).words()
+                self._start_from(_SHAPES if run == "first" else name)
+                self._command(name, run, ["run", name, self.data, *options])
 
     def window(self, names):
-        if names := self._worth_repeating("window", names):
-            self._start_from(*names)
-            screen = _SCREEN if shutil.which(_SCREEN[0]) else ("env", "QT_QPA_PLATFORM=offscreen")
-            self._child([*screen, *_CHILD, "window", self.data, str(self.limit), *names], "window")
+        """A run that will be stopped is still watched for stalls. Its warm run comes last."""
+        if due := [name for name in names if self._is_due("window", name, "first")]:
+            self._start_from(_SHAPES)
+            self._in_window(RUNS, due)
+        due = [name for name in names if self._is_due("window", name, "warm")]
+        if due := [name for name in due if not self._is_long(name, "warm")]:
+            self._start_from(*due)
+            self._in_window(["warm"], due)
 
     def other_commands(self):
         """They build on each other, so they run together or not at all."""
-        with tempfile.TemporaryDirectory() as scratch:
-            wanted = commands(self.data, Path(scratch))
-            if any(self._is_due("command", name) for name in wanted):
-                self._start_from(_SHAPES)
-                for name, words in wanted.items():
-                    self._command(name, words)
+        self._start_from(_SHAPES)
+        for run in RUNS:
+            with tempfile.TemporaryDirectory() as scratch:
+                wanted = commands(self.data, Path(scratch))
+                if not all(self._row("command", name, run) for name in wanted):
+                    for name, words in wanted.items():
+                        self._command(name, run, words, _NO_LIMIT)
 
     def _start_from(self, *kept):
         """The demo stays where it is, since what is cached goes by the paths of its masks."""
@@ -92,61 +104,73 @@ class Sweep:
         shutil.rmtree(self.kept / name, ignore_errors=True)
         _link_tree(self.cache, self.kept / name)
 
-    def _row(self, interface, name, run="first"):
-        return read_rows(self.folder).get((self.cohort, interface, name, run))
+    def _row(self, interface, name, run):
+        return read_rows(self.folder).get((self.cohort, interface, name, run), {})
 
-    def _is_due(self, interface, name, run="first", absent=True):
-        row = self._row(interface, name, run)
-        return "stopped" in row and row["stopped"] < self.limit if row else absent
+    def _is_due(self, interface, name, run):
+        """Python has run it, and this run is yet to come or was stopped at a lower limit."""
+        row = self._row(interface, name, run) or {"stopped": 0}
+        is_cut = row.get("stopped", self.limit) < self.limit
+        return is_cut and "seconds" in self._row("python", name, "first")
 
-    def _worth_repeating(self, interface, names):
-        """Those whose warm run in Python came to its end."""
-        ended = [name for name in names if "megabytes" in (self._row("python", name, "warm") or {})]
-        return [name for name in ended if self._is_due(interface, name)]
+    def _is_long(self, name, run):
+        return self._row("python", name, run).get("seconds", _NO_LIMIT) > self.limit
 
     def _note(self, interface, row):
-        row = {"cohort": self.cohort, "interface": interface, "run": "first"} | row
-        with (self.folder / "sweep.jsonl").open("a") as file:
-            print(json.dumps(row), file=file)
-        print(
-            *(round(own, 2) if isinstance(own, float) else own for own in row.values()), flush=True
-        )
+        _note(self.folder, {"cohort": self.cohort, "interface": interface} | row)
 
-    def _child(self, command, interface, name=None):
-        """With a name, each of its two runs is stopped at the limit. The window stops its own."""
-        with (
-            tempfile.TemporaryDirectory() as config,
-            subprocess.Popen(command, stdout=subprocess.PIPE, **_place(config)) as process,
-        ):
-            for run in ("first", "warm") if name else ():
-                (timer := threading.Timer(self.limit, process.kill)).start()
+    def _in_python(self, name):
+        with _child([*_CHILD, "python", self.data, name]) as process:
+            for run, limit in zip(RUNS, (_NO_LIMIT, self.limit), strict=True):
+                (timer := threading.Timer(limit, process.kill)).start()
                 start, line = time.perf_counter(), process.stdout.readline()
                 timer.cancel()
                 row = json.loads(line) if line else {"name": name, "run": run}
                 if not line:
-                    ran_out = time.perf_counter() - start > 0.99 * self.limit
-                    row |= {"stopped": self.limit} if ran_out else {"failed": process.wait()}
-                self._note(interface, row)
-                if "megabytes" not in row:
+                    ran_out = time.perf_counter() - start > 0.99 * limit
+                    row |= {"stopped": limit} if ran_out else {"failed": process.wait()}
+                self._note("python", row)
+                if "seconds" not in row or row["run"] != run:
                     break
-            for line in process.stdout:
-                self._note(interface, json.loads(line))
-        assert name or not process.returncode, "the window failed"
 
-    def _command(self, name, words, limit=None):
-        command, limit = [*_CHILD, "command", *words], limit or self.limit
-        with tempfile.TemporaryDirectory() as config:
-            start, place = time.perf_counter(), _place(config)
-            try:
-                done = subprocess.run(command, capture_output=True, timeout=limit, **place)
-            except subprocess.TimeoutExpired:
-                return self._note("command", {"name": name, "stopped": limit})
-            row = {"seconds": time.perf_counter() - start}
-        if done.returncode:
-            return self._note("command", {"name": name, "failed": done.stderr[-300:]})
-        return self._note(
-            "command", {"name": name} | row | json.loads(done.stdout.splitlines()[-1])
-        )
+    def _in_window(self, runs, names):
+        screen = _SCREEN if shutil.which(_SCREEN[0]) else ("env", "QT_QPA_PLATFORM=offscreen")
+        words = ["window", self.data, str(self.limit), ",".join(runs), *names]
+        with _child([*screen, *_CHILD, *words]) as process:
+            for line in process.stdout:
+                self._note("window", json.loads(line))
+        assert not process.returncode, "the window failed"
+
+    def _command(self, name, run, words, limit=None):
+        self._note("command", {"name": name, "run": run} | _timed(words, limit or self.limit))
+
+
+def _note(folder, row):
+    with (folder / "sweep.jsonl").open("a") as file:
+        print(json.dumps(row), file=file)
+    print(*(round(own, 2) if isinstance(own, float) else own for own in row.values()), flush=True)
+
+
+def _timed(words, limit):
+    with tempfile.TemporaryDirectory() as config:
+        command, start = [*_CHILD, "command", *words], time.perf_counter()
+        try:
+            done = subprocess.run(command, capture_output=True, timeout=limit, **_place(config))
+        except subprocess.TimeoutExpired:
+            return {"stopped": limit}
+        seconds = time.perf_counter() - start
+    if done.returncode:
+        return {"failed": done.stderr[-300:]}
+    return {"seconds": seconds} | json.loads(done.stdout.splitlines()[-1])
+
+
+@contextmanager
+def _child(command):
+    with (
+        tempfile.TemporaryDirectory() as config,
+        subprocess.Popen(command, stdout=subprocess.PIPE, **_place(config)) as process,
+    ):
+        yield process
 
 
 def _place(config):
@@ -166,7 +190,10 @@ def run_sweep(folder, options):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "sweep.jsonl").touch()
     os.environ["KITSVIEW_CACHE"] = str(folder / "cache")
-    subprocess.run([sys.executable, "-m", "kitsview", "warm-up"], check=True)
+    os.environ["NUMBA_CACHE_DIR"] = str(folder / "kernels")
+    for run in () if read_rows(folder) else RUNS:
+        place = {"cohort": "demo", "interface": "command", "name": "kitsview warm-up", "run": run}
+        _note(folder, place | _timed(["warm-up"], _NO_LIMIT))
     everything = list(registry.menus_by_name())
     for cohort in options.cohorts:
         sweep = Sweep(folder, cohort, options.limit)

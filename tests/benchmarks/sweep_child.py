@@ -16,19 +16,27 @@ def say(name, **row):
 
 
 def in_python(data, name):
-    """The first run includes importing kitsview and opening the cohort."""
+    """The first run includes importing kitsview and opening the cohort.
+
+    One that had to compile a kernel is reported as "compiling", and `sweep` starts again.
+    """
     start, cpu = time.perf_counter(), time.process_time()
     import kitsview
-    from tests.benchmarks.sweep_inputs import given
+    from kitsview.core.compiling import told_of_compiling
+    from tests.benchmarks.sweep_inputs import OPENING, RUNS, given
 
-    cohort, options = kitsview.open_cohort(data), given(name, data)
-    for run in ("first", "warm"):
+    cohort, options, compiled = kitsview.open_cohort(data), given(name, data), []
+    for run in RUNS:
         try:
-            kitsview.run(name, cohort, **options)
+            with told_of_compiling(lambda *_: compiled.append(True)):
+                _ = cohort.table if name == OPENING else kitsview.run(name, cohort, **options)
         except kitsview.InputError as error:
             say(name, run=run, refused=error.cause)
             return
         spent = {"seconds": time.perf_counter() - start, "cpu": time.process_time() - cpu}
+        if compiled:
+            say(name, run="compiling", **spent)
+            return
         say(name, run=run, **spent, megabytes=_peak("self"))
         start, cpu = time.perf_counter(), time.process_time()
 
@@ -44,11 +52,14 @@ def in_command(*words):
     sys.exit(main())
 
 
-def in_window(data, limit, *names):
+def in_window(data, limit, runs, *names):
     """From the menu's click to the painted result. Stalls count until the step is saved."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # these three as the command does
+    from kitsview.gui import heap
+
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # these as the command does
     sys.setswitchinterval(0.0005)
     gc.set_threshold(50_000)
+    heap.share_between_threads()
     from PySide6.QtWidgets import QApplication
 
     from kitsview.gui.application import _keep_responsive
@@ -56,31 +67,41 @@ def in_window(data, limit, *names):
     from tests.benchmarks.sweep_inputs import given
 
     application, window = QApplication([]), MainWindow()
-    results, settle = window.results, partial(_watch, is_done=lambda: window.jobs.idle, limit=600)
+    settle = partial(_watch, is_done=lambda: window.jobs.idle, limit=600)
     _keep_responsive(window)
     window.show_fitted()
     settle(lambda: window.workspace.open(data))
     settle(window.menus.menu("Predict").aboutToShow.emit)
     for name in names:
-        window.workspace.use_model(None)
-        results.side.forget()  # or an analysis that repeats another would take the last one
-        start_run = partial(_start_run, window, name, given(name, data))
-        for process in _processes(window):
-            Path(f"/proc/{process}/clear_refs").write_text("5")  # resets the peak
-        ticks = _watch(start_run, lambda: not results.running, float(limit))
-        if results.running:
-            say(name, stopped=float(limit))
-            settle(results.run_button.click)
-            continue
-        gaps = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(ticks + settle(lambda: None))]
-        stall, busy = (1000 * max(own) for own in zip(*gaps, strict=True))
-        if results.result:
-            spent = {"seconds": ticks[-1][0] - ticks[0][0], "stall_ms": stall, "busy_ms": busy}
-            say(name, **spent, megabytes=sum(map(_peak, _processes(window))))
-        else:
-            say(name, failed=results.notice.message.text())
+        for run in runs.split(","):
+            row = _time_in_window(window, name, given(name, data), float(limit), settle)
+            say(name, run=run, **row)
+            if "seconds" not in row:
+                break
     window.close()
     application.quit()
+
+
+def _time_in_window(window, name, options, limit, settle):
+    results = window.results
+    window.workspace.use_model(None)
+    results.side.forget()  # or an analysis that repeats another would take the last one
+    for process in _processes(window):
+        Path(f"/proc/{process}/clear_refs").write_text("5")  # resets the peak
+    ticks = _watch(partial(_start_run, window, name, options), lambda: not results.running, limit)
+    row = {"megabytes": sum(map(_peak, _processes(window)))}
+    if results.running:
+        row["stopped"] = limit
+        ticks += settle(results.run_button.click)
+        settle(window.menus.menu("Predict").aboutToShow.emit)  # Cancel may have ended the worker
+    elif results.result:
+        row["seconds"] = ticks[-1][0] - ticks[0][0]
+        ticks += settle(lambda: None)
+    else:
+        return {"failed": results.notice.message.text()}
+    gaps = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(ticks)]
+    stall, busy = (1000 * max(own) for own in zip(*gaps, strict=True))
+    return row | {"stall_ms": stall, "busy_ms": busy}
 
 
 def _start_run(window, name, options):

@@ -12,6 +12,9 @@ from tests.benchmarks.timing import DATA
 
 COHORTS = {"demo": "Demo", "kits19": "KiTS19", "tenfold": "Tenfold"}
 COPIES = 10
+RUNS = ("first", "warm")
+OPENING = "open_cohort().table"
+"""The floor of every first run."""
 _KITS19 = DATA / "kits19"
 _JITTERED = ("age_at_nephrectomy", "body_mass_index", "radiographic_size", "pathologic_size")
 _NEEDS_MASKS = {"score": "predictions", "consensus": "others"}
@@ -40,7 +43,6 @@ def commands(data, scratch):
     plain = {
         "--help": ["--help"],
         "list": ["list"],
-        "warm-up": ["warm-up"],
         "demo --no-images": ["demo", str(scratch / "demo"), "--no-images"],
     }
     of_case = {
@@ -51,6 +53,8 @@ def commands(data, scratch):
         "new": ["new", data, study],
         "run cox --add": ["run", "cox", study, "--add"],
         "run classify --add": ["run", "classify", study, "--add"],
+        "join": ["join", study, _sheet(data, scratch)],
+        "structures": ["structures", study],
         "history": ["history", study],
         "script": ["script", study],
         "replay": ["replay", study],
@@ -60,6 +64,13 @@ def commands(data, scratch):
     }
     own = (plain if data == "demo" else of_case) | of_study
     return {f"kitsview {name}": words for name, words in own.items()}
+
+
+def _sheet(data, scratch):
+    ids = [case.id for case in kitsview.open_cohort(data).cases]
+    lines = ["case_id,marker", *(f"{case},{number % 17}" for number, case in enumerate(ids))]
+    (path := scratch / "markers.csv").write_text("\n".join(lines) + "\n")
+    return str(path)
 
 
 def _masks_of(data):

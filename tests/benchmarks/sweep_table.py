@@ -3,19 +3,24 @@
 import time
 
 from kitsview.analyses import registry
-from tests.benchmarks.sweep_inputs import COHORTS
+from tests.benchmarks.sweep_inputs import COHORTS, OPENING, RUNS
 
 BEGIN, END = "<!-- begin sweep -->", "<!-- end sweep -->"
 _LEGEND = """\
-Measured on {date}, in seconds on the wall clock, with default options. "Tenfold" is KiTS19's \
-masks ten times over. "> N" was stopped at N seconds, and is not repeated in the next columns. \
-"–" needs what that cohort lacks, such as CTs.
+Measured on {date} with default options. A cell is the first run / a warm one, in seconds on the \
+wall clock, then the peak in MB and, for the window, its longest stall in ms. "Tenfold" is \
+KiTS19's masks ten times over. "> N" takes more than N seconds, and was not run to its end. "–" \
+needs what that cohort lacks, such as CTs.
 
-| Column | Times | In brackets |
+| Column | First run, with only the masks' shapes cached | Warm run |
 |---|---|---|
-| Python | A new process, with only the masks' shapes cached / a second run in it | Peak MB |
-| Command | A new process, with what Python cached. `kitsview measure` starts from none | Peak MB |
-| Window | From the menu to the painted result, with what Python cached | Longest stall, in ms |
+| Python | A new process | Again in that process |
+| Command | A new process. `kitsview measure` and `warm-up` start with no cache | Another, with \
+the first's cache |
+| Window | From the menu to the painted result. One window runs them all, and its memory \
+includes the worker's | Again |
+| Compiling | Seconds added once, the first time after `kitsview warm-up`, to the first analysis \
+that needs a kernel | |
 """
 
 
@@ -28,17 +33,17 @@ def with_table(page, rows):
 def lines_of(rows):
     """`rows` are keyed by cohort, interface, name and run."""
     heads = [own for title in COHORTS.values() for own in (f"{title}: Python", "Command", "Window")]
-    yield _line(["Analysis or command", *heads])
-    yield "|---|" + "--:|" * len(heads)
+    yield _line(["Analysis or command", *heads, "Compiling"])
+    yield "|---|" + "--:|" * (len(heads) + 1)
     names = dict.fromkeys(name for _, _, name, _ in rows)
-    analyses = [name for name in registry.menus_by_name() if name in names]
+    analyses = [name for name in (OPENING, *registry.menus_by_name()) if name in names]
     for name in analyses + [name for name in names if name.startswith("kitsview ")]:
         cells = [
-            _cell([rows.get((cohort, interface, name, run)) for run in ("first", "warm")])
+            _cell([rows.get((cohort, interface, name, run)) for run in RUNS])
             for cohort in COHORTS
             for interface in ("python", "command", "window")
         ]
-        yield _line([f"`{name}`", *cells])
+        yield _line([f"`{name}`", *cells, _compiling(rows, name)])
 
 
 def _line(cells):
@@ -47,8 +52,18 @@ def _line(cells):
 
 def _cell(runs):
     runs = [*filter(None, runs)]
-    beside = [own.get("stall_ms", own["megabytes"]) for own in runs if "megabytes" in own]
-    return "/".join(map(_seconds, runs)) + (f" ({max(beside):,.0f})" if beside else "")
+    figures = [[own[key] for own in runs if key in own] for key in ("megabytes", "stall_ms")]
+    beside = "; ".join(f"{max(own):,.0f}" for own in figures if own)
+    return "/".join(map(_seconds, runs)) + (f" ({beside})" if beside else "")
+
+
+def _compiling(rows, name):
+    added = [
+        row["seconds"] - rows[cohort, "python", name, "first"]["seconds"]
+        for cohort in COHORTS
+        if (row := rows.get((cohort, "python", name, "compiling")))
+    ]
+    return f"{max(sum(added), 0):.1f}" if added else ""
 
 
 def _seconds(row):
