@@ -98,6 +98,7 @@ def run_analysis(
 
 def _run(name: str, cohort: "Cohort", given: Mapping[str, Any], context: Context) -> "Result":
     from kitsview.analyses.parameters import resolve
+    from kitsview.analyses.row_order import first_rows
     from kitsview.cohort.partitions import record_use
 
     analysis = find(name)
@@ -111,8 +112,6 @@ def _run(name: str, cohort: "Cohort", given: Mapping[str, Any], context: Context
     rows, began = len(cohort), time.time_ns()
     cohort.follow_files(context)
     if analysis.one_row_each:
-        from kitsview.analyses.rows import first_rows
-
         cohort = first_rows(cohort)
     mask_uses = cohort.mask_uses.copy()
     params = resolve(analysis.params, cohort, given)

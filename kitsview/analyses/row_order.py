@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kitsview.analyses.rows import patient_ids, repeated_ids
+from kitsview.analyses.rows import patient_ids, patient_numbers, repeated_ids
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.kept_columns import comparable
 from kitsview.cohort.tables.naming import words_of
@@ -17,6 +17,8 @@ from kitsview.core.result import Result
 _COUNTED = {"visit", "timepoint", "occasion", "session", "scan", "phase", "lesion", "slice"}
 _COUNTING = {"id", "no", "nr", "num", "number", "index", "name", "label"}
 _EARLIEST = re.compile("base|pre|before|screen|initial|first")
+_BY_ROW = ("links", "row_overlays")
+"""The artefacts that hold, by table, something for each of its rows."""
 _MANY = 15
 _DIGITS = re.compile(r"\d+")
 
@@ -130,6 +132,33 @@ def places_in_file(cohort: Cohort) -> np.ndarray:
     return np.argsort(np.argsort(ids.get_indexer(cohort.record[cohort.id_column]), kind="stable"))
 
 
+def are_first(cohort: Cohort, cases: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """Which of these rows is its patient's earliest or, where no column says, first in the file.
+
+    A file that scatters its patients has been sorted by something else, such as size. Its order
+    would pick every smallest lesion, so it does not count.
+    """
+    if (count := len(np.unique(patients))) == len(patients):
+        return np.ones(count, bool)
+    record = cohort.record.drop_duplicates(cohort.id_column)
+    record = record.iloc[pd.Index(record[cohort.id_column]).get_indexer(pd.Index(cases))]
+    read = cohort if cohort.original is None else cohort.original
+    own = replace(cohort, record=record.reset_index(drop=True), original=read)
+    keys, places = [_ranks(record[name]) for name in _sequences(own, patients)], places_in_file(own)
+    are_together = 2 * (np.diff(patients[np.argsort(places)]) == 0).sum() > len(patients) - count
+    order = np.lexsort([*keys, places * are_together][::-1])
+    return ~pd.Series(patients[order], order).duplicated().sort_index().to_numpy()
+
+
+def first_rows(cohort: Cohort) -> Cohort:
+    """Each patient's first row, for tests and folds that need their rows independent."""
+    if repeated_ids(cohort) is None:
+        return cohort
+    cases = cohort.record[cohort.id_column].to_numpy(object)
+    first = are_first(cohort, cases, patient_numbers(cohort, cases))
+    return cohort.subset(first, "each patient’s first row")
+
+
 def restore_order(result: Result, cohort: Cohort, ordered: Cohort) -> None:
     """Tables that list the rows or the patients of `ordered` in turn get the user's order back."""
     if ordered is cohort:
@@ -142,7 +171,11 @@ def restore_order(result: Result, cohort: Cohort, ordered: Cohort) -> None:
         now, wanted = (pd.Index(own).unique().get_indexer(table[field]) for own in names[field])
         runs = np.cumsum(np.diff(now, prepend=0) < 0)
         if len(table) and (now >= 0).all() and _are_blocks(table.drop(columns=field), runs):
-            result.tables[key] = table.iloc[np.lexsort((wanted, runs))].reset_index(drop=True)
+            order = np.lexsort((wanted, runs))
+            result.tables[key] = table.iloc[order].reset_index(drop=True)
+            for by_table in (result.artefacts.get(name, {}) for name in _BY_ROW):
+                if key in by_table:
+                    by_table[key] = [by_table[key][row] for row in order]
 
 
 def _are_blocks(table: pd.DataFrame, runs: np.ndarray) -> bool:

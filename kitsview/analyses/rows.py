@@ -151,14 +151,6 @@ def patient_numbers(cohort: Cohort, cases: np.ndarray) -> np.ndarray:
     return pd.factorize(patient_ids(cohort, cases))[0]
 
 
-def first_rows(cohort: Cohort) -> Cohort:
-    """Each patient's first row, for tests and folds that need their rows independent."""
-    if (ids := repeated_ids(cohort)) is None:
-        return cohort
-    later = ids.duplicated().reindex(cohort.record.index, fill_value=False)
-    return cohort.subset(~later.to_numpy(), "each patient’s first row")
-
-
 def repeats_warning(cohort: Cohort) -> str:
     """To end a summary that would otherwise pass a table of visits off as one of patients."""
     if (ids := repeated_ids(cohort)) is None:

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kitsview
-from kitsview.analyses.row_order import in_standard_order, restore_order
-from kitsview.analyses.rows import first_rows
+from kitsview.analyses.row_order import first_rows, in_standard_order, restore_order
 from kitsview.cohort.opening import open_cohort
 
 CLASSIFY = {"outcome": "grade", "predictors": ["age", "size"], "models": ["logistic"], "repeats": 2}
@@ -95,3 +94,15 @@ def test_rows_with_no_id_are_partitioned_alike(sheet):
         for own in (sheet, sheet.sort_values("size"))
     )
     pd.testing.assert_frame_equal(first, second)
+
+
+@pytest.mark.parametrize("scan_ids", [False, True])
+@pytest.mark.parametrize("days", [None, [90, 7]])
+def test_the_first_row_is_the_earliest_or_else_the_sheets_first(sheet, scan_ids, days):
+    table = sheet.assign(patient_id=np.arange(60) // 2, **({"day": days * 30} if days else {}))
+    if scan_ids:
+        table.insert(0, "id", [f"A{own}" for own in np.random.default_rng(1).permutation(60)])
+    firsts = table[1::2] if days else table[::2]
+    for name in ("scatter", "method-agreement"):
+        results = (kitsview.run(name, own, x="age", y="size") for own in (table, firsts))
+        pd.testing.assert_frame_equal(*(next(iter(own.tables.values())) for own in results))

@@ -1,5 +1,7 @@
 """`score`, `consensus` and `surface-distance`, against peers and hand-made masks."""
 
+from dataclasses import replace
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -285,3 +287,13 @@ def test_surface_distances_are_signed_and_lie_on_the_border(folders):
     painted = result.artefacts["overlays"][CASES[0]]().volume.array
     assert painted[np.isfinite(painted)] == pytest.approx(signed[own], abs=1e-5)
     assert result.tables["histogram"]["percent"].sum() == pytest.approx(100)
+
+
+def test_each_rows_overlay_is_of_its_patient_in_a_record_that_is_not_sorted(folders):
+    cohort = kitsview.open_cohort(folders / "kits23")
+    cohort = replace(cohort, record=cohort.record.iloc[::-1].reset_index(drop=True))
+    result = kitsview.run("score", cohort, predictions=[folders / "near"])
+    assert result.tables["scores"]["case"].iloc[0] == CASES[-1]
+    for own in (result, kitsview.restate(result, cohort, method="near")):
+        for name, overlays in own.artefacts["row_overlays"].items():
+            assert [case for case, _ in overlays] == own.tables[name]["case"].tolist()

@@ -11,7 +11,7 @@ from kitsview.analyses.contract import BaseParams, ColumnChoice, ModelChoice
 from kitsview.analyses.findings import Finding, findings_of, keyed_like
 from kitsview.analyses.modelling.model_choice import chosen_model
 from kitsview.analyses.parameters import parameters_of, resolve
-from kitsview.analyses.rows import first_rows
+from kitsview.analyses.row_order import first_rows
 from kitsview.analyses.steps import Step
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.core.context import Context

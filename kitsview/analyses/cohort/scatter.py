@@ -9,6 +9,7 @@ from pydantic import Field
 
 from kitsview.analyses.contract import Analysis, BaseParams, ColumnChoice
 from kitsview.analyses.groups import By, Cut, group_rows
+from kitsview.analyses.row_order import are_first
 from kitsview.analyses.rows import chosen_rows, patient_numbers
 from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.cohort import Cohort
@@ -45,7 +46,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     )
     grouping = group_rows(rows, params.by, params.cut)
     x, y, cases = rows.numbers(params.x), rows.numbers(params.y), rows.cases
-    first = np.sort(np.unique(patient_numbers(cohort, cases), return_index=True)[1])
+    first = np.flatnonzero(are_first(cohort, cases, patient_numbers(cohort, cases)))
     drawn = np.log(x) if params.log_x else x, np.log(y) if params.log_y else y
     linear, ranked = pearson(drawn[0][first], drawn[1][first]), spearman(x[first], y[first])
 

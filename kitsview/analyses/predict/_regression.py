@@ -18,6 +18,7 @@ from kitsview.analyses.modelling.params import TaskParams
 from kitsview.analyses.modelling.predictors import Predictors, read_predictors, screened
 from kitsview.analyses.modelling.task import Outcome
 from kitsview.analyses.modelling.withheld import with_withheld_at_cap, withheld_cap, withheld_notes
+from kitsview.analyses.row_order import are_first
 from kitsview.analyses.rows import Rows, chosen_rows, patient_numbers
 from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.cohort import Cohort
@@ -191,7 +192,7 @@ def read_regression(
     ids = rows.table[params.patient] if params.patient else everyone[rows.table.index]
     patients = pd.factorize(ids)[0]
     if first_rows:
-        later = pd.Series(patients).duplicated().to_numpy()
+        later = ~are_first(cohort, table.index.to_numpy()[rows.table.index], patients)
         rows, patients = rows.without([("the patient has an earlier row", later)]), patients[~later]
     places = rows.table.index.to_numpy()
     rows = replace(rows, table=table.iloc[places])
