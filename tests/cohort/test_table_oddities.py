@@ -145,7 +145,7 @@ def test_a_cell_merged_over_rows_counts_in_each(tmp_path, suffix):
     assert (record["mrn"].tolist(), record["age"].tolist()) == (["P1"] * 3 + ["P2"], [61, 61, 0, 0])
 
 
-@pytest.mark.parametrize("name", ["Size (mm)", "size_mm", "Size [mm]", "Size\n,mm"])
+@pytest.mark.parametrize("name", ["Size (mm)", "min_size_mm", "size_mm", "Size [mm]", "Size\n,mm"])
 def test_a_cell_may_repeat_the_unit_of_its_column(tmp_path, name):
     (path := tmp_path / "t.csv").write_text(f"id,{name}\n1,23\n2,21 mm\n3,4.5mm\n4,30")
     assert kitsview.open_cohort(path).record.iloc[:, 1].tolist() == [23, 21, 4.5, 30]
@@ -154,3 +154,13 @@ def test_a_cell_may_repeat_the_unit_of_its_column(tmp_path, name):
 @pytest.mark.parametrize("name", ["Size (cm)", "Size", "gamm"])
 def test_a_unit_that_the_column_does_not_state_is_not_dropped(tmp_path, name):
     assert 21 not in opened(tmp_path, name, 2.3, "21 mm", 4.5, 3).tolist()
+
+
+@pytest.mark.parametrize("name", ["Size (cm or mm)", "Size in cm unless mm", "Size cm / mm"])
+def test_a_heading_with_two_units_settles_neither(tmp_path, name):
+    assert 21 not in opened(tmp_path, name, 2.3, "21 mm", 4.5, 3).tolist()
+
+
+@pytest.mark.parametrize("others", [(23.5, 40, 31), (23.5, "40 mm", 31, 8), ("23 mm", "40 mm")])
+def test_a_cell_in_another_unit_is_never_a_number(tmp_path, others):
+    assert 2.1 not in opened(tmp_path, "Size (mm)", "2.1 cm", *others).tolist()

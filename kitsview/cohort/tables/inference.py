@@ -255,7 +255,7 @@ def _refuse_other_signs(name: str, words: list[str]) -> None:
 def _split_unit(texts: list[str], heading: str) -> tuple[str, dict[str, str]]:
     """The unit that every number in a column ends with, and the texts without it.
 
-    Some of the numbers may lack it, if the heading ends with it too.
+    Some of the numbers may lack it, if the heading ends with it too and names no other.
     """
     numeric = [text for text in texts if not _SPECIAL.fullmatch(text)]
     matches = [match for text in numeric if (match := _WITH_UNIT.fullmatch(text))]
@@ -267,7 +267,10 @@ def _split_unit(texts: list[str], heading: str) -> tuple[str, dict[str, str]]:
     digits = same | {match[0]: match[1] for match in matches}
     if len(matches) == len(numeric):
         return unit, digits
-    return "", digits if re.search(rf"(^|[ _(\[]){re.escape(unit)}[)\]]?$", heading) else same
+    *before, last = re.split(r"[ _(\[]", heading.rstrip(")]"))
+    # In “Max d (mm)” or “min_size_mm”, the time is no unit.
+    others = set(re.findall(rf"\b(?:{UNIT})\b", " ".join(before))) - {unit, "d", "h", "min"}
+    return "", digits if last == unit and not others else same
 
 
 def _cast(cells: pa.Array) -> np.ndarray | None:
