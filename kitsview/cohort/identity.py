@@ -2,16 +2,18 @@
 
 import hashlib
 import stat
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from kitsview import imaging
 from kitsview.cohort.case import Case, Correction
+from kitsview.core.errors import InputError
 from kitsview.core.version import __version__
 from kitsview.imaging import formats
 
-_HEADERS = (".hdr", ".mhd", ".nhdr")
-"""Their voxels lie in another file."""
+_GRIDDED = (".nii", ".nii.gz", ".nrrd", ".mha")
+"""A mask in one of these files has a grid of its own."""
 
 
 def case_identity(case: Case) -> str:
@@ -30,10 +32,12 @@ def files_identity(case: Case) -> list[object]:
 
 
 def quick_identity(case: Case) -> dict[str, object]:
-    """By path, of the files that it is measured on. A DICOM series counts as its folder."""
+    """By path, of the files that it is measured on. Slices count where a mask may lie on them."""
     plain = case.without_correction()
     paths = [path for path in (plain.mask_path, plain.image_path) if path]
-    paths += [f for path in paths if path.name.endswith(_HEADERS) for f in formats.files_of(path)]
+    if not (plain.mask_path and plain.mask_path.name.lower().endswith(_GRIDDED)):
+        with suppress(InputError):  # measuring it will say what is wrong
+            paths += [file for path in paths for file in formats.files_of(path)]
     return {str(path): file_identity(path) for path in paths}
 
 

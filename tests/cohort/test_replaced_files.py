@@ -11,7 +11,10 @@ import pytest
 import kitsview
 from kitsview import InputError, Study
 from kitsview.cohort import editing
+from kitsview.cohort.case import Case
+from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.filters import Range, Step, apply_steps
+from tests.imaging.formats.samples import square, write_rtstruct, write_series
 from tests.masks import save
 
 
@@ -90,3 +93,16 @@ def test_a_step_never_takes_the_checksum_of_a_file_that_came_after_its_run(folde
 def test_a_folder_that_takes_no_files_is_not_said_to_be_busy(folder):
     with pytest.raises(InputError, match=r"cannot be written.*must be writable"):
         Study.create("/proc/a.kvstudy", kitsview.open_cohort(folder))
+
+
+def test_slices_that_are_overwritten_in_place_are_measured_again(tmp_path):
+    def write_ct(spacing):
+        write_series(tmp_path / "ct", [0, 2, 4], shape=(20, 20), PixelSpacing=[spacing] * 2)
+
+    write_ct(1)
+    outlines = write_rtstruct(tmp_path / "rs.dcm", {"tumor": [square(0.75, 4.75, 2)]})
+    case = Case("a", {"ct": tmp_path / "ct"}, {"outlines": outlines})
+    cohort = Cohort.of_cases([case], "a")
+    assert voxels(cohort) == [16]
+    write_ct(0.5)
+    assert voxels(cohort) == [64]
