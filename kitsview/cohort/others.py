@@ -2,9 +2,12 @@
 
 import base64
 import os
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from kitsview.cohort.cohort import Cohort
+from kitsview.cohort.filters import Step, apply_steps
 from kitsview.cohort.opening import open_cohort, open_masks, open_with
 from kitsview.cohort.snapshots import Copy, Snapshot
 from kitsview.cohort.store import LOG, OTHERS, Store, damaged, json_bytes, json_of
@@ -18,43 +21,51 @@ _REMEDY = "It holds what was added to a second cohort. Restore the study from a 
 def open_other(
     cohort: Cohort, source: Path | Cohort, context: Context | None = None, *, masks: bool = False
 ) -> Cohort:
-    """As of a step, it has the additions that it had then.
+    """As of a step, it has the additions that it had then, and passes the same filters.
 
-    Otherwise it has today's or, where it has none, as after a move, those of the latest step.
+    Otherwise it is whole, with today's additions or, where it has none, as after a move, those of
+    the latest step.
     """
     if isinstance(source, Cohort):
         return source
     context, store = context or LocalContext(), cohort.study
-    copy = _copy_of(store, source) if isinstance(store, StudyFile | Snapshot) else None
+    copy, steps = _copy_of(store, source) if isinstance(store, StudyFile | Snapshot) else (None, ())
     if not (copy and isinstance(store, Snapshot)):
         now = open_masks(source, context) if masks else open_cohort(source, context=context)
         if not copy or now.study or set(now.store.names()) - {LOG}:
             return now
     data = copy.file.source() if is_study(source) else source
-    return open_with(data, copy, context, masks=masks)
+    whole = open_with(data, copy, context, masks=masks)
+    return apply_steps(whole, steps, context=context) if isinstance(store, Snapshot) else whole
 
 
-def copy_document(documents: dict[str, bytes]) -> bytes:
+def copy_document(documents: dict[str, bytes], filters: Sequence[Step]) -> bytes:
     """What a study keeps under OTHERS and the cohort's path."""
     encoded = {name: base64.b64encode(own).decode() for name, own in documents.items()}
-    return json_bytes({"version": _VERSION, "documents": encoded})
+    return json_bytes(
+        {"version": _VERSION, "documents": encoded, "filters": [*map(asdict, filters)]}
+    )
 
 
-def _copy_of(store: StudyFile | Snapshot, source: Path) -> Copy | None:
+def _copy_of(store: StudyFile | Snapshot, source: Path) -> tuple[Copy | None, Sequence[Step]]:
     place = Path(os.path.abspath(source.expanduser()))  # noqa: PTH100 - as a step stores it
     names = [name for name in store.names() if name.startswith(OTHERS)]
     found = [name for name in names if store.locate(name.removeprefix(OTHERS)) == place]
     if not found:
-        return None
+        return None, ()
     name = max(found, key=lambda own: own == f"{OTHERS}{place}")  # a step since the move
     file, cache = (store.file, store.cache) if isinstance(store, Snapshot) else (store, None)
     file = study_file(place) if is_study(place) else file
-    return Copy(_documents(store, name), file=file, cache=cache)
+    documents, filters = _unpacked(store, name)
+    return Copy(documents, file=file, cache=cache), filters
 
 
-def _documents(store: Store, name: str) -> dict[str, bytes]:
+def _unpacked(store: Store, name: str) -> tuple[dict[str, bytes], list[Step]]:
+    from pydantic import TypeAdapter
+
     document = json_of(store, name, store.read(name) or b"", _REMEDY, _VERSION)
     try:
-        return {key: base64.b64decode(own) for key, own in document["documents"].items()}
+        filters = TypeAdapter(list[Step]).validate_python(document.get("filters", []))
+        return {key: base64.b64decode(own) for key, own in document["documents"].items()}, filters
     except (KeyError, AttributeError, TypeError, ValueError) as error:
         raise damaged(store, name, _REMEDY) from error

@@ -10,7 +10,7 @@ import pandas as pd
 
 from kitsview.analyses.wording import choice_title
 from kitsview.core.columns import describe, level_text
-from kitsview.core.figures import Figure, Mark
+from kitsview.core.figures import Figure, Mark, Points
 from kitsview.core.result import Result
 
 _MOST_NAMING_FIELDS = 3
@@ -135,6 +135,13 @@ def _numbers_in(value: Any) -> Iterator[np.ndarray]:
     """Those of the marks alone: a later version may lay out or colour the same data otherwise."""
     if isinstance(value, Figure):
         yield from _numbers_in([panel.marks for panel in value.panels])
+    elif isinstance(value, Points) and len(value.cases) == np.size(value.x):
+        # Patients are matched, since the order in which they are drawn is no result.
+        drawn = [
+            np.asarray(own, float) for own in (value.x, value.y, value.shade) if own is not None
+        ]
+        order = np.lexsort([*drawn, np.array(value.cases, str)])
+        yield from (own[order] for own in drawn)
     elif isinstance(value, Mark):
         yield from _numbers_in([own for name, own in vars(value).items() if name in _DATA])
     elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from kitsview.cohort.checksums import (
     text_checksum,
 )
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.filters import apply_steps
+from kitsview.cohort.filters import Step, apply_steps
 from kitsview.cohort.measuring import name_cases
 from kitsview.cohort.others import open_other
 from kitsview.cohort.store import Store
@@ -47,6 +47,8 @@ class Inputs:
     """By path, each second cohort, with what had been added to it."""
     as_masks: bool = False
     """This is a second cohort that was opened for its masks."""
+    filters: tuple[Step, ...] = ()
+    """Those that picked a second cohort's rows."""
 
 
 class Checksums:
@@ -56,7 +58,7 @@ class Checksums:
         self._cohort, self._context, self._read_at = cohort, context, read_at
         self._cases: dict[str, dict[str, str]] = {kind: {} for kind in _OF_CASES}
         self._paths: dict[str, str] = {}
-        self._others: dict[tuple[str, bool], Checksums] = {}
+        self._others: dict[object, Checksums] = {}
 
     def of_step(
         self,
@@ -83,10 +85,11 @@ class Checksums:
             {name: own for name, own in others.items() if own},
         )
 
-    def of_other(self, as_masks: bool) -> Inputs:
+    def of_other(self, as_masks: bool, filters: tuple[Step, ...]) -> Inputs:
         """Of a second cohort. Where only its masks are read, its columns do not count."""
         uses = self.of_step((), (), masks=True, images=False, case=None, other_masks=False)
-        return Inputs(uses.rows, masks=uses.masks, as_masks=True) if as_masks else uses
+        uses = Inputs(uses.rows, masks=uses.masks, as_masks=True) if as_masks else uses
+        return replace(uses, filters=filters)
 
     def changes(self, then: Inputs) -> Iterator[str]:
         """A sentence for each sort of change."""
@@ -117,10 +120,11 @@ class Checksums:
                 yield from (f"In {path}: {own}" for own in self._changes_in(path, other))
 
     def _changes_in(self, path: str, then: Inputs) -> list[str]:
-        if (key := (path, then.as_masks)) not in self._others:
+        if (key := (path, then.as_masks, then.filters)) not in self._others:
             place = self._cohort.store.locate(path)
             try:
                 other = open_other(self._cohort, place, self._context, masks=then.as_masks)
+                other = apply_steps(other, then.filters, context=self._context)
             except InputError as error:
                 return [error.cause]
             self._others[key] = Checksums(other, self._context)

@@ -72,12 +72,14 @@ def prepare(
         inputs,
         labels={name: cohort.column(name).label for name in named if name in known},
         others={
-            path: Checksums(other, context, result.began).of_other(masks)
+            path: Checksums(other, context, result.began).of_other(masks, filters_of(other))
             for path, (other, masks) in others.items()
         },
     )
     documents = documents_of(cohort) | {
-        OTHERS + path: copy_document({n: o for n, o in documents_of(other).items() if n != LOG})
+        OTHERS + path: copy_document(
+            {n: o for n, o in documents_of(other).items() if n != LOG}, filters_of(other)
+        )
         for path, (other, _) in others.items()
     }
     taken = next((given.get(one.name) for one in own if one.marker(ModelChoice)), None)
@@ -111,7 +113,13 @@ def _others(
 ) -> dict[str, tuple[Cohort, bool]]:
     """By path, each second cohort, and whether it was taken for masks."""
     opened = (one for own in given.values() for one in listed(own) if isinstance(one, Cohort))
-    by_path = {str(own.source): own for own in opened}
+    by_path: dict[str, Cohort] = {}
+    for own in opened:
+        if (path := str(own.source)) in paths and (
+            filters_of(by_path.setdefault(path, own)) != filters_of(own)
+        ):
+            cause = "A step cannot keep two selections of rows from one second cohort."
+            raise InputError(cause, "Run it once for each.", Path(path))
     found = {}
     for path, parameter in paths.items():
         if choice := parameter.marker(CohortChoice):

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import kitsview
@@ -11,7 +12,10 @@ from kitsview.cli.main import main
 from kitsview.cohort import editing
 from kitsview.cohort.case import Case
 from kitsview.cohort.derived import Derived
+from kitsview.cohort.filters import Range, Step, apply_steps
 from kitsview.cohort.structures import name_structures
+from kitsview.core.figures import Axis, Figure, Panel, Points
+from kitsview.study.differences import Comparison
 from tests.cohort.test_extraction import CASES, QUICK, scan, write_cohort
 from tests.masks import save
 from tests.study.conftest import clinic_table
@@ -162,3 +166,32 @@ def test_names_given_to_predicted_masks_mark_the_step_that_scored_them(tmp_path,
     name_structures(kitsview.open_cohort(tmp_path / "predicted"), {"label 1": "tumor"})
     assert "The mask has changed" in changes(Study.open(study.path))[1][0]
     assert kitsview.replay(study).artefacts["reproduced"]
+
+
+@pytest.mark.parametrize("by_filter", [True, False])
+def test_a_subset_as_the_second_cohort_is_checked_and_replayed_as_one(study, abroad, by_filter):
+    whole = kitsview.open_cohort(abroad)
+    older = apply_steps(whole, [Step(Range("age", low=55))])
+    older = older if by_filter else whole.subset(whole.record["age"] >= 55, "the older")
+    summary = kitsview.run("transport", study, add=True, other=older).summary
+    assert summary != study[2].summary
+    assert not changes(study)
+    assert kitsview.replay(study).artefacts["reproduced"]
+    assert kitsview.run("transport", study, other=abroad).summary == study[2].summary
+
+
+def test_two_subsets_of_one_second_cohort_are_not_kept_as_one(tmp_path, new_machine):
+    study = Study.create(tmp_path / "a.kvstudy", kitsview.open_cohort(write_cohort(tmp_path / "a")))
+    whole = kitsview.open_cohort(write_cohort(tmp_path / "b"))
+    some = whole.subset(whole.record.index > 1, "the later")
+    with pytest.raises(InputError, match="two selections"):
+        kitsview.run("score", study, add=True, predictions=[whole, some])
+
+
+def test_points_that_are_drawn_in_another_order_are_no_difference():
+    def drawn(x, cases):
+        panel = Panel(Axis("x"), Axis("y"), [Points(x, np.square(x), list(cases))])
+        return kitsview.Result("", {}, figures=[Figure("dots", "Dots", [panel])])
+
+    assert not Comparison(drawn([1, 2, 3], "abb"), drawn([3, 1, 2], "bab"), 0).differences
+    assert Comparison(drawn([1, 2, 3], "abb"), drawn([3, 1, 2], "abb"), 0).differences
