@@ -41,10 +41,12 @@ def in_standard_order(cohort: Cohort, patient: object = None) -> Iterator[Cohort
         cases=cases,
         original=cohort if cohort.original is None else cohort.original,
     )
+    measured = ordered.measurements
     try:
         yield ordered
-    finally:  # what was measured on the way is not to be measured again
-        cohort.measurements, cohort.notes = ordered.measurements, ordered.notes
+    finally:  # what was measured on the way is kept, unless another thread has brought newer
+        if cohort.measurements is measured:
+            cohort.measurements, cohort.notes = ordered.measurements, ordered.notes
 
 
 def _standard_order(cohort: Cohort, patient: object) -> np.ndarray:

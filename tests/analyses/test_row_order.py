@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import kitsview
 from kitsview.analyses.row_order import first_rows, in_standard_order, restore_order
+from kitsview.cohort.measuring import Measurements
 from kitsview.cohort.opening import open_cohort
 
 CLASSIFY = {"outcome": "grade", "predictors": ["age", "size"], "models": ["logistic"], "repeats": 2}
@@ -106,3 +107,11 @@ def test_the_first_row_is_the_earliest_or_else_the_sheets_first(sheet, scan_ids,
     for name in ("scatter", "method-agreement"):
         results = (kitsview.run(name, own, x="age", y="size") for own in (table, firsts))
         pd.testing.assert_frame_equal(*(next(iter(own.tables.values())) for own in results))
+
+
+def test_measurements_that_arrive_during_a_run_are_not_undone(sheet):
+    cohort, measured = open_cohort(sheet), Measurements({}, {})
+    with in_standard_order(cohort) as ordered:
+        assert ordered is not cohort
+        cohort.measurements = measured  # as the window's own job does
+    assert cohort.measurements is measured
