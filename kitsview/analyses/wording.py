@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from kitsview.core.columns import Column, Dictionary
 
+_FEW_CLUSTERS = 30
 COMMON_COLUMNS: Dictionary = {
     "case": Column("Case", kind="text", role="id"),
     "patients": Column("Patients"),
@@ -18,6 +19,7 @@ COMMON_COLUMNS: Dictionary = {
 
 _SPELLINGS = {
     "knn": "k-nearest neighbours",
+    "k-means": "k-means",
     "svm": "Support-vector machine",
     "youden": "Youden’s index",
     "staple": "STAPLE",
@@ -57,3 +59,9 @@ def listed_in_part(words: Sequence[str], most: int) -> str:
 
 def with_unit(number: str, column: Column) -> str:
     return f"{number} {column.unit}".strip()
+
+
+def few_clusters(patients: Iterable[int]) -> str:
+    """To follow a sentence on robust errors, which need many clusters."""
+    is_few = len(set(patients)) < _FEW_CLUSTERS
+    return is_few * f" With under {_FEW_CLUSTERS} patients, they may still be too hopeful."

@@ -219,3 +219,12 @@ def test_copies_of_a_row_narrow_no_band_of_a_risk_group(lesions):
         for own in (once, pd.concat([once] * 3))
     )
     assert three == pytest.approx(one, rel=0.15)
+
+
+@pytest.mark.parametrize(("patients", "is_few"), [(5, True), (40, False)])
+def test_a_cox_model_of_few_clusters_says_so(patients, is_few):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"patient_id": np.arange(120) % patients, "size": random.random(120)})
+    table = table.assign(time=random.exponential(size=120), status=1)
+    result = kitsview.run("cox", table, time="time", event="status", predictors=["size"])
+    assert any("too hopeful" in note for note in result.notes) == is_few

@@ -20,7 +20,7 @@ from kitsview.analyses.modelling.task import Outcome
 from kitsview.analyses.modelling.withheld import with_withheld_at_cap, withheld_cap, withheld_notes
 from kitsview.analyses.row_order import are_first
 from kitsview.analyses.rows import Rows, chosen_rows, patient_numbers
-from kitsview.analyses.wording import COMMON_COLUMNS
+from kitsview.analyses.wording import COMMON_COLUMNS, few_clusters
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.layouts.kits_record import NOT_RELEASED
 from kitsview.cohort.tables.special_values import NOTE_SUFFIX, note_columns
@@ -35,7 +35,6 @@ from kitsview.stats.learning.contract import Target
 from kitsview.stats.learning.leakage import giveaways
 
 INTERCEPT = "(Intercept)"
-_FEW_CLUSTERS = 30
 _TASK = TaskParams.model_fields
 
 
@@ -138,10 +137,9 @@ class Regression:
         if fit.collinear.any():
             yield f"Dropped as collinear with earlier terms: {self.design.named(fit.collinear)}."
         if self.clusters is not None:
-            few = int(self.clusters.max()) + 1 < _FEW_CLUSTERS
             yield (
                 "Standard errors and tests are cluster-robust, as a patient’s rows are alike."
-                + few * f" With under {_FEW_CLUSTERS} patients, they may still be too hopeful."
+                + few_clusters(self.clusters)
             )
         yield (
             "These are associations in these patients, adjusted for the other terms, and not "

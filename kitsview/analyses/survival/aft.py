@@ -31,7 +31,7 @@ from kitsview.analyses.time_to_event.follow_up import (
 )
 from kitsview.analyses.time_to_event.patient_rows import read_patients
 from kitsview.analyses.time_to_event.survival_plot import Arm, survival_panels
-from kitsview.analyses.wording import COMMON_COLUMNS, with_unit
+from kitsview.analyses.wording import COMMON_COLUMNS, few_clusters, with_unit
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, count_of, format_number, format_p
 from kitsview.core.context import Context
@@ -123,6 +123,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
             _residuals(follow_up, chosen),
         ],
         notes=[*follow_up.notes, *design.notes, *_notes(follow_up, design, chosen)],
+        artefacts={"steps": design.steps},
     )
 
 
@@ -222,7 +223,8 @@ def _notes(follow_up: FollowUp, design: Design, chosen: AcceleratedFit) -> Itera
         )
     yield from few_events(follow_up.event.sum(), fit.used[1:].sum())
     if follow_up.clusters is not None:
-        yield "Standard errors are robust, with each patient’s rows as one cluster."
+        few = few_clusters(follow_up.patients)
+        yield f"Standard errors are robust, with each patient’s rows as one cluster.{few}"
     if follow_up.entry is None:
         yield from late_predictors(follow_up.rows, design)
     if design.terms:

@@ -25,7 +25,7 @@ from kitsview.analyses.survival._model_notes import (
     term_labels,
     term_notes,
 )
-from kitsview.analyses.wording import COMMON_COLUMNS, listed, listed_in_part
+from kitsview.analyses.wording import COMMON_COLUMNS, few_clusters, listed, listed_in_part
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, count_of, format_p
 from kitsview.core.context import Context
@@ -98,6 +98,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         },
         figures=[ratios.forest(stepped, stepped_labels)] if len(drawn) else [],
         notes=[*follow_up.notes, *design.notes, *model.strata.notes, *_notes(model, trends)],
+        artefacts={"steps": design.steps},
     )
     _add_splines(result, model)
     add_validation(result, model, harrell, context)
@@ -213,7 +214,8 @@ def _notes(model: Model, trends: pd.DataFrame) -> Iterator[str]:
     else:
         yield from few_events(follow_up.event.sum(), fit.used.sum())
     if model.method == "robust":
-        yield "Standard errors are robust, with each patient’s rows as one cluster."
+        few = few_clusters(follow_up.patients)
+        yield f"Standard errors are robust, with each patient’s rows as one cluster.{few}"
     if model.clusters is not None:
         yield "The test of proportional hazards is robust, with each patient as one cluster."
         if model.firth or model.method == "ridge":
