@@ -133,7 +133,10 @@ def _parsed(header: dict[str, Any], stream: BinaryIO) -> Draft:
         raise ValueError
     names = header["names"]
     labels = LabelSet(
-        {int(value): Label(str(n["name"]), n["color"]) for value, n in names["labels"].items()},
+        {
+            int(value): Label(str(n["name"]), n["color"], bool(n.get("is_external")))
+            for value, n in names["labels"].items()
+        },
         {union: tuple(values) for union, values in names["unions"].items()},
         names["name"],
     )

@@ -18,7 +18,7 @@ from kitsview.core.errors import InputError
 from kitsview.core.folders import result_cache
 from kitsview.imaging.formats.boxes import box_of, read_box
 from kitsview.imaging.grid import Grid
-from kitsview.imaging.label_roles import main_label
+from kitsview.imaging.label_roles import main_label, without_body
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.matching import resample
 from kitsview.imaging.parts import Parts
@@ -97,7 +97,7 @@ def make_thumbnail(
 
     labels = np.zeros(grid.shape, np.uint8, order="F")
     present: list[int] = []
-    regions = mask.regions.items() if mask else ()
+    regions = without_body(mask).regions.items() if mask else ()
     for value, region in sorted(regions, key=lambda own: -own[1].voxels):  # small ones on top
         if len(present) < 255 and (section := resample(region, grid)).voxels:
             present.append(value)

@@ -1,10 +1,26 @@
 """Which of a mask's labels are kidneys and which are lesions, going by their names."""
 
+import re
+from dataclasses import replace
+
 from kitsview.imaging.labels import Label
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.structures import LEFT_OUT, likely_kind
 
 _LESION_WORDS = {"tumor", "cyst", "cysts", "mass", "masses", "lesion", "lesions"}
+_BODY = re.compile(r"(body|external|skin|patient|outer)(_?(contour|outline))?(_?\d+)?")
+
+
+def body_labels(mask: Mask) -> list[int]:
+    """Outlines of the whole patient, which would cover the rest, unless there is nothing else."""
+    bodies = [value for value in mask.regions if _is_body(mask.labels[value])]
+    return bodies if len(bodies) < len(mask.regions) else []
+
+
+def without_body(mask: Mask) -> Mask:
+    if not (bodies := body_labels(mask)):
+        return mask
+    return replace(mask, regions={n: own for n, own in mask.regions.items() if n not in bodies})
 
 
 def kidney_labels(mask: Mask) -> list[int]:
@@ -19,7 +35,7 @@ def lesion_labels(mask: Mask) -> list[int]:
     """
     if any(map(_is_lesion, mask.labels.labels.values())):
         return [value for value in mask.regions if _is_lesion(mask.labels[value])]
-    others = [value for value in mask.regions if not _is_kidney(mask.labels[value])]
+    others = [value for value in without_body(mask).regions if not _is_kidney(mask.labels[value])]
     return [value for value in others if likely_kind(mask.labels[value].name) != LEFT_OUT] or others
 
 
@@ -28,6 +44,10 @@ def main_label(mask: Mask) -> int | None:
     if (tumour := mask.labels.find("tumor")) in mask.regions:
         return tumour
     return min(mask.regions, key=lambda value: mask.regions[value].voxels, default=None)
+
+
+def _is_body(label: Label) -> bool:
+    return label.is_external or bool(_BODY.fullmatch(label.key))
 
 
 def _is_lesion(label: Label) -> bool:

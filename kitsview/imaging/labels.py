@@ -15,6 +15,8 @@ class Label:
     name: str
     color: str | None = None
     """As #rrggbb."""
+    is_external: bool = field(default=False, compare=False, repr=False)
+    """Its file says that it outlines the whole patient."""
 
     @property
     def key(self) -> str:

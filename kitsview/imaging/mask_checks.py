@@ -10,7 +10,7 @@ from kitsview.core.columns import count_of
 from kitsview.imaging.bitmap import Frame, difference
 from kitsview.imaging.contact import contact_area, gap_mm
 from kitsview.imaging.diameter import max_diameters
-from kitsview.imaging.label_roles import kidney_labels, lesion_labels
+from kitsview.imaging.label_roles import kidney_labels, lesion_labels, without_body
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.parts import Parts
 from kitsview.imaging.region import Region
@@ -51,6 +51,7 @@ def check_mask(mask: Mask, recorded_mm: float | None = None) -> list[Finding]:
     """Worst first. `recorded_mm` is the tumour's diameter in the clinical record."""
     if not mask.regions:
         return [Finding("missing", 100, "The mask is empty.")]
+    mask = without_body(mask)
     parts = {label: Parts.connected(region) for label, region in mask.regions.items()}
     findings = [*_labels(mask), *_holes(mask)]
     for label, own in parts.items():

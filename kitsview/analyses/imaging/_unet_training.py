@@ -47,7 +47,7 @@ def train_unet(roster: Roster, params: "Params", device: str, context: Context) 
     design = shared.design_of(
         SegmenterDesign,
         params,
-        labels={value: StoredLabel(**vars(own)) for value, own in labels.labels.items()},
+        labels={n: StoredLabel(name=own.name, color=own.color) for n, own in labels.labels.items()},
         unions=labels.unions,
         label_set=labels.name,
     )

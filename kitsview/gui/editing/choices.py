@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from kitsview.imaging.label_roles import body_labels, main_label
 from kitsview.imaging.labels import LabelSet
 from kitsview.imaging.mask import Mask
+from kitsview.imaging.structures import likely_kind
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,18 @@ def carried_over(choices: Choices, names: LabelSet, mask: Mask) -> dict[str, Any
 
     def alike(value: int) -> int:
         key = names[value].key
-        return value if mask.labels[value].key == key else mask.labels.find(key) or value
+        if mask.labels[value].key == key:
+            return value
+        tumours = (own for own in sorted(known) if likely_kind(mask.labels[own].name) == "tumor")
+        kin = next(tumours, None) if likely_kind(key) == "tumor" else None  # GTV, then GTV-1
+        return mask.labels.find(key) or kin or value
 
     label, over = alike(choices.label), choices.over and alike(choices.over)
+    label = label if label in known else min(known, default=1)
+    if label in body_labels(mask) and mask.labels[label].key != names[choices.label].key:
+        label = main_label(mask) or label
     return {
-        "label": label if label in known else min(known, default=1),
+        "label": label,
         "over": over if over in (0, *known) else None,
         "locked": frozenset(map(alike, choices.locked)),
     }

@@ -16,6 +16,7 @@ from kitsview.gui.workspace import Workspace
 from kitsview.imaging.editing import labelling
 from kitsview.imaging.editing.drawing import within_range
 from kitsview.imaging.editing.edges import common, without
+from kitsview.imaging.label_roles import without_body
 from kitsview.imaging.labels import LabelSet
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.region import Region
@@ -281,6 +282,6 @@ def painted(mask: Mask, region: Region, choices: Choices) -> Mask:
     if choices.over:
         region = common(mask.region(choices.over), region)
     elif choices.over == 0:
-        for other in mask.regions.values():
+        for other in without_body(mask).regions.values():
             region = without(region, other)
     return labelling.paint(mask, choices.label, region, choices.locked)

@@ -15,6 +15,7 @@ from kitsview.gui.lesions.profile_plot import ProfilePlot
 from kitsview.gui.viewer.scene import Scene, label_color
 from kitsview.gui.widgets import column, label, swatch, tip
 from kitsview.gui.workspace import Workspace
+from kitsview.imaging.label_roles import without_body
 from kitsview.imaging.mask import Mask
 from kitsview.study.loading import LoadedCase
 
@@ -142,5 +143,5 @@ def _read(loaded: LoadedCase, mask: Mask, cohort: Cohort, context: Context) -> R
     return Reading(
         measure_lesions(mask, loaded.image, context.report),
         check_mask(mask, recorded_sizes(cohort, Params(), context).get(loaded.case.id)),
-        {value: area_profile(region) for value, region in shown.regions.items()},
+        {value: area_profile(region) for value, region in without_body(shown).regions.items()},
     )

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from kitsview.gui.viewer.controls import ViewControls
+from kitsview.gui.viewer.hiding import Hiding
 from kitsview.gui.viewer.painting import SlicePainter
 from kitsview.gui.viewer.scene import Display, Scene
 from kitsview.gui.viewer.stage import Stage
@@ -26,6 +27,7 @@ class Viewer(QWidget):
         super().__init__()
         self._workspace, self.welcome = workspace, welcome
         self.scene, self.display = Scene(self), Display(self)
+        self._hiding = Hiding()
         workspace.case_loaded.connect(self._show_case)  # before the parts that read the scene
         workspace.mask_changed.connect(self._show_mask)
         workspace.loader.prepare = lambda loaded: SlicePainter.prepare(loaded, self.display.look)
@@ -87,6 +89,11 @@ class Viewer(QWidget):
 
     def _show_case(self) -> None:
         loaded, cohort = self._workspace.loaded, self._workspace.cohort
+        if self.scene.mask:
+            self._hiding.remember(self.scene.mask, self.display.look.hidden)
+        if loaded and loaded.shown_mask:
+            with QSignalBlocker(self.display):  # or the views would redo the case that is left
+                self.display.set(hidden=self._hiding.hidden_in(loaded.shown_mask))
         self.scene.show(loaded)
         self._turn_to(self._images if self.scene.grid else self.empty_text)
         if self.hasFocus():

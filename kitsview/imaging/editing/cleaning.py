@@ -11,6 +11,7 @@ from kitsview.imaging.bitmap import union
 from kitsview.imaging.editing.edges import Flags, from_array, to_array, without
 from kitsview.imaging.editing.labelling import Locked, erase, paint, require_unlocked
 from kitsview.imaging.grid import LENGTH_SLACK
+from kitsview.imaging.label_roles import without_body
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.parts import Parts
 from kitsview.imaging.region import Region
@@ -55,7 +56,8 @@ def fill_holes(
         corners = spaces[0, 0, 0] if axis is None else np.moveaxis(spaces, axis, 0)[:, 0, 0]
         holes &= ~np.isin(spaces, corners)
         filled.append(from_array(mask.grid, holes, low))
-    return paint(mask, label, without(union(*filled), mask.region(*mask.regions)), locked)
+    taken = mask.region(*without_body(mask).regions)
+    return paint(mask, label, without(union(*filled), taken), locked)
 
 
 def smooth(

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from kitsview.core.errors import InputError
 from kitsview.imaging.editing.edges import joined, without
+from kitsview.imaging.label_roles import without_body
 from kitsview.imaging.labels import Label
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.region import Region
@@ -13,14 +14,14 @@ Locked = Collection[int]
 
 
 def paint(mask: Mask, label: int, region: Region, locked: Locked = ()) -> Mask:
-    """The label takes the voxels over from any label that is not locked."""
+    """The label takes the voxels over from any label that is not locked, nor the body's outline."""
     require_unlocked(mask, [label], locked)
     gained = without(region, mask.region(label))
     for value in locked:
         gained = without(gained, mask.region(value))
     if not gained.voxels:
         return mask
-    others = {value: without(other, gained) for value, other in mask.regions.items()}
+    others = {value: without(other, gained) for value, other in without_body(mask).regions.items()}
     return with_regions(mask, others | {label: joined(mask.region(label), gained)})
 
 

@@ -144,7 +144,7 @@ def square(low, high, z):
     return [[low, low, z], [high, low, z], [high, high, z], [low, high, z]]
 
 
-def write_rtstruct(path, structures, kind="CLOSED_PLANAR"):
+def write_rtstruct(path, structures, kind="CLOSED_PLANAR", **more):
     def outline(points):
         return item(ContourGeometricType=kind, ContourData=np.ravel(points).tolist())
 
@@ -160,4 +160,5 @@ def write_rtstruct(path, structures, kind="CLOSED_PLANAR"):
             item(ReferencedROINumber=n, ContourSequence=list(map(outline, contours)))
             for n, contours in enumerate(structures.values(), 1)
         ],
+        **more,
     )

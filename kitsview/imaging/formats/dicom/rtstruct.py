@@ -103,13 +103,19 @@ def _structures(dataset: Item) -> tuple[LabelSet, dict[int, list[Contour]], list
         raise InputError(f"It holds more than {MAX_LABELS:,} structures.", "Export fewer.")
     numbers = [int(elements.number(item, "ReferencedROINumber")) for item in structures]
     usable = len(set(numbers)) == len(numbers) and min(numbers) > 0 and max(numbers) < 2**16
+    external = {
+        number
+        for item in elements.items(dataset, "RTROIObservationsSequence")
+        if elements.code(item, "RTROIInterpretedType") == "EXTERNAL"
+        for number in elements.numbers(item, "ReferencedROINumber")
+    }
     labels, contours, notes = {}, {}, []
     for rank, (number, item) in enumerate(zip(numbers, structures, strict=True), 1):
         value = number if usable else rank
         name = names.get(number) or f"label {value}"
         if closed := _closed_contours(item):
             colour = colours.to_hex(np.divide(elements.numbers(item, "ROIDisplayColor"), 255))
-            labels[value], contours[value] = Label(name, colour), closed
+            labels[value], contours[value] = Label(name, colour, number in external), closed
         else:
             notes.append(f"{name} has no closed contour, and was left out.")
     return LabelSet(dict(sorted(labels.items()))), dict(sorted(contours.items())), notes
