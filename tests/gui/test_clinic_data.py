@@ -7,6 +7,7 @@ import pytest
 import kitsview
 from kitsview.analyses.modelling.stand_ins import stand_in
 from kitsview.analyses.modelling.task import Input
+from kitsview.cohort.corrections import keep_correction
 from kitsview.core.columns import Column
 from kitsview.gui.data.case_files import CaseFiles
 from kitsview.gui.data.importing import ImportDialog
@@ -15,10 +16,13 @@ from kitsview.gui.data.structures import StructuresDialog
 from kitsview.gui.editing.editor import Editor
 from kitsview.gui.model.matching import MatchDialog
 from kitsview.gui.model.panel import ModelPanel
+from kitsview.gui.panels.results import ResultsPanel
 from kitsview.gui.radiomics.extraction_dialog import ExtractionDialog
-from kitsview.imaging.label_roles import lesion_labels
-from tests.cohort.test_structures import write_export
+from kitsview.imaging.label_roles import body_labels, lesion_labels
+from kitsview.imaging.mask_checks import check_mask
+from tests.cohort.test_structures import block, write_export
 from tests.gui.test_data_opening import drop, shown
+from tests.imaging.formats.samples import item, write_rtstruct
 from tests.masks import cube, save
 
 
@@ -99,11 +103,73 @@ def test_the_brush_and_its_locks_follow_a_structure_that_is_numbered_afresh(app,
     names, choices = app.scene.mask.labels, editor.choices
     assert names.find("kidney_r") != before.find("kidney_r")
     assert [names[own].name for own in (choices.label, *choices.locked)] == ["Kidney_R", "Kidney_L"]
+    app.workspace.open_case("007")
+    app.settle()
+    editor.choose(label=before.find("gtv"))
+    app.workspace.open_case("012")
+    app.settle()
+    assert names[editor.choices.label].name == "Tumour"
 
 
 def test_the_body_is_no_lesion(tmp_path):
     mask = kitsview.open_cohort(write_export(tmp_path / "export"))["007"].read_mask()
     assert [mask.labels[value].name for value in lesion_labels(mask)] == ["GTV"]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("Körper", "EXTERNAL"), ("Outer Contour", "")])
+def test_an_outline_of_the_patient_is_not_checked(tmp_path, name, kind):
+    structures = {"Kidney": block(1, 9), "GTV": block(2, 4)}
+    export, findings = write_export(tmp_path / "export"), []
+    for more in ({}, {name: block(0, 16)}):
+        kinds = [item(ReferencedROINumber=3, RTROIInterpretedType=kind)]
+        write_rtstruct(export / "007/rs.dcm", structures | more, RTROIObservationsSequence=kinds)
+        mask = kitsview.open_cohort(export)["007"].read_mask()
+        findings.append([found.detail for found in check_mask(mask)])
+    assert len(mask.regions) == 3
+    assert lesion_labels(mask) == [2]
+    assert findings[0] == findings[1]
+    cohort = kitsview.open_cohort(export)
+    keep_correction(cohort, "007", mask)
+    assert body_labels(kitsview.open_cohort(export)["007"].read_mask()) == [3]
+
+
+def test_the_body_starts_hidden_and_what_is_hidden_goes_by_name(app, tmp_path):
+    def hidden():
+        return {app.scene.mask.labels[value].name for value in editor.display.look.hidden}
+
+    app.open(write_export(tmp_path / "export"))
+    editor, mask = app.window.findChild(Editor), app.scene.mask
+    assert hidden() == {"BODY"}
+    assert mask.labels[editor.choices.label].name == "GTV"
+    editor.choose(over=0)
+    editor.draw(mask.region(mask.labels.find("body")), "Brush")
+    assert app.scene.mask.region(editor.choices.label).voxels == 512 - 32 - 50 + 8
+    assert app.scene.mask.region(mask.labels.find("body")).voxels == 512
+    editor.finish_stroke()
+    for case, expected in [("012", {"BODY"}), ("007", {"Kidney_L"}), ("012", {"Kidney_L"})]:
+        app.workspace.open_case(case)
+        app.settle()
+        assert hidden() == expected
+        editor.display.set(hidden=frozenset({app.scene.mask.labels.find("kidney_l")}))
+
+
+def test_a_refusal_to_apply_a_model_goes_once_the_cohort_has_changed(app, tmp_path):
+    rng = np.random.default_rng(0)
+    training = pd.DataFrame({"age": rng.uniform(30, 80, 40), "ill": rng.random(40) < 0.5})
+    model = kitsview.run("classify", training, outcome="ill", repeats=1).artefacts["model"]
+    (sheet := tmp_path / "audit.csv").write_text("id,age\n007,48\n012,61\n")
+    app.open(write_export(tmp_path / "export"))
+    app.workspace.use_model(model)
+    results = app.window.findChild(ResultsPanel)
+    results.open_analysis("apply-model")
+    app.settle()
+    app.workspace.measure()
+    app.settle()
+    assert not results.notice.isHidden()
+    drop(app, sheet)
+    app.click(shown(app, JoinDialog).go)
+    assert results.notice.isHidden()
+    assert "Joined audit.csv on “Case”: 2 of 2 rows matched." in app.workspace.cohort.notes
 
 
 def test_a_join_says_how_the_table_was_read_before_it_is_made(app, tmp_path):

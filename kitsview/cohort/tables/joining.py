@@ -54,6 +54,7 @@ def join_table(
     """
     frame, on = table.frame, on or cohort.id_column
     require_column(on, cohort.record.columns, cohort.name)
+    title = cohort.column(on).label
     key = key or (on if on in frame else find_id_column(frame))
     if key is None:
         raise ChoiceNeededError(f"{name} has no plain id column.", "id_column", frame.columns[:12])  # type: ignore[arg-type]
@@ -71,7 +72,7 @@ def join_table(
     hint = _near_miss(list(ours[~found].dropna()), only_theirs)
     if not found.any():
         raise InputError(
-            f"No id in “{key}” of {name} ({name_cases(only_theirs, 3)}) is in “{on}” "
+            f"No id in “{key}” of {name} ({name_cases(only_theirs, 3)}) is in “{title}” "
             f"({name_cases(only_ours, 3)}).",
             hint or "Choose the columns that hold the same ids.",
         )
@@ -92,7 +93,7 @@ def join_table(
         for entry in [describe(table.dictionary, old)]
     }
 
-    note = f"Joined {name} on “{on}”: {found.sum():,} of {count_of(len(ours), 'row')} matched."
+    note = f"Joined {name} on “{title}”: {found.sum():,} of {count_of(len(ours), 'row')} matched."
     if within is not None:
         note += f" {_BY_PATIENT_ID}"
     if loose:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import is_not
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +49,8 @@ class ResultsPanel(QWidget):
         self._workspace, self._worker = workspace, worker
         self.shown: Run | None = None
         self.running = False
+        self._refused: tuple[Any, ...] = ()
+        """The model and the cohort that the error on show is about."""
         self._lengthy = ""
         """The title of what is running, if only Cancel may end it."""
         self.run_button = button("Run", self._run_or_cancel)
@@ -66,6 +69,8 @@ class ResultsPanel(QWidget):
         workspace.cohort_opened.connect(self._start_afresh)
         workspace.selection_changed.connect(self.warn_if_outdated)
         workspace.case_loaded.connect(self._follow_case)
+        workspace.model_changed.connect(self._withdraw_refusal)
+        workspace.columns_changed.connect(self._withdraw_refusal)
         self._start_afresh()
 
     @property
@@ -280,7 +285,7 @@ class ResultsPanel(QWidget):
     def _show(self, run: Run | None, otherwise: str = "", running: bool = False) -> None:
         if run is not self.shown:
             self._live.stop()
-        self.shown, self.running = run, running
+        self.shown, self.running, self._refused = run, running, ()
         self.run_button.setText("Cancel" if running else "Run")
         self.run_button.setEnabled(running or self.form is not None)
         self._export.setEnabled(run is not None)
@@ -291,10 +296,16 @@ class ResultsPanel(QWidget):
 
     def _show_error(self, error: Exception) -> None:
         self._show(None)
+        self._refused = self._workspace.model, self._workspace.cohort
         if isinstance(error, ChoiceNeededError) and (title := self.side.ask_for(error.parameter)):
             self.notice.tell(f"{error.cause} Set “{title}” at the left, then Run.")
         else:
             self.notice.show_error(error)
+
+    def _withdraw_refusal(self) -> None:
+        now = self._workspace.model, self._workspace.cohort
+        if self.form and any(map(is_not, self._refused, now)):
+            self._stop("The cohort or the model has changed. Press Run to try again.")
 
     def _take(self, run: Run) -> None:
         workspace, result = self._workspace, run.result
