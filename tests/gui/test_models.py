@@ -72,15 +72,20 @@ def test_dragging_the_threshold_refits_nothing_and_a_cell_selects(app, table, mo
     assert picked["observed"].nunique() == 1
 
 
-def test_the_usual_predictors_can_be_ticked_once_they_are_known(app, table):
+def test_one_more_predictor_adds_to_the_usual_ones(app, table):
     app.open(table)
     results = run(app, "classify", outcome="malignant", models=["logistic"], repeats=1)
     used, ticks = app.workspace.model.inputs, results.form.fields["predictors"].widget
     assert results.form.values()["predictors"] is None
     results.form.ask_for("predictors")
-    app.click(ticks.tick_used)
-    assert results.form.values()["predictors"] == [own.name for own in used]
     assert ticks.listing.item(0).checkState() == Qt.CheckState.Checked
+    app.workspace.columns_changed.emit()
+    ticks = results.form.fields["predictors"].widget
+    assert results.form.values()["predictors"] is None
+    ticks.listing.item(len(used)).setCheckState(Qt.CheckState.Checked)
+    assert results.form.values()["predictors"][:-1] == [own.name for own in used]
+    ticks.none.click()
+    assert results.form.values()["predictors"] is None
 
 
 def test_a_table_that_comes_to_the_front_shows_the_latest_result(app, table):

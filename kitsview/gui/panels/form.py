@@ -97,7 +97,7 @@ class Form(QWidget):
 
     def offer_predictors(self, names: Sequence[str]) -> None:
         if (field := self.fields.get("predictors")) and isinstance(field.widget, Checklist):
-            field.widget.offer_used(names)
+            field.widget.show_usual(names)
 
     def follow_case(self, case: str | None) -> None:
         for name in set(self.marked(CaseChoice)).intersection(self.marked(Live)):

@@ -28,6 +28,7 @@ class FormPane(QWidget):
         self.values: dict[str, dict[str, Any]] = {}
         """By analysis, what its form opens with."""
         self._offers: Mapping[str, Mapping[str, str]] = {}
+        self._inputs: list[str] = []
         self._title, self._area = label(role="heading", wrap=True), scrolling(QWidget())
         self._heading = row(self._title)
         self._heading.setStretch(0, 1)
@@ -69,7 +70,8 @@ class FormPane(QWidget):
             self._offers = result.artefacts.get("offers", {})
             self.form.offer(self._offers)
             if model := result.artefacts.get("model"):
-                self.form.offer_predictors([own.name for own in model.inputs])
+                self._inputs = [own.name for own in model.inputs]
+                self.form.offer_predictors(self._inputs)
             self.form.forget_saving()
 
     def ask_for(self, parameter: str) -> str | None:
@@ -84,7 +86,7 @@ class FormPane(QWidget):
         if self.form:  # only Run may save, never a menu
             self.form.forget_saving()
             self.values[self.name] = self.form.lasting_values()
-        self.name, self.form, self._offers = "", None, {}
+        self.name, self.form, self._offers, self._inputs = "", None, {}, []
 
     def _rebuild(self) -> None:
         workspace, old = self._workspace, self.form
@@ -100,6 +102,8 @@ class FormPane(QWidget):
         self.form.pages.setCurrentIndex(old.pages.currentIndex() if old else 0)
         self.form.live_changed.connect(self.live_changed)
         self.form.offer(self._offers)
+        if self._inputs:
+            self.form.offer_predictors(self._inputs)
         focused = old and old.focused()
         self._show(analysis.title, self.form)
         if self.form.has_pages:
