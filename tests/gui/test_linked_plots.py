@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, QPointF, Qt
-from PySide6.QtWidgets import QLabel, QMenu, QPushButton
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
+from PySide6.QtGui import QHelpEvent
+from PySide6.QtWidgets import QApplication, QLabel, QMenu, QPushButton, QToolTip
 
 from kitsview.core.figures import Axis, Bars, Figure, HeatMap, Panel
 from kitsview.gui.data.picks_bar import PicksBar
@@ -43,6 +44,19 @@ def test_a_lasso_shows_in_the_table_and_becomes_a_filter(app, scatter):
     ]
     app.click(app.window.findChild(PicksBar).keep)
     assert app.workspace.selected().record["id"].tolist() == ["P03", "P04", "P05", "P10"]
+
+
+def test_a_hover_stays_while_the_pointer_rests(app, scatter):
+    view = scatter.view.figures.view
+    point = place(view, 4, 8)
+    app.qtbot.mouseMove(view.viewport(), point + QPoint(1, 0))
+    app.qtbot.mouseMove(view.viewport(), point)
+    assert "P04" in QToolTip.text()
+    resting = QHelpEvent(QEvent.Type.ToolTip, point, view.viewport().mapToGlobal(point))
+    QApplication.sendEvent(view.viewport(), resting)
+    app.qtbot.wait(400)  # Qt hides a tip after 300 ms
+    assert QToolTip.isVisible()
+    QToolTip.hideText()
 
 
 def test_a_pinned_result_shares_the_selection(app, scatter):

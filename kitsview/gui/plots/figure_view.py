@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPolygonF
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QHelpEvent, QImage, QKeyEvent, QMouseEvent, QPainter, QPolygonF
 from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
 from kitsview.core.figures import Figure, Rule
@@ -80,6 +80,12 @@ class FigureView(pg.GraphicsLayoutWidget):
         at = np.array(plot.vb.mapSceneToView(self.mapToScene(point.toPoint())).toTuple())
         finds = (layer.find(at, np.array(plot.vb.viewPixelSize())) for layer in plot.layers)
         return min(filter(None, finds), key=lambda found: found[0], default=None)
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        # The scene answers a resting pointer with its own, empty, tip, in place of the hover's.
+        if isinstance(event, QHelpEvent) and self._plot_at(QPointF(event.pos())):
+            return True
+        return bool(super().viewportEvent(event))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() != _LEFT:
