@@ -44,7 +44,7 @@ class CommandPalette(QDialog):
         self.matches.setRootIsDecorated(False)
         self.matches.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setLayout(column(self.search, self.matches, margin=8))
-        self.resize(560, 360)
+        self.resize(720, 360)
         self.search.textChanged.connect(self._find)
         self.search.returnPressed.connect(self._run)
         self.matches.itemClicked.connect(self._run)
@@ -63,9 +63,13 @@ class CommandPalette(QDialog):
             return all(word in _plain(text) for word in words)
 
         found = [c for c in self._commands if has_all(f"{c.menu} {c.title} {c.hint}")]
-        self._found = sorted(
-            found, key=lambda c: (not has_all(c.title), _plain(c.title).split() != words)
-        )
+        start = " ".join(words)
+
+        def rank(command: Command) -> tuple[bool, ...]:
+            title = " ".join(_plain(command.title).split())
+            return not has_all(title), title != start, not title.startswith(start)
+
+        self._found = sorted(found, key=rank)
         self.matches.clear()
         for command in self._found:
             QTreeWidgetItem(

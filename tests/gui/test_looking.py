@@ -178,6 +178,9 @@ def test_the_palette_runs_a_command_and_no_key_has_two(app, cohort):
     app.open(cohort)
     app.key(Qt.Key.Key_K, CONTROL)
     palette = app.window.findChild(CommandPalette)
+    palette.search.setText("cluster")
+    assert palette.matches.topLevelItem(0).text(0) == "Clusters…"
+    palette.search.clear()
     QTest.keyClicks(palette.search, "win lung")
     QTest.keyClick(palette.search, Qt.Key.Key_Return)
     app.settle()

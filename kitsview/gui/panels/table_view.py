@@ -82,7 +82,8 @@ class TableModel(QAbstractTableModel):
         if role == _Role.TextAlignmentRole:
             value, column = self.value(index.row(), index.column()), self.columns[index.column()]
             is_worded = column.levels or column.kind in ("text", "category")  # NaN is a float
-            if isinstance(value, np.number | float) and not is_worded:
+            is_gap = value is pd.NA and self._array(self.names[index.column()]).dtype.kind in "iuf"
+            if (isinstance(value, np.number | float) or is_gap) and not is_worded:
                 return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
         if role == _Role.ToolTipRole and len(text := self.text(index.row(), index.column())) > 30:
             return tip(text)

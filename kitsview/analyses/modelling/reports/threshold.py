@@ -156,6 +156,6 @@ def _by_prevalence(shown: Shown, found: dict[str, np.ndarray], prevalence: float
             *banded(_PREVALENCES, npv, "NPV", 4),
             Rule(x=at, sets="prevalence", series=None),
         ],
-        "At other prevalences, with 95% bands",
+        "By prevalence (95% bands)",
         legend="Rates",
     )
