@@ -150,7 +150,7 @@ def test_a_training_patient_gets_an_interval_round_the_held_out_prediction(demo)
     assert row["delta_sd"] == pytest.approx(row["sd"], rel=0.1)
     stranger = kitsview.run("ensemble", demo[CASE], model=model, draws=20)
     assert "no prediction" in stranger.summary
-    assert "gender" in stranger.summary
+    assert "Gender" in stranger.summary
 
 
 def test_of_several_classes_the_interval_is_round_the_one_that_the_model_panel_shows(demo):
