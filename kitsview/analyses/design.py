@@ -60,6 +60,11 @@ class Design:
         return np.column_stack([term.values for term in self.terms])
 
     @property
+    def steps(self) -> dict[str, float]:
+        """By term, those that are not 1. A model of ratios gives them as `artefacts["steps"]`."""
+        return {term.name: term.step for term in self.terms if term.step != 1}
+
+    @property
     def positions(self) -> Mapping[str, list[int]]:
         """Each predictor's columns of the matrix."""
         positions: dict[str, list[int]] = {}

@@ -6,13 +6,14 @@ A finding is a row with `estimate`, `lower` and `upper`, or with `p`; or its `X_
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
+from kitsview.analyses.ratios import label_per_step
 from kitsview.analyses.wording import choice_title
 from kitsview.core.columns import describe
 from kitsview.core.result import Result
@@ -40,6 +41,15 @@ class Finding:
     z: float = np.nan
     """The evidence against the null, signed. Beyond Z_95, the result calls it significant."""
     is_ratio: bool = False
+    step: float = 1.0
+    """How many units of its term a ratio is best read for. The numbers are per unit."""
+
+    def per(self, step: float) -> "Finding":
+        if step == 1:
+            return self
+        estimate, lower, upper = (own**step for own in (self.estimate, self.lower, self.upper))
+        title = label_per_step(self.title, step)
+        return replace(self, title=title, estimate=estimate, lower=lower, upper=upper, step=1.0)
 
 
 def findings_of(result: Result) -> dict[str, Finding]:
@@ -146,7 +156,9 @@ def _finding(result: Result, table: str, title: str, row: dict) -> Finding | Non
     z = np.copysign(size, estimate) if pd.notna(p) else Z_95 * (estimate - null) / (reach or np.nan)
     for ratio in (name for name in row if name.endswith("_ratio") and f"{name}_lower" in row):
         value, low, high = (row[ratio + end] for end in bounds)
-        return Finding(title, describe(result.columns, ratio).title, value, low, high, 1.0, z, True)
+        measure = describe(result.columns, ratio).title
+        step = result.artefacts.get("steps", {}).get(row.get("term"), 1.0)
+        return Finding(title, measure, value, low, high, 1.0, z, True, step)
     named = "metric" in row and table != "differences"
     entry = describe(result.columns, "metric" if named else "estimate")
     measure = entry.format(row["metric"]) if named else entry.title

@@ -76,8 +76,7 @@ class Ratio:
             logs = table.loc[own, ["estimate", "lower", "upper"]].to_numpy(float)
             with np.errstate(over="ignore"):
                 table.loc[own, self._fields] = np.exp(term.step * logs)
-            before, _, unit = term.label.rpartition("(per ")
-            named[term.name] = f"{before}(per {term.step:g} {unit}".replace(" unit)", ")")
+            named[term.name] = label_per_step(term.label, term.step)
         return table, named
 
     def forest(self, table: pd.DataFrame, labels: Mapping[str, str]) -> Figure:
@@ -94,6 +93,12 @@ class Ratio:
             margin={row: ratio_text(*own) for row, own in zip(names, ratios, strict=True)},
         )
         return Figure("forest", f"{self.label}s", [panel])
+
+
+def label_per_step(label: str, step: float) -> str:
+    """“Sphericity (per unit)” becomes “Sphericity (per 0.1)”."""
+    before, _, unit = label.rpartition("(per ")
+    return f"{before}(per {step:g} {unit}".replace(" unit)", ")")
 
 
 def ratio_text(ratio: float, lower: float, upper: float) -> str:

@@ -79,6 +79,29 @@ def test_a_biased_run_is_the_analysis_of_masks_that_were_really_changed(cohort, 
     assert runs["estimate"][runs["draw"].notna()].nunique() == 4
 
 
+@pytest.mark.parametrize(
+    ("of", "field"),
+    [
+        ("cox --time days --event died", "hazard_ratio"),
+        ("aft --time days --event died", "time_ratio"),
+        ("logistic --outcome large", "odds_ratio"),
+    ],
+)
+def test_a_ratio_is_shown_for_its_forests_step_and_tabled_per_unit(cohort, of, field):
+    of += " --predictors tumor_sphericity"
+    fitted, result = run_step(of, cohort), kitsview.run("propagate", cohort, of=of, draws=0)
+    (forest,) = (figure.panels[0] for figure in fitted.figures if figure.name == "forest")
+    (label,), row = forest.y.ticks.values(), fitted.tables["coefficients"].iloc[-1]
+    step = float(label.removeprefix("Tumour sphericity (per ").rstrip(")"))
+    line = result.figures[0].panels[0].marks[1]
+    assert result.summary.startswith(label)
+    assert result.figures[0].title.startswith(label)
+    assert line.y[line.x.index(0)] == pytest.approx(np.exp(step * row["estimate"]))
+    assert result.tables["runs"].set_index("bias_mm")["estimate"][0] == row[field]
+    findings = result.tables["findings"].set_index("finding")
+    assert findings["estimate"]["coefficients tumor_sphericity"] == row[field]
+
+
 def test_the_overturning_bias_is_where_significance_ends(cohort, tmp_path):
     result = kitsview.run("propagate", cohort, of=BY_GROUP, draws=0, bias_by="wide")
     row = result.tables["findings"].set_index("finding").loc["coefficients wide"]

@@ -1,7 +1,7 @@
 """One analysis repeated over perturbed cohorts, and what that does to its findings and calls."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +49,16 @@ class Propagated:
             if key == CALLS_KEPT
             or not np.allclose(self.values(self.others, key), own[key], 1e-9, 0)
         ] or known
+
+    def per_step(self, key: str) -> "Propagated":
+        """With that ratio for the step that it has as drawn, as its forest plot shows it."""
+        step = self.drawn.findings[key].step
+
+        def stepped(run: Run) -> Run:
+            own = {key: run.findings[key].per(step)} if key in run.findings else {}
+            return replace(run, findings={**run.findings, **own})
+
+        return self if step == 1 else Propagated(stepped(self.drawn), [*map(stepped, self.others)])
 
     def values(self, runs: Sequence[Run], key: str, field: str = "estimate") -> np.ndarray:
         return np.array([getattr(run.findings.get(key, _NOTHING), field) for run in runs], float)

@@ -196,11 +196,12 @@ def _present(outcome: _Outcome, params: Params) -> Result:
         "finding": Column("Finding", levels=titles),
         "call": replace(outcome.call, label=f"{outcome.call.label.capitalize()}, as drawn"),
     }
+    shown = runs.per_step(key)
     return Result(
-        report.summary(runs, key, outcome.patients, params.random, outcome.whose, noun),
+        report.summary(shown, key, outcome.patients, params.random, outcome.whose, noun),
         tables | {"runs": runs.runs(key)},
         columns,
-        report.figures(runs, key, noun),
+        report.figures(shown, key, noun),
         [*unknown, *outcome.notes],
         {"outcome": outcome, "offers": {"finding": titles}},
     )

@@ -117,6 +117,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         },
         figures=[*[forest] * bool(len(plotted)), *curves.figures, _fitted(data, fit, outcome)],
         notes=[*data.notes, *notes, *_cautions(data, fit), *data.cautions(fit)],
+        artefacts={"steps": data.design.steps},
     )
 
 

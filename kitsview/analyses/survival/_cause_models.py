@@ -33,6 +33,7 @@ class Regressions:
     notes: list[str] = field(default_factory=list)
     warning: str = ""
     """To end the summary."""
+    steps: dict[str, float] = field(default_factory=dict)
 
 
 def regressions(causes: Causes, predictors: Sequence[str], context: Context) -> Regressions:
@@ -90,7 +91,8 @@ def regressions(causes: Causes, predictors: Sequence[str], context: Context) -> 
     figures = [_forest(*_RATIO.per_step(coefficients, labels, design), causes)]
     notes += late_predictors(complete, design)
     warning = late_warning(complete, design)
-    return Regressions({"coefficients": coefficients}, columns, figures, notes, warning)
+    tables = {"coefficients": coefficients}
+    return Regressions(tables, columns, figures, notes, warning, design.steps)
 
 
 def _share(context: Context, place: int, causes: Causes) -> Progress:

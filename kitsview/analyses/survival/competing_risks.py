@@ -86,7 +86,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         "One minus Kaplan–Meier treats the other causes as censoring, and so overstates it."
         if competes
         else "With no cause of death or other competing event on record, no regression is fitted "
-        "here; cox fits one. If you know the causes, add them as a column and choose it as “Cause”."
+        "here; Cox regression fits one. If you know the causes, add them as a column and choose it "
+        "as “Cause”."
     )
     if not causes.is_from_the_start:
         notes.append(
@@ -136,6 +137,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         },
         figures=[*incidence_figures(causes, grouping, curves, tests), *models.figures],
         notes=notes,
+        artefacts={"steps": models.steps},
     )
 
 
