@@ -16,6 +16,7 @@ from kitsview.cohort.case_columns import LARGEST_LESION
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.measuring import measure_cases
 from kitsview.cohort.redrawn import families_for, measured_among, redrawn_cohort, refuse_embeddings
+from kitsview.cohort.roughness import Smoothing
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import InputError
 from kitsview.imaging.mask import Mask
@@ -213,10 +214,13 @@ def draw_ensemble(
         return changed
 
     even = partial(perturbed_mask, mask, label, random_mm=0, keep_out=error.keep_out)
-    masks = [partial(even, offset) for offset in (0, bias - size, bias, bias + size)]
+    offsets = 0, bias - size, bias, bias + size
+    masks = [partial(even, offset) for offset in offsets]
     masks += [partial(counted, number) for number in range(draws)]
     masks += [partial(drawn, number, -size) for number in range(min(draws, _MOST_MIRRORED))]
-    redrawn = redrawn_cohort(cohort, case_id, masks, context, preset, labels)
+    errors = [(own, 0.0) for own in offsets] + [(bias, size)] * (len(masks) - len(offsets))
+    smoothing = Smoothing.of(mask.grid, even, errors)
+    redrawn = redrawn_cohort(cohort, case_id, masks, context, preset, labels, smoothing)
     ids = cohort.record[cohort.id_column]
     patient = cohort.subset((ids == case_id) & ~ids.duplicated(), case_id)
     if absent := wanted - set(redrawn.known_table()):

@@ -15,6 +15,7 @@ from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.identity import digest
 from kitsview.cohort.redrawn import families_for, redrawn_cohort
 from kitsview.cohort.remembering import keep, recall
+from kitsview.cohort.roughness import ROUGH_FIELDS, Smoothing
 from kitsview.core.columns import Column, Dictionary
 from kitsview.core.context import Context, Progress, Within
 from kitsview.core.errors import ChoiceNeededError, InputError
@@ -156,7 +157,7 @@ def _plan(cohort: Cohort, redrawing: Redrawing, case: Case) -> _Outcome | Errand
     entry = (
         case.shelf("redrawn"),
         (case.id, case.mask_place, settings),
-        digest((stamp, list(cohort.record))),
+        digest((stamp, list(cohort.record), ROUGH_FIELDS)),
     )
     known: Any = recall(*entry) if stamp else None
     titles, rows = known or (dict[str, Any](), dict[str, Any]())
@@ -207,23 +208,24 @@ def _measure(cohort: Cohort, case: Case, redrawing: Redrawing, context: Context)
     contour.shell(min(*reaches, 0), max(*reaches, 0), lambda _: context.report(0.0))
     dices = []
 
-    def redraw(scenario: Scenario) -> Mask:
-        error = (
-            scenario.bias_mm,
-            scenario.random_mm,
-            draw_seed(redrawing.seed, case.id, scenario.draw),
-        )
+    def changed(bias_mm: float, random_mm: float = 0.0, draw: int = 0) -> Mask:
+        error = bias_mm, random_mm, draw_seed(redrawing.seed, case.id, draw)
         if redrawing.neighbours:
-            mask = perturbed_mask(whole, label, *error)
-        else:
-            moved = contour.moved(*error)
-            mask = replace(whole, regions={label: moved} if moved.voxels else {})
+            return perturbed_mask(whole, label, *error)
+        moved = contour.moved(*error)
+        return replace(whole, regions={label: moved} if moved.voxels else {})
+
+    def redraw(scenario: Scenario) -> Mask:
+        mask = changed(scenario.bias_mm, scenario.random_mm, scenario.draw)
         dices.append(Agreement(region, mask.region(label)).dice)
         return mask
 
     # The mask as drawn comes first, so that its columns exist even if the label always vanishes.
-    masks = [partial(redraw, own) for own in (Scenario(), *scenarios)]
-    redrawn = redrawn_cohort(cohort, case.id, masks, context, redrawing.preset, redrawing.labels)
+    every = Scenario(), *scenarios
+    masks = [partial(redraw, own) for own in every]
+    smoothing = Smoothing.of(whole.grid, changed, [(own.bias_mm, own.random_mm) for own in every])
+    preset, labels = redrawing.preset, redrawing.labels
+    redrawn = redrawn_cohort(cohort, case.id, masks, context, preset, labels, smoothing)
     names = [*shape_columns(redrawn, context), *radiomic_columns(redrawn)]
     values = redrawn.known_table()[names].to_numpy(float, na_value=np.nan)[1:]
     entries = map(redrawn.column, names)

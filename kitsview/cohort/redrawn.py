@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from kitsview.cohort.case import Case, Source
 from kitsview.cohort.cohort import Cohort
-from kitsview.cohort.extraction import CaseFeatures, Scope, extract_cases
+from kitsview.cohort.extraction import Scope, extract_cases
 from kitsview.cohort.kept_embeddings import KeptEmbeddings
 from kitsview.cohort.kept_features import KeptFeatures
-from kitsview.cohort.measurement_cache import CaseShapes
 from kitsview.cohort.measuring import Measurements, measure_cases
+from kitsview.cohort.roughness import Measured, Smoothing
 from kitsview.core.columns import shipped_dictionary
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import InputError
@@ -32,11 +32,12 @@ def redrawn_cohort(
     context: Context,
     preset: "Preset | None" = None,
     labels: tuple[int, ...] = (),
+    smoothing: Smoothing | None = None,
 ) -> Cohort:
     """A row for each mask, measured as the cohort's own are, beside the patient's record.
 
     With a preset, these labels get radiomic columns too. Each image is read once, and no mask is
-    kept or cached. `known_table` has every column but the embeddings.
+    kept or cached. `known_table` has every column but the embeddings. Any `smoothing` is undone.
     """
     case = cohort[case_id]
     images: dict[str, Source] = {}
@@ -46,16 +47,26 @@ def redrawn_cohort(
     scope = Scope(labels, tables=False, columns=True)
     movement = _aligned_once(Case(case.id, images), case.read_mask)
 
-    def measure(number: int) -> tuple[CaseShapes, CaseFeatures | None]:
-        own = Case(str(number), images, {"": masks[number]()}, movement=movement)
+    offsets = [partial(smoothing.offset, size) for size in smoothing.offsets] if smoothing else []
+    every: list[Callable[[], Mask]] = [*masks, *offsets]
+    shape_only = None
+    if preset and "morphology" in preset.families:
+        shape_only = preset.changed(families=["morphology"])
+
+    def measure(number: int) -> Measured:
+        own = Case(str(number), images, {"": every[number]()}, movement=movement)
         quiet = LocalContext()
         measured = measure_cases([own], quiet)
-        found = extract_cases([own], measured, preset, scope, quiet)[own.id] if preset else None
+        wanted = preset if number < len(masks) else shape_only
+        found = extract_cases([own], measured, wanted, scope, quiet)[own.id] if wanted else None
         if found and found.problem and not number:
             raise found.problem
         return measured.by_case[own.id], found
 
-    outcomes = context.map(measure, range(len(masks)), "Measuring contours")
+    made = context.map(measure, range(len(every)), "Measuring contours")
+    outcomes = made[: len(masks)]
+    if smoothing:
+        smoothing.undo(outcomes, made[len(masks) :])
     ids = [str(number) for number in range(len(masks))]
     row = np.flatnonzero(cohort.record[cohort.id_column] == case_id)[0]
     record = cohort.record.iloc[[row] * len(ids)].reset_index(drop=True)

@@ -87,8 +87,12 @@ class Crossings:
 
 def spread_evenly(values: Floats, positions: Floats, groups: Indices) -> Floats:
     """Ranks within each group, from 0 to 1. Position settles ties, so axis order never does."""
-    order = np.lexsort((positions @ _TIE_BREAK, values.round(7), groups))
     counts = np.bincount(groups)
+    # As np.lexsort would order them, but whole numbers that never tie sort twice as fast.
+    order = np.argsort(positions @ _TIE_BREAK)
+    levels = np.unique(values.round(7)[order], return_inverse=True)[1]
+    order = order[np.sort(levels * len(order) + np.arange(len(order))) % max(len(order), 1)]
+    order = order[np.argsort(groups[order].astype(np.min_scalar_type(len(counts))), kind="stable")]
     ranks = np.empty(len(values))
     ranks[order] = np.arange(len(values)) + 0.5
     return (ranks - (counts.cumsum() - counts)[groups]) / counts[groups]
