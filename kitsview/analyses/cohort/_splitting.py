@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from kitsview.analyses.cohort._table_one import gaps
-from kitsview.analyses.cohort._usual import MOST_LEVELS
 from kitsview.analyses.groups import FEW_NUMBERS
 from kitsview.analyses.rows import Rows
+from kitsview.analyses.usual_columns import MOST_LEVELS
 from kitsview.cohort.case_columns import SLICE_SPACINGS, THIN_MM
 from kitsview.cohort.filters import Filter, Levels, Range, typed_range
 from kitsview.core.columns import count_of, level_text

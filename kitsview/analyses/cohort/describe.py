@@ -9,12 +9,12 @@ from pydantic import Field
 
 from kitsview.analyses.cohort._distributions import distribution_figures, missingness
 from kitsview.analyses.cohort._table_one import difference_panel, gaps, ranked, spoken, table_one
-from kitsview.analyses.cohort._usual import ANY_KIND, usual_columns
 from kitsview.analyses.contract import Analysis, BaseParams
 from kitsview.analyses.feature_choice import FeatureChoice, chosen_features
 from kitsview.analyses.flow import FLOW_COLUMNS, Stage, flow, lacking_stage
 from kitsview.analyses.groups import By, Cut, group_rows
 from kitsview.analyses.rows import Rows, chosen_rows
+from kitsview.analyses.usual_columns import ANY_KIND, usual_columns
 from kitsview.analyses.wording import COMMON_COLUMNS, listed
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.tables.special_values import note_columns

@@ -11,9 +11,9 @@ import pandas as pd
 from pydantic import Field
 
 from kitsview.analyses.cohort._units import LENGTHS_MM, Comparison, comparison, unit_of
-from kitsview.analyses.cohort._usual import record_columns
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnChoice
 from kitsview.analyses.rows import Rows, chosen_rows
+from kitsview.analyses.usual_columns import record_columns
 from kitsview.analyses.wording import COMMON_COLUMNS, with_unit
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, count_of, format_number, format_p

@@ -9,7 +9,6 @@ from pydantic import Field
 
 from kitsview.analyses.cohort._splitting import Splitter
 from kitsview.analyses.cohort._table_one import difference_panel, ranked, table_one
-from kitsview.analyses.cohort._usual import usual_columns
 from kitsview.analyses.contract import (
     Advanced,
     Analysis,
@@ -20,6 +19,7 @@ from kitsview.analyses.contract import (
 )
 from kitsview.analyses.groups import Group, Grouping
 from kitsview.analyses.rows import Rows, chosen_rows
+from kitsview.analyses.usual_columns import usual_columns
 from kitsview.analyses.wording import COMMON_COLUMNS, listed
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.cohort.partitions import PARTS, save_partition, saved_partitions, uses_of

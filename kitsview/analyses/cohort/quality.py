@@ -8,8 +8,8 @@ import pandas as pd
 
 from kitsview.analyses.cohort import _checks
 from kitsview.analyses.cohort._checks import Check, Kind
-from kitsview.analyses.cohort._usual import is_kits
 from kitsview.analyses.contract import Analysis, BaseParams
+from kitsview.analyses.usual_columns import is_kits
 from kitsview.analyses.wording import COMMON_COLUMNS, listed, with_unit
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.cohort.measuring import name_cases

@@ -10,11 +10,11 @@ import pandas as pd
 from pydantic import Field
 
 from kitsview.analyses.cohort._table_one import MOST_BARS, NOTICEABLE
-from kitsview.analyses.cohort._usual import record_columns
 from kitsview.analyses.contract import Analysis, BaseParams, ColumnChoice
 from kitsview.analyses.feature_choice import FeatureChoice, chosen_features, some_of
 from kitsview.analyses.groups import Cut, Group, Grouping, group_rows
 from kitsview.analyses.rows import Rows, chosen_rows
+from kitsview.analyses.usual_columns import record_columns
 from kitsview.analyses.wording import COMMON_COLUMNS
 from kitsview.cohort.case_columns import SLICE_SPACINGS, THIN_MM
 from kitsview.cohort.cohort import Cohort

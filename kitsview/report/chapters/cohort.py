@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from kitsview.analyses import registry
-from kitsview.analyses.cohort._usual import usual_columns
 from kitsview.analyses.flow import Stage, flow
 from kitsview.analyses.modelling.locked_rows import without_test_rows
+from kitsview.analyses.usual_columns import usual_columns
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.filters import apply_steps
 from kitsview.cohort.partitions import PARTS

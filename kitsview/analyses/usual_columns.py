@@ -1,4 +1,4 @@
-"""What the Cohort menu starts from when the user names no column."""
+"""What the Cohort menu and a report start from when the user names no column."""
 
 from collections.abc import Collection
 
