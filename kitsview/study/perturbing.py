@@ -12,6 +12,7 @@ from kitsview.core.columns import Column
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.imaging.grid import Grid
+from kitsview.imaging.label_roles import without_body
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.perturbing.catalogue import PLANES, STEPS, Name, Plane, as_fields
 from kitsview.imaging.perturbing.disagreement import DRAWS, RANDOM_MM
@@ -33,13 +34,13 @@ class Request:
     sizes: Mapping[Name, float]
     seed: int = 0
     keep_out: bool = False
-    """Of every other label."""
+    """Of every other label, but for an outline of the whole patient."""
     on: tuple[Plane, int] | None = None
     paint: bool = False
 
     @property
     def spared(self) -> list[int]:
-        return list(self.mask.regions) if self.keep_out else []
+        return list(without_body(self.mask).regions) if self.keep_out else []
 
 
 @dataclass(frozen=True)

@@ -71,12 +71,13 @@ def smooth(
     grid, region = mask.grid, mask.region(label)
     sigma = sigma_mm / np.array(grid.spacing)
     margin = np.ceil(_KERNEL_SIGMAS * sigma).astype(np.int64)
-    heirs = {value: [Region.empty(grid)] for value in (0, label, *mask.regions)}
+    beside = {**without_body(mask).regions, label: region}
+    heirs = {value: [Region.empty(grid)] for value in (0, *beside)}
     for part in each_part(region, progress):
         low = np.maximum(part.box[0] - margin, 0)
         high = np.minimum(part.box[1] + margin, grid.shape)
         inside = to_array(part, low, high)
-        near = {value: to_array(other, low, high) for value, other in mask.regions.items()}
+        near = {value: to_array(other, low, high) for value, other in beside.items()}
         field = _blurred(inside, sigma)
         for value in {label, *locked} & near.keys():
             field[near[value] > inside] = 0

@@ -10,6 +10,7 @@ import numpy as np
 from kitsview.imaging import point_tree
 from kitsview.imaging.bitmap import difference, union
 from kitsview.imaging.editing.edges import common, from_voxels, voxels_of
+from kitsview.imaging.label_roles import without_body
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.perturbing.contour import CUT_SIGMAS, Contour, Seed
 from kitsview.imaging.perturbing.disagreement import CORRELATION_MM, RANDOM_MM
@@ -76,14 +77,14 @@ class _Neighbours:
     @classmethod
     def of(cls, mask: Mask, label: int, core: Region) -> "_Neighbours":
         original = mask.region(label)
-        widest = {value: other for value, other in mask.regions.items() if value != label}
+        widest = {value: own for value, own in without_body(mask).regions.items() if value != label}
         overlaps = {value: common(other, original) for value, other in widest.items()}
         for value, share in _shared_out(difference(original, core), original, widest).items():
             widest[value] = union(widest[value], share)
         return cls(label, widest, overlaps)
 
     def around(self, mask: Mask, changed: Region) -> Mask:
-        regions = {self.label: changed}
+        regions = {**mask.regions, self.label: changed}
         for value, widest in self.widest.items():
             kept = self.overlaps[value]
             regions[value] = difference(
