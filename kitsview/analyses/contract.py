@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, InstanceOf, PlainSerializer
 
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Kind
 from kitsview.core.context import Context
 from kitsview.core.result import Result
+
+OpenedCohort = Annotated[
+    InstanceOf[Cohort], PlainSerializer(lambda own: str(own.source or own.origin or own.name))
+]
+"""A second cohort that Python passes in place of its path."""
 
 
 class BaseParams(BaseModel):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.filters import Step, apply_steps
-from kitsview.cohort.opening import open_cohort, open_masks, open_with
+from kitsview.cohort.opening import DEMO, open_cohort, open_masks, open_with
 from kitsview.cohort.snapshots import Copy, Snapshot
 from kitsview.cohort.store import LOG, OTHERS, Store, damaged, json_bytes, json_of
 from kitsview.cohort.study_file import StudyFile, is_study, study_file
@@ -28,6 +28,8 @@ def open_other(
     """
     if isinstance(source, Cohort):
         return source
+    if source == Path(DEMO) and not source.exists():
+        return open_cohort(DEMO, context=context)
     context, store = context or LocalContext(), cohort.study
     copy, steps = _copy_of(store, source) if isinstance(store, StudyFile | Snapshot) else (None, ())
     if not (copy and isinstance(store, Snapshot)):

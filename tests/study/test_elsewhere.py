@@ -195,3 +195,10 @@ def test_points_that_are_drawn_in_another_order_are_no_difference():
 
     assert not Comparison(drawn([1, 2, 3], "abb"), drawn([3, 1, 2], "bab"), 0).differences
     assert Comparison(drawn([1, 2, 3], "abb"), drawn([3, 1, 2], "abb"), 0).differences
+
+
+def test_the_opened_demo_replays_as_a_second_cohort(tmp_path, demo):
+    study = Study.create(tmp_path / "a.kvstudy", demo)
+    kitsview.run("surface-distance", study, add=True, test=demo)
+    assert study.steps[0].params["test"] == "demo"
+    assert main(["replay", str(study.path), "--cached"]) == 0

@@ -3,23 +3,20 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from pydantic import Field, InstanceOf, PlainSerializer
+from pydantic import Field
 
 from kitsview.analyses.audit._findings import AuditParams, Check
-from kitsview.analyses.contract import Advanced, Analysis, CohortChoice, ColumnChoice
+from kitsview.analyses.contract import Advanced, Analysis, CohortChoice, ColumnChoice, OpenedCohort
 from kitsview.analyses.groups import Cut
-from kitsview.cohort.cohort import Cohort
 from kitsview.core.context import Context, Stretch
 from kitsview.core.result import Result
 
 if TYPE_CHECKING:
     from kitsview.analyses.audit._subject import Subject
 
-_Opened = Annotated[InstanceOf[Cohort], PlainSerializer(lambda own: str(own.source or own.name))]
-
 
 class Params(AuditParams):
-    other: Annotated[Path | _Opened | None, CohortChoice()] = Field(
+    other: Annotated[Path | OpenedCohort | None, CohortChoice()] = Field(
         default=None,
         title="Other cohort",
         description="A folder or table: the new cohort or, if that is open, the training one. By "

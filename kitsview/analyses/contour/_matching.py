@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import InstanceOf, PlainSerializer
-
+from kitsview.analyses.contract import OpenedCohort
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.corrections import correction_notes
@@ -23,9 +21,7 @@ from kitsview.imaging.mask import Mask
 _CYST = 3
 _MOST_NOTES = 8
 
-MaskSource = (
-    Path | Annotated[InstanceOf[Cohort], PlainSerializer(lambda own: str(own.source or own.name))]
-)
+MaskSource = Path | OpenedCohort
 
 
 def open_named(cohort: Cohort, sources: Sequence[Path | Cohort]) -> dict[str, Cohort]:
