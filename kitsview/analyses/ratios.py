@@ -10,7 +10,7 @@ import pandas as pd
 from kitsview.analyses.design import Design
 from kitsview.core.columns import Column, Dictionary
 from kitsview.core.figures import Axis, Figure, Intervals, Panel, Rule
-from kitsview.stats.distributions import Z_95, normal_p
+from kitsview.stats.few_clusters import NORMAL, Reference
 
 _WIDEST_AXIS = (1e-4, 1e4)
 
@@ -43,13 +43,16 @@ class Ratio:
         estimate: np.ndarray,
         std_error: np.ndarray,
         profiled: np.ndarray | None = None,
+        *,
+        reference: Reference = NORMAL,
     ) -> pd.DataFrame:
         """A term whose estimate is NaN gets a blank row.
 
         Intervals and tests are Wald's, unless `profiled` gives each term's lower, upper and p.
         """
-        lower, upper = estimate - Z_95 * std_error, estimate + Z_95 * std_error
-        p = [normal_p(z) for z in estimate / std_error]
+        margin = reference.multiplier * std_error
+        lower, upper = estimate - margin, estimate + margin
+        p = [reference.p(z) for z in estimate / std_error]
         if profiled is not None:
             lower, upper, p = profiled.T
         with np.errstate(over="ignore"):

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from kitsview.core.columns import Column, Dictionary
+from kitsview.stats.few_clusters import FEW, Reference
 
-_FEW_CLUSTERS = 30
 COMMON_COLUMNS: Dictionary = {
     "case": Column("Case", kind="text", role="id"),
     "patients": Column("Patients"),
@@ -63,5 +63,7 @@ def with_unit(number: str, column: Column) -> str:
 
 def few_clusters(patients: Iterable[int]) -> str:
     """To follow a sentence on robust errors, which need many clusters."""
-    is_few = len(set(patients)) < _FEW_CLUSTERS
-    return is_few * f" With under {_FEW_CLUSTERS} patients, they may still be too hopeful."
+    return bool(Reference.of(patients).clusters) * (
+        f" With under {FEW} patients, intervals and p-values are from the t and F distributions, "
+        "and may still be too hopeful."
+    )

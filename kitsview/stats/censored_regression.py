@@ -14,6 +14,7 @@ import numpy as np
 
 from kitsview.core.context import Progress, no_progress
 from kitsview.stats.distributions import ChiSquareTest
+from kitsview.stats.few_clusters import Reference
 from kitsview.stats.fitting import Fit, Scaled, clustered, invert, maximise, wald_test
 
 Errors = Literal["normal", "logistic", "extreme-value"]
@@ -156,7 +157,8 @@ def fit_censored(
     estimate[0] += centre
     test = ChiSquareTest(2 * max(0.0, value - plain.by_row(null)[0]), len(point) - 2)
     if clusters is not None:
-        test = wald_test(estimate, joint, np.flatnonzero(~separating[1:]) + 1)
+        wald = wald_test(estimate, joint, np.flatnonzero(~separating[1:]) + 1)
+        test = Reference.of(clusters).test(wald)
     return CensoredFit(
         estimate,
         joint[:-1, :-1],

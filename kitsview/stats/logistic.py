@@ -9,6 +9,7 @@ import numpy as np
 
 from kitsview.core.context import Progress, no_progress
 from kitsview.stats.distributions import Z_95, ChiSquareTest
+from kitsview.stats.few_clusters import Reference
 from kitsview.stats.fitting import Fit, Scaled, clustered, invert, maximise, wald_test
 from kitsview.stats.log_odds import expit
 
@@ -77,7 +78,7 @@ def fit_logistic(
     if clusters is not None:
         residuals = positive - expit(fitted)
         covariance = clustered(covariance, scaled.matrix * residuals[:, None], clusters)
-        test = wald_test(point, covariance, range(1, len(point)))
+        test = Reference.of(clusters).test(wald_test(point, covariance, range(1, len(point))))
     else:
         test = ChiSquareTest(2 * max(0.0, value - likelihood(null)[0]), len(point) - 1)
     back = scaled.back

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import kitsview
 from kitsview.stats.distributions import Z_95
@@ -228,3 +229,25 @@ def test_a_cox_model_of_few_clusters_says_so(patients, is_few):
     table = table.assign(time=random.exponential(size=120), status=1)
     result = kitsview.run("cox", table, time="time", event="status", predictors=["size"])
     assert any("too hopeful" in note for note in result.notes) == is_few
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("cox", {"time": "time", "event": "status"}),
+        ("aft", {"time": "time", "event": "status"}),
+        ("logistic", {"outcome": "long"}),
+    ],
+)
+def test_robust_errors_of_few_patients_follow_t_and_f(name, options):
+    random = np.random.default_rng(1)
+    table = pd.DataFrame(random.normal(size=(120, 2)), columns=["size", "depth"])
+    table = table.assign(patient_id=np.arange(120) % 8, time=random.exponential(size=120), status=1)
+    table["long"] = table["time"] > 0.7
+    tables = kitsview.run(name, table, predictors=["size", "depth"], **options).tables
+    found, model = tables["coefficients"], tables["model"].iloc[0]
+    z = found["estimate"] / found["std_error"]
+    assert found["p"].tolist() == pytest.approx(2 * stats.t.sf(z.abs(), 7))
+    margins = (found["upper"] - found["estimate"]) / found["std_error"]
+    assert margins.tolist() == pytest.approx([2.364624] * len(found))
+    assert model["p"] == pytest.approx(stats.f.sf(model["statistic"] * 6 / (2 * 7), 2, 6))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from kitsview.stats.few_clusters import Reference
 from kitsview.stats.fitting import wald_test
 from kitsview.stats.survival.cox import CoxProblem
 from kitsview.stats.survival.firth import Firth
@@ -52,7 +53,7 @@ def p_values(seed, patients):
         "Gray": [gray_test(*causes).p, robust_gray_test(*causes, patient).p],
         "Cox, all terms": [
             fit.likelihood_ratio.p,
-            wald_test(fit.estimate, fit.covariance(patient), [0, 1]).p,
+            Reference.of(patient).test(wald_test(fit.estimate, fit.covariance(patient), [0, 1])).p,
         ],
         "Firth, all terms": [Firth(problem, clusters=own).test.p for own in both],
     }

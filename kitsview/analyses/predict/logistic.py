@@ -28,6 +28,7 @@ from kitsview.core.figures import Axis, Figure, Panel, Points
 from kitsview.core.result import Result
 from kitsview.stats.correlation import ranks
 from kitsview.stats.distributions import ChiSquareTest
+from kitsview.stats.few_clusters import Reference
 from kitsview.stats.fitting import Fit, wald_test
 from kitsview.stats.jitter import evenly
 from kitsview.stats.log_odds import expit
@@ -67,13 +68,19 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         firth, profiled = _firth(data, context)
     fit, method = (firth.fit, "firth") if firth else (plain, "maximum-likelihood")
 
+    reference = Reference.of(data.clusters)
+
     def test(own: list[int]) -> ChiSquareTest:
         terms = [position + 1 for position in own]
-        return firth.test(terms) if firth else wald_test(fit.estimate, fit.covariance, terms)
+        if firth:
+            return firth.test(terms)
+        return reference.test(wald_test(fit.estimate, fit.covariance, terms))
 
     positive = data.values == 1
     estimate = np.where(fit.used, fit.estimate, np.nan)
-    coefficients = _ODDS_RATIO.table(data.names, estimate, fit.std_error, profiled)
+    coefficients = _ODDS_RATIO.table(
+        data.names, estimate, fit.std_error, profiled, reference=reference
+    )
     spreads = [
         np.std(t.values, ddof=1) if _is_slope(data, t.name) else np.nan for t in data.design.terms
     ]
@@ -81,7 +88,13 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         coefficients["odds_ratio_per_sd"] = np.exp(estimate * [np.nan, *spreads])
     coefficients = coefficients[fit.used].reset_index(drop=True)
     curves = spline_curves(
-        data.design, data.rows, estimate[1:], fit.covariance[1:, 1:], "Odds ratio", test=test
+        data.design,
+        data.rows,
+        estimate[1:],
+        fit.covariance[1:, 1:],
+        "Odds ratio",
+        test=test,
+        multiplier=reference.multiplier,
     )
     plotted, auc = data.plotted(coefficients), _auc(fit.fitted, positive)
     forest = _ODDS_RATIO.forest(*_ODDS_RATIO.per_step(plotted, data.labels, data.design))

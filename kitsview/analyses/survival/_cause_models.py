@@ -14,6 +14,7 @@ from kitsview.analyses.survival._model_notes import late_predictors, late_warnin
 from kitsview.core.columns import Column, Dictionary, count_of
 from kitsview.core.context import Context, Progress
 from kitsview.core.figures import Figure
+from kitsview.stats.few_clusters import Reference
 from kitsview.stats.survival.cox import CoxFit, fit_cox
 from kitsview.stats.survival.fine_gray import FineGrayFit, fit_fine_gray
 from kitsview.stats.survival.kaplan_meier import Curve, kaplan_meier
@@ -59,7 +60,9 @@ def regressions(causes: Causes, predictors: Sequence[str], context: Context) -> 
             named, errors["fine-gray"] = {"fine-gray": gray, **named}, gray.std_error
         terms = {term.name: term.label for term in design.terms}
         for model, fit in named.items():
-            own = _RATIO.table(list(terms), fit.estimate, errors[model])
+            own = _RATIO.table(
+                list(terms), fit.estimate, errors[model], reference=Reference.of(clusters)
+            )
             own.insert(0, "cause", cause)
             own.insert(1, "model", model)
             parts.append(own[~(fit.constant | fit.collinear)])

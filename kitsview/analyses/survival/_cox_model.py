@@ -23,6 +23,7 @@ from kitsview.analyses.time_to_event.patient_rows import read_patients
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.stats.few_clusters import Reference
 from kitsview.stats.survival.cox import CoxFit, CoxProblem
 from kitsview.stats.survival.firth import Firth, resampled_estimate
 from kitsview.stats.survival.partial_likelihood import Ties
@@ -128,6 +129,10 @@ class Model:
     @property
     def design(self) -> Design:
         return self.periods.design
+
+    @property
+    def reference(self) -> Reference:
+        return Reference.of(self.follow_up.patients if self.method == "robust" else None)
 
     @property
     def patients(self) -> np.ndarray:

@@ -9,6 +9,7 @@ import pandas as pd
 from kitsview.analyses.ratios import Ratio
 from kitsview.core.columns import Column, Dictionary
 from kitsview.core.figures import Figure
+from kitsview.stats.few_clusters import NORMAL, Reference
 from kitsview.stats.survival.cox import CoxFit
 from kitsview.stats.survival.firth import Firth
 
@@ -34,6 +35,7 @@ def ratio_table(
     covariance: np.ndarray,
     method: str,
     firth: Firth | None = None,
+    reference: Reference = NORMAL,
 ) -> pd.DataFrame:
     """A row for each of the model's first columns, as many as are named.
 
@@ -43,7 +45,8 @@ def ratio_table(
     # Robust errors vanish when there are too few patients to estimate them from.
     error[(method == "lasso") | (error < 1e-6 * fit.std_error)] = np.nan
     estimate, count = np.where(fit.unselected, 0.0, fit.estimate), len(names)
-    table = HAZARD_RATIO.table(names, estimate[:count], error[:count]).assign(method=method)
+    table = HAZARD_RATIO.table(names, estimate[:count], error[:count], reference=reference)
+    table = table.assign(method=method)
     if method in ("ridge", "lasso"):
         table["p"] = np.nan
     own = np.flatnonzero((fit.used if method == "firth" else fit.separating)[:count]).tolist()

@@ -38,6 +38,8 @@ from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.core.figures import Axis, Band, Figure, Line, Panel, Points
 from kitsview.core.result import Result
+from kitsview.stats.few_clusters import Reference
+from kitsview.stats.fitting import wald_test
 from kitsview.stats.survival.accelerated import ERRORS, AcceleratedFit, fit_accelerated
 from kitsview.stats.survival.hazard import cumulative_hazard
 from kitsview.stats.survival.kaplan_meier import kaplan_meier
@@ -90,10 +92,20 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     known = (fit.used & ~fit.separating)[1:]
     estimate, error = np.where(known, [fit.estimate[1:], fit.std_error[1:]], np.nan)
     error[error == 0] = np.nan
-    table = _TIME_RATIO.table([term.name for term in design.terms], estimate, error)
+    names, reference = [term.name for term in design.terms], Reference.of(follow_up.clusters)
+    table = _TIME_RATIO.table(names, estimate, error, reference=reference)
     drawn = table[fit.used[1:] & np.array([not term.knots for term in design.terms], bool)]
     stepped = _TIME_RATIO.per_step(drawn, labels, design)
-    curves = spline_curves(design, rows, estimate, fit.covariance[1:, 1:], "Time ratio")
+    covariance = fit.covariance[1:, 1:]
+    curves = spline_curves(
+        design,
+        rows,
+        estimate,
+        covariance,
+        "Time ratio",
+        test=lambda bends: reference.test(wald_test(estimate, covariance, bends)),
+        multiplier=reference.multiplier,
+    )
     model = {"patients": follow_up.patient_count(), "events": event.sum()}
     model |= {"distribution": chosen.distribution, **fit.test.fields()}
     model["intercept"] = math.nan if fit.separating[0] else fit.estimate[0]

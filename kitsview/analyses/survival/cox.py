@@ -1,7 +1,7 @@
 """Cox regression, with a forest plot, adjusted curves and checks of proportional hazards."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -50,7 +50,9 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     follow_up, design, fit, data = model.follow_up, model.design, model.fit, model.problem.data
     labels = term_labels(follow_up.rows, design) | {"GLOBAL": "All terms together"}
     names = [term.name for term in design.terms]
-    coefficients = ratios.ratio_table(names, fit, model.covariance, model.method, model.firth)
+    coefficients = ratios.ratio_table(
+        names, fit, model.covariance, model.method, model.firth, model.reference
+    )
     coefficients = coefficients[model.problem.used].reset_index(drop=True)
     harrell = concordances(data.sets, fit.risk[None, data.sets.order], data.once[None])[0, 0]
     overall = kaplan_meier(follow_up.time, follow_up.event, entry=follow_up.entry)
@@ -110,10 +112,14 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
 
 def _overall_test(model: Model) -> ChiSquareTest:
     if model.method == "robust":
-        return wald_test(model.fit.estimate, model.covariance, range(len(model.covariance)))
+        return _wald_test(model, range(len(model.covariance)))
     if model.firth and model.method == "firth":
         return model.firth.test
     return _NO_TEST if model.shrinkage else model.fit.likelihood_ratio
+
+
+def _wald_test(model: Model, terms: Iterable[int]) -> ChiSquareTest:
+    return model.reference.test(wald_test(model.fit.estimate, model.covariance, terms))
 
 
 def _by_term(tests: Mapping[str, ChiSquareTest], field: str = "term") -> pd.DataFrame:
@@ -131,12 +137,12 @@ def _joint_tests(model: Model) -> dict[str, pd.DataFrame]:
     if model.shrinkage:
         return {}
     effects = {
-        name: wald_test(estimate, covariance, own)
+        name: _wald_test(model, own)
         for name, own in positions.items()
         if len(own) > 1 and not model.fit.separating[own].any()
     }
     changes = {
-        name: model.periods.change(own, estimate, covariance)
+        name: model.reference.test(model.periods.change(own, estimate, covariance))
         for name, own in positions.items()
         if name in (model.params.varying or ())
     }
@@ -152,7 +158,8 @@ def _add_splines(result: Result, model: Model) -> None:
         np.where(fit.separating, np.nan, fit.slopes),
         np.nan_to_num(model.covariance) * (model.method != "lasso"),
         "Hazard ratio",
-        test=(lambda bends: _NO_TEST) if shrunk else None,
+        test=lambda bends: _NO_TEST if shrunk else _wald_test(model, bends),
+        multiplier=model.reference.multiplier,
     )
     result.tables |= {} if shrunk else curves.tables
     result.figures += curves.figures

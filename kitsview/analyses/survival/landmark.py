@@ -24,6 +24,7 @@ from kitsview.core.columns import Column, Dictionary
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.core.result import Result
+from kitsview.stats.few_clusters import Reference
 from kitsview.stats.survival.firth import Firth
 from kitsview.stats.survival.validation import patient_folds
 
@@ -47,7 +48,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     firth = Firth(problem, context.report, clusters) if fit.separating.any() else None
     covariance = fit.covariance(clusters)
     method = "robust" if len(landmarks) > 1 else "wald"
-    coefficients = ratio_table(names, fit, covariance, method, firth)[fit.used]
+    reference = Reference.of(clusters)
+    coefficients = ratio_table(names, fit, covariance, method, firth, reference)[fit.used]
     folds = patient_folds(follow_up.event, follow_up.patients, dynamic.FOLDS, params.seed)
     predicted = stack.held_out(folds[stack.patient], context)
     outlook = dynamic.landmark_table(stack, predicted, folds[stack.patient])
