@@ -16,10 +16,10 @@ class _HotellingTest(ChiSquareTest):
 
     @property
     def p(self) -> float:
-        from scipy.special import fdtrc
-
         if (left := self.clusters - self.df) < 1 or self.df < 1:
             return math.nan
+        from scipy.special import fdtrc
+
         return float(fdtrc(self.df, left, self.statistic * left / self.df / (self.clusters - 1)))
 
 
@@ -40,6 +40,8 @@ class Reference:
         """Standard errors to each side of a 95% interval."""
         if not self.clusters:
             return Z_95
+        if self.clusters == 1:
+            return math.nan
         from scipy.special import stdtrit
 
         return float(stdtrit(self.clusters - 1, 0.975))
