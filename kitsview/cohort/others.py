@@ -28,15 +28,14 @@ def open_other(
     """
     if isinstance(source, Cohort):
         return source
-    if source == Path(DEMO) and not source.exists():
-        return open_cohort(DEMO, context=context)
     context, store = context or LocalContext(), cohort.study
-    copy, steps = _copy_of(store, source) if isinstance(store, StudyFile | Snapshot) else (None, ())
+    data = DEMO if source == Path(DEMO) and not source.exists() else source
+    copy, steps = _copy_of(store, data) if isinstance(store, StudyFile | Snapshot) else (None, ())
     if not (copy and isinstance(store, Snapshot)):
-        now = open_masks(source, context) if masks else open_cohort(source, context=context)
+        now = open_masks(data, context) if masks else open_cohort(data, context=context)
         if not copy or now.study or set(now.store.names()) - {LOG}:
             return now
-    data = copy.file.source() if is_study(source) else source
+    data = copy.file.source() if is_study(source) else data
     whole = open_with(data, copy, context, masks=masks)
     return apply_steps(whole, steps, context=context) if isinstance(store, Snapshot) else whole
 
@@ -49,10 +48,15 @@ def copy_document(documents: dict[str, bytes], filters: Sequence[Step]) -> bytes
     )
 
 
-def _copy_of(store: StudyFile | Snapshot, source: Path) -> tuple[Copy | None, Sequence[Step]]:
-    place = Path(os.path.abspath(source.expanduser()))  # noqa: PTH100 - as a step stores it
+def place_of(store: Store, stored: str) -> Path:
+    """Where the second cohort or the file that a step names is now."""
+    return Path(DEMO) if stored == DEMO else store.locate(stored)
+
+
+def _copy_of(store: StudyFile | Snapshot, data: Path | str) -> tuple[Copy | None, Sequence[Step]]:
+    place = Path(data if data == DEMO else os.path.abspath(Path(data).expanduser()))  # noqa: PTH100
     names = [name for name in store.names() if name.startswith(OTHERS)]
-    found = [name for name in names if store.locate(name.removeprefix(OTHERS)) == place]
+    found = [name for name in names if place_of(store, name.removeprefix(OTHERS)) == place]
     if not found:
         return None, ()
     name = max(found, key=lambda own: own == f"{OTHERS}{place}")  # a step since the move

@@ -17,7 +17,8 @@ from kitsview.cohort.checksums import (
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.filters import Step, apply_steps
 from kitsview.cohort.measuring import name_cases
-from kitsview.cohort.others import open_other
+from kitsview.cohort.opening import DEMO
+from kitsview.cohort.others import open_other, place_of
 from kitsview.cohort.store import Store
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
@@ -112,7 +113,7 @@ class Checksums:
         for name in _differing(then.settings, kept_settings(self._cohort.store)):
             yield f"The {_SETTINGS.get(name, 'settings')} have changed."
         for path in dict.fromkeys([*then.files, *then.others]):
-            if not os.path.exists(self._cohort.store.locate(path)):  # noqa: PTH110 - never raises
+            if path != DEMO and not os.path.exists(self._cohort.store.locate(path)):  # noqa: PTH110
                 yield f"{path} is missing."
             elif path in then.files and self._of_path(path) != then.files[path]:
                 yield f"{path} has changed."
@@ -121,7 +122,7 @@ class Checksums:
 
     def _changes_in(self, path: str, then: Inputs) -> list[str]:
         if (key := (path, then.as_masks, then.filters)) not in self._others:
-            place = self._cohort.store.locate(path)
+            place = place_of(self._cohort.store, path)
             try:
                 other = open_other(self._cohort, place, self._context, masks=then.as_masks)
                 other = apply_steps(other, then.filters, context=self._context)

@@ -24,6 +24,7 @@ from kitsview.analyses.parameters import Parameter, parameters_of
 from kitsview.analyses.wording import choice_title
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.filters import Levels, Step
+from kitsview.cohort.opening import DEMO
 from kitsview.cohort.others import copy_document, open_other
 from kitsview.cohort.store import LOG, OTHERS, Store
 from kitsview.cohort.study_file import Contents, is_study
@@ -57,8 +58,11 @@ def prepare(
     repeated = result.provenance.get("repeated")
     defaulted = {one.name: repeated for one in own if one.marker(StepChoice) and repeated}
     named = words_in(result.analysis, params | defaulted)
-    paths = {p: one for p, one in paths_in(result.analysis, params).items() if _is_on_disk(p)}
-    others = _others(cohort, paths, given, context)
+    sources = paths_in(result.analysis, params)
+    paths = [path for path in sources if _is_on_disk(path)]
+    others = _others(
+        cohort, {p: sources[p] for p in sources if p in (DEMO, *paths)}, given, context
+    )
     inputs = Checksums(cohort, context, result.began).of_step(
         named,
         [path for path in paths if not is_study(Path(path))],  # it changes with every step
@@ -115,7 +119,7 @@ def _others(
     opened = (one for own in given.values() for one in listed(own) if isinstance(one, Cohort))
     by_path: dict[str, Cohort] = {}
     for own in opened:
-        if (path := str(own.source)) in paths and (
+        if (path := str(own.source or own.origin)) in paths and (
             filters_of(by_path.setdefault(path, own)) != filters_of(own)
         ):
             cause = "A step cannot keep two selections of rows from one second cohort."
@@ -165,7 +169,7 @@ def _absolute(path: str) -> str:
 
 def _is_on_disk(path: str) -> bool:
     """Such a parameter may also name one of a case's masks, or the demo."""
-    return path != "demo" and os.path.exists(Path(path).expanduser())  # noqa: PTH110 - never raises
+    return path != DEMO and os.path.exists(Path(path).expanduser())  # noqa: PTH110 - never raises
 
 
 def filters_of(cohort: Cohort) -> tuple[Step, ...]:

@@ -286,7 +286,8 @@ class Study:
     def named_files(self) -> list[str]:
         """The second cohorts and other files that its steps read, where they were then."""
         inputs = map(self.inputs, self.steps)
-        return list(dict.fromkeys(path for own in inputs for path in (*own.files, *own.others)))
+        paths = (path for own in inputs for path in (*own.files, *own.others) if path != DEMO)
+        return list(dict.fromkeys(paths))
 
     def relink(
         self, data: FilePath, context: Context | None = None, *, of: FilePath | None = None

@@ -202,3 +202,12 @@ def test_the_opened_demo_replays_as_a_second_cohort(tmp_path, demo):
     kitsview.run("surface-distance", study, add=True, test=demo)
     assert study.steps[0].params["test"] == "demo"
     assert main(["replay", str(study.path), "--cached"]) == 0
+
+
+def test_a_part_of_the_demo_replays_as_that_part(tmp_path, demo):
+    study = Study.create(tmp_path / "a.kvstudy", demo)
+    some = demo.subset(demo.record.index < 4, "the first")
+    result = kitsview.run("compare", study, add=True, test=some)
+    assert result.summary != kitsview.run("compare", demo, test=demo).summary
+    assert not changes(study)
+    assert main(["replay", str(study.path), "--cached"]) == 0
