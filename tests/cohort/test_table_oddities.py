@@ -151,9 +151,9 @@ def test_a_cell_may_repeat_the_unit_of_its_column(tmp_path, name):
     assert kitsview.open_cohort(path).record.iloc[:, 1].tolist() == [23, 21, 4.5, 30]
 
 
-@pytest.mark.parametrize("name", ["Size (cm)", "Size", "gamm"])
+@pytest.mark.parametrize("name", ["Size", "gamm", "Size m", "Size (g)"])
 def test_a_unit_that_the_column_does_not_state_is_not_dropped(tmp_path, name):
-    assert 21 not in opened(tmp_path, name, 2.3, "21 mm", 4.5, 3).tolist()
+    assert opened(tmp_path, name, 2.3, "21 mm", 4.5, 3).dropna().tolist() == [2.3, 4.5, 3]
 
 
 @pytest.mark.parametrize("name", ["Size (cm or mm)", "Size in cm unless mm", "Size cm / mm"])
@@ -161,6 +161,27 @@ def test_a_heading_with_two_units_settles_neither(tmp_path, name):
     assert 21 not in opened(tmp_path, name, 2.3, "21 mm", 4.5, 3).tolist()
 
 
-@pytest.mark.parametrize("others", [(23.5, 40, 31), (23.5, "40 mm", 31, 8), ("23 mm", "40 mm")])
-def test_a_cell_in_another_unit_is_never_a_number(tmp_path, others):
-    assert 2.1 not in opened(tmp_path, "Size (mm)", "2.1 cm", *others).tolist()
+@pytest.mark.parametrize(
+    ("name", "cells", "values"),
+    [
+        ("Size (mm)", ["1.1 cm", 23.5, 40], [11, 23.5, 40]),
+        ("Size (cm)", ["21 mm", "4 cm", 2.3], [2.1, 4, 2.3]),
+        ("Size (cm)", ["21 mm", "4 cm"], [2.1, 4]),
+        ("Size", ["2.1 cm", "3 cm", "40 mm"], [21, 30, 40]),
+        ("Volume", ["2 cc", "500 mm3", "1.5 mL"], [2000, 500, 1500]),
+        ("age_years", ["6 months", 61, 45], [0.5, 61, 45]),
+    ],
+)
+def test_cells_in_several_units_come_to_one(tmp_path, name, cells, values):
+    assert opened(tmp_path, name, *cells).tolist() == values
+
+
+def test_a_conversion_is_told_and_names_the_unit(tmp_path):
+    (path := tmp_path / "t.csv").write_text("id,size\n1,2.1 cm\n2,40 mm")
+    cohort = kitsview.open_cohort(path)
+    assert cohort.column("size").unit == "mm"
+    assert "In “size”, cells such as “2.1 cm” were converted to mm." in cohort.notes
+
+
+def test_units_that_do_not_convert_stay_text(tmp_path):
+    assert opened(tmp_path, "Dose", "20 mg", "5 mL").tolist() == ["20 mg", "5 mL"]

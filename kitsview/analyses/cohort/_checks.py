@@ -9,13 +9,14 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from kitsview.analyses.cohort._units import SCALES, unit_of
+from kitsview.analyses.cohort._units import unit_of
 from kitsview.cohort import formula
 from kitsview.cohort.measuring import name_cases
 from kitsview.cohort.tables.naming import words_of
 from kitsview.core.columns import Dictionary, level_text
 from kitsview.core.errors import InputError
 from kitsview.core.folders import resource
+from kitsview.core.units import SCALES
 from kitsview.stats.outliers import gross_outliers
 
 Kind = Literal["duplicate", "impossible", "contradiction", "unusual"]

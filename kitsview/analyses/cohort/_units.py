@@ -8,36 +8,17 @@ import numpy as np
 
 from kitsview.core.columns import Column
 from kitsview.core.errors import InputError
+from kitsview.core.units import AMBIGUOUS_IN_NAMES, LENGTHS_MM, VOLUMES_MM3, conversion, known_unit
 
-LENGTHS_MM = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
-AREAS_MM2 = {"mm²": 1.0, "cm²": 100.0}
-VOLUMES_MM3 = {"mm³": 1.0, "cm³": 1000.0, "mL": 1000.0, "L": 1e6}
-DURATIONS_DAYS = {
-    "min": 1 / 1440,
-    "hours": 1 / 24,
-    "days": 1.0,
-    "weeks": 7.0,
-    "months": 365.25 / 12,
-    "years": 365.25,
-}
-SCALES = (LENGTHS_MM, AREAS_MM2, VOLUMES_MM3, DURATIONS_DAYS)
-
-_SPELLINGS = {
-    **{unit.lower().replace("²", "2").replace("³", "3"): unit for own in SCALES for unit in own},
-    **{unit.lower(): unit for own in SCALES for unit in own},
-    "cc": "cm³",
-    "minutes": "min",
-}
-_AMBIGUOUS_IN_NAMES = ("m", "l", "min", "cc")
 _LAST_WORD = re.compile(r"(?<!per)[\s_.(\[]([^\W_]+)[)\]]?$")
 
 
 def unit_of(name: str, column: Column, given: str | None = None) -> str:
     """The given unit, else the dictionary's, else the one that ends a name such as `size_mm`."""
     if stated := (given or column.unit).strip():
-        return _SPELLINGS.get(stated.lower().replace("^", ""), stated)
+        return known_unit(stated) or stated
     word = found[1] if (found := _LAST_WORD.search(name.lower())) else ""
-    return "" if word in _AMBIGUOUS_IN_NAMES else _SPELLINGS.get(word, "")
+    return "" if word in AMBIGUOUS_IN_NAMES else known_unit(word)
 
 
 @dataclass(frozen=True)
@@ -62,13 +43,12 @@ def comparison(first: Column, second: Column) -> Comparison:
     if first.unit == second.unit:
         note = f"“{first.label}” and “{second.label}” have no unit, and are taken to share one."
         return Comparison((first, second), notes=() if first.unit else (note,))
-    for scale in SCALES:
-        if first.unit in scale and second.unit in scale:
-            return Comparison(
-                (first, replace(second, unit=first.unit, decimals=None)),
-                factors=(1, scale[second.unit] / scale[first.unit]),
-                notes=(f"“{second.label}” was converted from {second.unit} to {first.unit}.",),
-            )
+    if factor := conversion(second.unit, first.unit):
+        return Comparison(
+            (first, replace(second, unit=first.unit, decimals=None)),
+            factors=(1, factor),
+            notes=(f"“{second.label}” was converted from {second.unit} to {first.unit}.",),
+        )
     for length, volume, order in ((first, second, 1), (second, first, -1)):
         if length.unit in LENGTHS_MM and volume.unit in VOLUMES_MM3:
             factor = 6 / math.pi * VOLUMES_MM3[volume.unit] / LENGTHS_MM[length.unit] ** 3

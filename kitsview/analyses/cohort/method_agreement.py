@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from kitsview.analyses.cohort._units import LENGTHS_MM, Comparison, comparison, unit_of
+from kitsview.analyses.cohort._units import Comparison, comparison, unit_of
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnChoice
 from kitsview.analyses.rows import Rows, chosen_rows
 from kitsview.analyses.usual_columns import record_columns
@@ -21,6 +21,7 @@ from kitsview.core.context import Context
 from kitsview.core.errors import ChoiceNeededError, InputError
 from kitsview.core.figures import Axis, Band, Figure, Line, Mark, Panel, Points, Rule
 from kitsview.core.result import Result
+from kitsview.core.units import LENGTHS_MM
 from kitsview.stats.collinearity import is_constant
 from kitsview.stats.correlation import pearson
 from kitsview.stats.method_agreement import Estimate, bland_altman, intraclass, least_squares

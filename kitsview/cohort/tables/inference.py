@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kitsview.cohort.tables import numerals
-from kitsview.cohort.tables.cells import MISSING, MISSING_NUMBERS, UNIT, Cells
+from kitsview.cohort.tables.cells import MISSING, MISSING_NUMBERS, Cells
 from kitsview.cohort.tables.dates import century_is_unsure, date_readings, dates_of_numbers
 from kitsview.cohort.tables.levels import common_spellings
 from kitsview.cohort.tables.naming import free_name, is_code_name, is_date_name, words_of
@@ -22,6 +22,7 @@ from kitsview.cohort.tables.special_values import (
     split_notes,
     without_bound,
 )
+from kitsview.cohort.tables.typed_units import typed_units
 from kitsview.core.columns import count_of
 from kitsview.core.context import Progress, no_progress
 from kitsview.core.errors import ChoiceNeededError, InputError
@@ -30,7 +31,6 @@ _SPECIAL = re.compile(
     r"#\w[\w/]*[!?]|age ?[<>].*|not[ _].*|died[ _].*|unknown|unk|none|missing|pending|n\.?d\.?",
     re.IGNORECASE,
 )
-_WITH_UNIT = re.compile(rf"([^a-zA-Z%]*\d) ?({UNIT})")
 _OTHER_SIGN = re.compile(r"\((.+)\)|(.+?) ?[-−]")
 _CODE = r"^(0\d{2,}|\d{16,})$"
 _LIKE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -131,8 +131,9 @@ class Typist:
     def _numbers(
         self, name: str, cells: pa.Array, texts: list[str], counts: list[int]
     ) -> pd.Series | None:
-        unit, digits = _split_unit(texts, self.cells.units.get(name) or name)
-        readings = {text: numerals.readings(without_bound(digits[text])) for text in texts}
+        numeric = [text for text in texts if not _SPECIAL.fullmatch(text)]
+        typed = typed_units(numeric, self.cells.units.get(name) or name)
+        readings = {text: numerals.readings(without_bound(typed.bare(text))) for text in texts}
         plain = [text for text in texts if readings[text] and without_bound(text) == text]
         words = [text for text in texts if not readings[text] and not _SPECIAL.fullmatch(text)]
         if not plain or _has_codes(cells):
@@ -149,14 +150,18 @@ class Typist:
         self._marks |= shown
 
         def number(text: str) -> float | None:
-            found = numerals.readings(digits.get(text, text))
-            if len(set(found.values())) > 1:
-                return found[self._decimal(name, text, shown)]
-            return next(iter(found.values()), None)
+            if not (found := numerals.readings(typed.bare(text))):
+                return None
+            mark = self._decimal(name, text, shown) if len(set(found.values())) > 1 else min(found)
+            return typed.converted(text, found[mark])
 
         values, notes = split_notes(cells.to_pylist(), number)
-        if unit:
-            self.cells.units[name] = unit
+        if typed.unit:
+            self.cells.units[name] = typed.unit
+        if example := next(iter(typed.factors), None):
+            unit = typed.unit or "the unit of its heading"
+            note = f"In “{name}”, cells such as “{example}” were converted to {unit}."
+            self.cells.notes.append(note)
         self._keep_notes(name, notes, "plain numbers", "A bound counts as its number")
         return values
 
@@ -250,27 +255,6 @@ def _refuse_other_signs(name: str, words: list[str]) -> None:
                 f"“{text}” in column “{name}” may be a negative number, or a remark on a number.",
                 f"Write it as -{match[1] or match[2]} if it is negative, or else without the mark.",
             )
-
-
-def _split_unit(texts: list[str], heading: str) -> tuple[str, dict[str, str]]:
-    """The unit that every number in a column ends with, and the texts without it.
-
-    Some of the numbers may lack it, if the heading ends with it too and names no other.
-    """
-    numeric = [text for text in texts if not _SPECIAL.fullmatch(text)]
-    matches = [match for text in numeric if (match := _WITH_UNIT.fullmatch(text))]
-    units = {match[2] for match in matches}
-    same = {text: text for text in texts}
-    if len(units) != 1 or any(match[1][0] in "<>≤≥" for match in matches):
-        return "", same
-    (unit,) = units
-    digits = same | {match[0]: match[1] for match in matches}
-    if len(matches) == len(numeric):
-        return unit, digits
-    *before, last = re.split(r"[ _(\[]", heading.rstrip(")]"))
-    # In “Max d (mm)” or “min_size_mm”, the time is no unit.
-    others = set(re.findall(rf"\b(?:{UNIT})\b", " ".join(before))) - {unit, "d", "h", "min"}
-    return "", digits if last == unit and not others else same
 
 
 def _cast(cells: pa.Array) -> np.ndarray | None:
