@@ -84,5 +84,6 @@ def rows():
             ours, answer = on_threads(1, own, values, draws)
             runs = [on_threads(threads, peer, values, draws) for threads in {1, core_count()}]
             theirs, expected = min(runs, key=lambda run: run[0])
-            assert np.abs(answer - expected).max() < 0.25, (answer, expected)  # other draws
+            # From k = 3, since which two of three equally distant groups merge is a toss-up.
+            assert np.abs(answer - expected)[2 - MOST :].max() < 0.15, (answer, expected)
             yield Row(f"{job}, {patients:,} × {columns:,}", ours, "scikit-learn", theirs, 3, WALL)
