@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
 from kitsview.gui.widgets import button, column, having, label, row
 
 _LISTED_ROWS = 8
-_NONE_TICKED = "With none ticked, the usual ones are used."
+_NONE_TICKED = "With none ticked, the usual ones are used. A tick replaces them."
 _USUAL_TICKED = "The usual ones are ticked."
 _TICKED, _UNTICKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
@@ -64,16 +64,17 @@ class Checklist(QWidget):
 
     def show_usual(self, names: Sequence[str]) -> None:
         """Tick them, so that one more adds to them. Only a result can tell which they are."""
-        if self.ticked():
+        if not (names or self._shows_usual) or self.ticked():
             return
         names = names if self._items.keys() >= set(names) else ()
         self._items = {name: self._items[name] for name in names} | self._items
         self._set_ticks(self._items.values(), _UNTICKED)
         self._set_ticks((self._items[name] for name in names), _TICKED)
         for place, item in enumerate(self._items[name] for name in names):
-            is_hidden = item.isHidden()
-            self.listing.insertItem(place, self.listing.takeItem(self.listing.row(item)))
-            item.setHidden(is_hidden)
+            if (now := self.listing.row(item)) != place:
+                is_hidden = item.isHidden()
+                self.listing.insertItem(place, self.listing.takeItem(now))
+                item.setHidden(is_hidden)
         self._shows_usual = bool(names)
         self.none.setVisible(self._shows_usual)
         self._show_hint()
@@ -104,4 +105,4 @@ class Checklist(QWidget):
 
     def _show_hint(self) -> None:
         self._hint.setText(_USUAL_TICKED if self._shows_usual else _NONE_TICKED)
-        self._hint.setVisible(self._has_usual and not self.ticked())
+        self._hint.setVisible(self._shows_usual or (self._has_usual and not self.ticked()))

@@ -6,10 +6,17 @@ from typing import Any
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QCheckBox, QComboBox, QLineEdit, QTabBar, QWidget
 
-from kitsview.analyses.contract import Analysis, CaseChoice, Destination, KeptName, Live, Offered
+from kitsview.analyses.contract import (
+    Analysis,
+    CaseChoice,
+    ColumnChoice,
+    Destination,
+    KeptName,
+    Live,
+    Offered,
+)
 from kitsview.analyses.parameters import parameters_of
 from kitsview.cohort.cohort import Cohort
-from kitsview.gui.panels.checklist import Checklist
 from kitsview.gui.panels.form_fields import AUTOMATIC, Columns, Field, make_field
 from kitsview.gui.widgets import column, fill_combo, holding, label, tip
 
@@ -95,9 +102,11 @@ class Form(QWidget):
                 options = [(title, value) for value, title in offers[name].items()]
                 fill_combo(box, [(AUTOMATIC, None), *options], box.currentData())
 
-    def offer_predictors(self, names: Sequence[str]) -> None:
-        if (field := self.fields.get("predictors")) and isinstance(field.widget, Checklist):
-            field.widget.show_usual(names)
+    def show_used(self, used: Mapping[str, Sequence[str]]) -> None:
+        """The columns that a run took for the fields that were empty."""
+        for name in self.marked(ColumnChoice):
+            if show := self.fields[name].show_used:
+                show(used.get(name, ()))
 
     def follow_case(self, case: str | None) -> None:
         for name in set(self.marked(CaseChoice)).intersection(self.marked(Live)):

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 from PySide6.QtCore import SignalInstance
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
 from kitsview.analyses.contract import (
     CaseChoice,
@@ -29,6 +29,7 @@ from kitsview.gui import file_choosers
 from kitsview.gui.panels.checklist import Checklist
 from kitsview.gui.panels.folder_list import FolderList
 from kitsview.gui.panels.number_slider import NumberSlider
+from kitsview.gui.panels.step_field import StepField
 from kitsview.gui.widgets import (
     button,
     column,
@@ -36,7 +37,6 @@ from kitsview.gui.widgets import (
     fill_combo,
     having,
     holding,
-    lines,
     row,
 )
 
@@ -52,6 +52,8 @@ class Field:
     changed: Sequence[SignalInstance] = ()
     """Emitted when the user has settled on a value, or while a slider moves."""
     set_number: Callable[[float], None] | None = None
+    show_used: Callable[[Sequence[str]], None] | None = None
+    """Shows the columns that a run took in place of an empty value. The value stays empty."""
 
 
 @dataclass
@@ -85,8 +87,8 @@ def make_field(
         fill_combo(offered, [(AUTOMATIC, None), *([(value, value)] if value else [])], value)
         return Field(offered, offered.currentData, [offered.activated])
     if parameter.marker(StepChoice):
-        text = lines(value or "", "An analysis and its options")
-        return Field(text, lambda: text.toPlainText().strip() or None)
+        step = StepField(parameter, columns.cohort, value or "", page)
+        return Field(step, step.text)
     if parameter.value_type is Path and parameter.count is None:
         folders = FolderList(parameter.title, value or [])
         return Field(folders, folders.paths)
@@ -96,13 +98,19 @@ def make_field(
         has_usual = _is_automatic(parameter) or bool(parameter.default_for(columns.cohort))
         chosen = [value] if isinstance(value, str) else value or []
         ticks = Checklist(options, chosen, optional and has_usual, page)
-        return Field(ticks, lambda: ticks.ticked() or (None if optional else []), [ticks.changed])
+        return Field(
+            ticks,
+            lambda: ticks.ticked() or (None if optional else []),
+            [ticks.changed],
+            show_used=ticks.show_usual,
+        )
     if options is not None:
         unset = AUTOMATIC if _is_automatic(parameter) else "None"
         blank = [(unset if optional else "Choose…", None)] if optional or value is None else []
         box = combo(parent=page)
         fill_combo(box, [*blank, *options], value)
-        return Field(box, box.currentData, [box.activated])
+        show_used = partial(_name_the_blank, box, unset) if optional else None
+        return Field(box, box.currentData, [box.activated], show_used=show_used)
     if parameter.value_type is bool:
         check = having(QCheckBox(parameter.title, page), checked=bool(value))
         return Field(check, check.isChecked, [check.clicked])
@@ -112,6 +120,11 @@ def make_field(
         slider.allow_blank(parameter.default is None)
         return Field(slider, slider.text, [slider.changed], slider.set_number)
     return (_path_field if parameter.value_type is Path else _typed)(parameter, value, page)
+
+
+def _name_the_blank(box: QComboBox, unset: str, used: Sequence[str]) -> None:
+    place = box.findData(used[0]) if used else -1
+    box.setItemText(0, f"{box.itemText(place)} (automatic)" if place > 0 else unset)
 
 
 def _is_automatic(parameter: Parameter) -> bool:

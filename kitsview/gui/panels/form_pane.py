@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QLayout, QWidget
 
 from kitsview.analyses import registry
 from kitsview.core.result import Result
+from kitsview.gui.panels.used_columns import used_columns
 from kitsview.gui.widgets import column, holding, label, row, scrolling
 from kitsview.gui.workspace import Workspace
 
@@ -28,7 +29,7 @@ class FormPane(QWidget):
         self.values: dict[str, dict[str, Any]] = {}
         """By analysis, what its form opens with."""
         self._offers: Mapping[str, Mapping[str, str]] = {}
-        self._inputs: list[str] = []
+        self._used: Mapping[str, list[str]] = {}
         self._title, self._area = label(role="heading", wrap=True), scrolling(QWidget())
         self._heading = row(self._title)
         self._heading.setStretch(0, 1)
@@ -69,9 +70,8 @@ class FormPane(QWidget):
         if self.form:
             self._offers = result.artefacts.get("offers", {})
             self.form.offer(self._offers)
-            if model := result.artefacts.get("model"):
-                self._inputs = [own.name for own in model.inputs]
-                self.form.offer_predictors(self._inputs)
+            self._used = used_columns(result)
+            self.form.show_used(self._used)
             self.form.forget_saving()
 
     def ask_for(self, parameter: str) -> str | None:
@@ -86,7 +86,7 @@ class FormPane(QWidget):
         if self.form:  # only Run may save, never a menu
             self.form.forget_saving()
             self.values[self.name] = self.form.lasting_values()
-        self.name, self.form, self._offers, self._inputs = "", None, {}, []
+        self.name, self.form, self._offers, self._used = "", None, {}, {}
 
     def _rebuild(self) -> None:
         workspace, old = self._workspace, self.form
@@ -102,8 +102,7 @@ class FormPane(QWidget):
         self.form.pages.setCurrentIndex(old.pages.currentIndex() if old else 0)
         self.form.live_changed.connect(self.live_changed)
         self.form.offer(self._offers)
-        if self._inputs:
-            self.form.offer_predictors(self._inputs)
+        self.form.show_used(self._used)
         focused = old and old.focused()
         self._show(analysis.title, self.form)
         if self.form.has_pages:
