@@ -4,7 +4,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QInputDialog, QMessageBox
 
@@ -12,6 +12,7 @@ from kitsview.gui import file_choosers
 from kitsview.gui.editing.panel import EditPanel
 from kitsview.gui.editing.recovery import RecoveryDialog
 from kitsview.gui.editing.safeguards import Safeguards
+from kitsview.gui.panels.masks import MasksPanel
 from kitsview.gui.viewer.plane_view import PlaneView
 from kitsview.imaging.formats import read_mask
 from tests.gui.driver import LEFT, PLAIN, pixels
@@ -71,6 +72,28 @@ def test_the_panel_is_built_only_when_its_tab_comes_forward(app, cohort):
     assert panel(app).scores.volume.text() == "1.331 cm³"
 
 
+def test_the_brush_starts_on_the_tumour_or_on_the_label_that_is_clicked(app, tmp_path):
+    image, mask = phantom()
+    mask[20:25, 5:10, 18:23], mask[30:33, 5:8, 19:22] = 2, 3
+    app.open_arrays(tmp_path, image, mask)
+    editor, tree = panel(app).editor, app.window.findChild(MasksPanel).labels
+
+    def click(label, on_tick=False):
+        box = tree.visualItemRect(tree.topLevelItem(label - 1))
+        app.click(tree.viewport(), QPoint(box.left() + (10 if on_tick else 70), box.center().y()))
+
+    assert editor.choices.label == 2
+    for hidden in ({1}, set()):
+        click(1, on_tick=True)
+        assert (editor.display.look.hidden, editor.choices.label) == (hidden, 2)
+    click(3)
+    app.axial.setFocus()
+    stroke(app)
+    assert drawn(app, 3).sum() > 27
+    click(1)
+    assert editor.choices.label == 3
+
+
 def test_a_fast_stroke_is_one_unbroken_step_that_is_drawn_and_scored(app, cohort):
     spot = at(app, 22, 31).toPoint()
     stroke(app)
@@ -98,7 +121,7 @@ def test_the_brush_is_a_ball_in_millimetres_on_an_oblique_bare_ct(app, tmp_path)
         app.key(key)
     panel(app).field("in_3d").click()
     app.click(app.coronal, app.coronal.to_screen(app.scene.cursor))
-    assert drawn(app).sum() * 0.75 == pytest.approx(np.pi / 6 * 15**3, rel=0.03)
+    assert drawn(app, 2).sum() * 0.75 == pytest.approx(np.pi / 6 * 15**3, rel=0.03)
     assert panel(app).scores.hausdorff.text() == "–"
 
 

@@ -25,6 +25,14 @@ class Choices:
     erase_all: bool = False
 
 
+def first_label(mask: Mask) -> int:
+    """The tumour, by whatever name. In a mask that has none, the label that the views open on."""
+    tumour = mask.labels.find("tumor") or _likely_tumour(mask)
+    if tumour is not None and (tumour in mask.regions or not mask.regions):
+        return tumour
+    return main_label(mask) or Choices.label
+
+
 def carried_over(choices: Choices, names: LabelSet, mask: Mask) -> dict[str, Any]:
     """Labels go by name, since an RTSTRUCT numbers its structures afresh for each patient."""
     known = {*mask.labels.labels, *mask.regions}
@@ -33,8 +41,7 @@ def carried_over(choices: Choices, names: LabelSet, mask: Mask) -> dict[str, Any
         key = names[value].key
         if mask.labels[value].key == key:
             return value
-        tumours = (own for own in sorted(known) if likely_kind(mask.labels[own].name) == "tumor")
-        kin = next(tumours, None) if likely_kind(key) == "tumor" else None  # GTV, then GTV-1
+        kin = _likely_tumour(mask) if likely_kind(key) == "tumor" else None  # GTV, then GTV-1
         return mask.labels.find(key) or kin or value
 
     label, over = alike(choices.label), choices.over and alike(choices.over)
@@ -46,3 +53,8 @@ def carried_over(choices: Choices, names: LabelSet, mask: Mask) -> dict[str, Any
         "over": over if over in (0, *known) else None,
         "locked": frozenset(map(alike, choices.locked)),
     }
+
+
+def _likely_tumour(mask: Mask) -> int | None:
+    known = sorted({*mask.labels.labels, *mask.regions})
+    return next((own for own in known if likely_kind(mask.labels[own].name) == "tumor"), None)

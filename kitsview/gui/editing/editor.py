@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from kitsview.cohort.case import Case
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
-from kitsview.gui.editing.choices import Choices, carried_over
+from kitsview.gui.editing.choices import Choices, carried_over, first_label
 from kitsview.gui.viewer.scene import Display, Scene
 from kitsview.gui.workspace import Workspace
 from kitsview.imaging.editing import labelling
@@ -48,6 +48,8 @@ class Editor(QObject):
         self.store = DraftStore(self._store_changed.emit)
         self.sessions = Sessions(self.store)
         self.choices = Choices()
+        self._is_label_settled = False
+        """Until a label is chosen or edited, it is the one that the user is looking at."""
         self._names = LabelSet()
         """Of the mask that the choices were made for."""
         self.case: OpenCase | None = None
@@ -55,6 +57,7 @@ class Editor(QObject):
         self._stroke: tuple[Mask, str] | None = None
         self._busy = ""
         workspace.case_loaded.connect(self._take_case)
+        scene.label_picked.connect(self._follow_label)
 
     @property
     def mask(self) -> Mask:
@@ -68,6 +71,14 @@ class Editor(QObject):
         return sorted({*self.mask.labels.labels, *self.mask.regions, self.choices.label})
 
     def choose(self, **changes: Any) -> None:
+        self._is_label_settled |= "label" in changes
+        self._set(**changes)
+
+    def _follow_label(self, label: int) -> None:
+        if self.session and not self._is_label_settled:
+            self._set(label=label)
+
+    def _set(self, **changes: Any) -> None:
         if (choices := replace(self.choices, **changes)) != self.choices:
             self.choices = choices
             self.chosen.emit()
@@ -236,6 +247,7 @@ class Editor(QObject):
 
     def _publish(self) -> None:
         assert self.session
+        self._is_label_settled = True
         self.sessions.keep(self.session)
         self.told.emit("")
         self.show()
@@ -273,7 +285,10 @@ class Editor(QObject):
         self.case = None
         if loaded and loaded.grid and cohort is not None:
             self.case = OpenCase.of(cohort.origin, loaded)
-            self.choose(**carried_over(self.choices, self._names, self.case.original))
+            changes = carried_over(self.choices, self._names, self.case.original)
+            if not self._is_label_settled:
+                changes["label"] = first_label(self.case.original)
+            self._set(**changes)
         self.told.emit("")
         self._enter()
 

@@ -109,6 +109,7 @@ class LesionsPanel(QWidget):
     def _jump(self, item: QListWidgetItem) -> None:
         row, lesions = self.entries.row(item), self.reading.lesions
         if row < len(lesions):
+            self._scene.label_picked.emit(lesions[row].label)
             self._scene.jump_to(lesions[row].ends.mean(axis=0), lesions[row].ends)
         elif position := self.reading.findings[row - len(lesions)].position:
             self._scene.jump_to(position)

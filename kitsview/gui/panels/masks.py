@@ -25,6 +25,8 @@ class MasksPanel(QWidget):
         self._workspace, self._scene, self._display = workspace, scene, display
         self._fields = shipped_dictionary("measurements")
         self._rows: list[dict[str, Any]] = []
+        self._is_ticking = False
+        """A click on a tick counts for Qt as a click on its row too."""
         self.labels = _tree(["Label", "Side", self._fields["volume_cm3"].title])
         self.labels.setAccessibleName("Labels")
         self.details = _tree(["Measurement", "Value"])
@@ -38,6 +40,7 @@ class MasksPanel(QWidget):
         self._lists.setSizes([100, 170])
         self.setLayout(column(self._empty, self._lists, margin=6))
         self.labels.currentItemChanged.connect(self._show_details)
+        self.labels.itemPressed.connect(self._begin_click)
         self.labels.itemClicked.connect(self._jump)
         self.labels.itemActivated.connect(self._jump)
         self.labels.itemChanged.connect(self._apply_checks)
@@ -93,14 +96,20 @@ class MasksPanel(QWidget):
                 line.setToolTip(0, tip(field.description))
                 line.setTextAlignment(1, _RIGHT)
 
+    def _begin_click(self) -> None:
+        self._is_ticking = False
+
     def _jump(self, item: QTreeWidgetItem) -> None:
         row, loaded = self._rows[item.data(0, _ROW)], self._workspace.loaded
+        if not self._is_ticking:
+            self._scene.label_picked.emit(row["label"])
+        self._is_ticking = False
         if loaded and "rank" in row:
             self._scene.jump_to(loaded.position_of(row["label"], row["rank"]))
 
     def _apply_checks(self, item: QTreeWidgetItem) -> None:
         value, hidden = self._rows[item.data(0, _ROW)]["label"], self._display.look.hidden
-        shown = item.checkState(0) == Qt.CheckState.Checked
+        shown, self._is_ticking = item.checkState(0) == Qt.CheckState.Checked, True
         self._display.set(hidden=hidden - {value} if shown else hidden | {value})
 
 

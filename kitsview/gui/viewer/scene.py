@@ -75,6 +75,8 @@ class Scene(QObject):
     changed = Signal()
     jumped = Signal()
     """The crosshair went somewhere that a view may have to pan to."""
+    label_picked = Signal(int)
+    """In a list of the case's labels or lesions."""
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
