@@ -1,7 +1,7 @@
 """Measurements as one row per case, to stand beside a record that describes one tumour."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -14,7 +14,7 @@ from kitsview.core.columns import Column, Dictionary, shipped_dictionary, within
 from kitsview.core.wide_tables import Fields
 from kitsview.imaging.grid import Grid
 from kitsview.imaging.labels import Label
-from kitsview.imaging.structures import KINDS, likely_kind
+from kitsview.imaging.structures import KINDS, LEFT_OUT, likely_kind
 
 Row = Mapping[str, Any]
 
@@ -79,6 +79,26 @@ def case_columns(by_case: Mapping[str, CaseShapes]) -> tuple[Fields, Dictionary]
             label, "mm", role="acquisition", known="before surgery", description=about
         )
     return values, dictionary
+
+
+def guessed_kinds(cases: Collection[CaseShapes]) -> dict[str, str | None]:
+    """By key: what its name suggests, unless its file says that it outlines the whole patient."""
+    bodies = {key for shapes in cases for key in shapes.bodies}
+    keys = (Label(name).key for name in _a_row_of_each(cases))
+    return {key: LEFT_OUT if key in bodies else likely_kind(key) for key in keys}
+
+
+def reading_order(cases: Collection[CaseShapes]) -> list[str]:
+    """The structures' columns for people: likely tumours first, and the body and couch last."""
+    kinds, ranks = guessed_kinds(cases), ("tumor", "kidney", "cyst", None, LEFT_OUT)
+    rows = {Label(name): row for name, row in _a_row_of_each(cases).items()}
+    labels = sorted(rows, key=lambda own: (ranks.index(kinds[own.key]), own.key not in KINDS))
+    sources = (_sources(own.key, own.title, tuple(rows[own])) for own in labels)
+    return list(dict.fromkeys(source.name for own in sources for source in own))
+
+
+def _a_row_of_each(cases: Iterable[CaseShapes]) -> dict[str, Row]:
+    return {row["region"]: row for shapes in cases for row in shapes.labels}
 
 
 def _surely_absent(key: str, cases: Sequence[Mapping[str, Row]]) -> list[bool]:

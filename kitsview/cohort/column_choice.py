@@ -29,7 +29,7 @@ class ColumnChoice:
         is_kits = sheet.cohort.release or sheet.cohort.synthetic
         kept = sheet.cohort.additions.kept if sheet.cohort.additions else {}
         names = dict.fromkeys(
-            [*self.first, *kept, *(_KITS_FIRST if is_kits else ()), *sheet.columns]
+            [*self.first, *kept, *(_KITS_FIRST if is_kits else ()), *_in_reading_order(sheet)]
         )
         apart = {sheet.cohort.id_column, *sheet.notes.values()}
         return [name for name in names if name in sheet.columns and name not in apart]
@@ -44,6 +44,14 @@ class ColumnChoice:
     def showing(self, names: Sequence[str], shown: bool) -> "ColumnChoice":
         hidden = set(self.hidden) - set(names) if shown else {*self.hidden, *names}
         return replace(self, hidden=tuple(sorted(hidden)))
+
+
+def _in_reading_order(sheet: Sheet) -> list[str]:
+    """The structures' columns change places only with each other."""
+    measured = sheet.cohort.measurements
+    names = [name for name in measured.reading_order if name in sheet.columns] if measured else []
+    moving, in_turn = set(names), iter(names)
+    return [next(in_turn) if name in moving else name for name in sheet.columns]
 
 
 def load_choice(origin: str) -> ColumnChoice:

@@ -1,7 +1,7 @@
 """Measurements remembered between runs, by the identity of the files behind them."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from kitsview.cohort.case import Case
@@ -16,6 +16,8 @@ class CaseShapes:
     labels: list[dict[str, Any]]
     lesions: list[dict[str, Any]]
     notes: list[str]
+    bodies: list[str] = field(default_factory=list)
+    """The keys of the labels that outline the whole patient."""
 
 
 def remembered(case: Case) -> CaseShapes | Errand[CaseShapes | InputError]:

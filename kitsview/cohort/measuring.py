@@ -10,7 +10,7 @@ import pandas as pd
 
 from kitsview.cohort import measurement_cache
 from kitsview.cohort.case import Case
-from kitsview.cohort.case_columns import SPACING_FIELDS, case_columns, spacing_of
+from kitsview.cohort.case_columns import SPACING_FIELDS, case_columns, reading_order, spacing_of
 from kitsview.cohort.case_work import map_cases
 from kitsview.cohort.identity import file_identity, quick_identity
 from kitsview.cohort.measurement_cache import CaseShapes
@@ -20,6 +20,7 @@ from kitsview.core.errors import InputError
 from kitsview.core.portable import Errand
 from kitsview.core.wide_tables import Fields, wide_table
 from kitsview.imaging import formats
+from kitsview.imaging.label_roles import body_labels
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,10 @@ class Measurements:
     def cases(self) -> pd.DataFrame:
         """One row per case: the columns that join the record."""
         return wide_table(self._columns[0])
+
+    @cached_property
+    def reading_order(self) -> list[str]:
+        return reading_order(self.by_case.values())
 
     @property
     def dictionary(self) -> Dictionary:
@@ -121,7 +126,8 @@ def _measure(case: Case) -> CaseShapes:
     mask = case.read_mask()
     labels, lesions = measure_mask(mask)
     spacing = spacing_of(mask.grid)
-    shapes = CaseShapes([row | spacing for row in labels], lesions, list(mask.notes))
+    bodies = [mask.labels[value].key for value in body_labels(mask)]
+    shapes = CaseShapes([row | spacing for row in labels], lesions, list(mask.notes), bodies)
     if not mask.regions:
         shapes.notes.append("The mask is empty.")
     if any(row["components"] > MAX_LISTED_LESIONS for row in shapes.labels):

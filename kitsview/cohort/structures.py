@@ -9,6 +9,7 @@ import pandas as pd
 
 from kitsview.cohort.additions import with_cases
 from kitsview.cohort.case import Case
+from kitsview.cohort.case_columns import guessed_kinds
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.corrections import checked_again
 from kitsview.cohort.measuring import measure_cases, name_cases
@@ -18,7 +19,7 @@ from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import InputError
 from kitsview.core.result import Result
 from kitsview.imaging.labels import Label
-from kitsview.imaging.structures import KINDS, LEFT_OUT, likely_kind
+from kitsview.imaging.structures import KINDS, LEFT_OUT
 
 DOCUMENT, VERSION = "structures", 1
 _REMEDY = "It says which structures are kidney and tumour. Repair it, or move it away."
@@ -37,6 +38,7 @@ class Structure:
     name: str
     cases: int
     median_cm3: float
+    guess: str | None
 
 
 def name_structures(
@@ -65,13 +67,15 @@ def structures_in(cohort: Cohort, context: Context) -> list[Structure]:
     """As the files name them, the commonest first."""
     plain = (replace(case.without_correction(), structures=None) for case in cohort)
     measured = measure_cases([case for case in plain if case.masks], context)
-    rows = defaultdict(list)
+    rows, guesses = defaultdict(list), guessed_kinds(measured.by_case.values())
     for shapes in measured.by_case.values():
         for row in shapes.labels:
             rows[Label(row["region"]).key].append(row)
     return [
-        Structure(own[0]["region"], len(own), median(row["volume_cm3"] for row in own))
-        for _, own in sorted(rows.items(), key=lambda item: (-len(item[1]), item[0]))
+        Structure(
+            own[0]["region"], len(own), median(row["volume_cm3"] for row in own), guesses[key]
+        )
+        for key, own in sorted(rows.items(), key=lambda item: (-len(item[1]), item[0]))
     ]
 
 
@@ -79,11 +83,12 @@ def checked_kinds(
     cohort: Cohort, kinds: Mapping[str, str], guess: bool, context: Context
 ) -> dict[str, str]:
     """For names that were typed: one that no mask has is refused. `guess` fills in the rest."""
-    names = {Label(own.name).key: own.name for own in structures_in(cohort, context)}
+    found = {Label(own.name).key: own for own in structures_in(cohort, context)}
+    names = {key: own.name for key, own in found.items()}
     if unknown := [name for name in kinds if Label(name).key not in names]:
         remedy = f"Choose from: {name_cases([*names.values()], 30)}." if names else "Add masks."
         raise InputError(f"No mask of {cohort.name} has a structure “{unknown[0]}”.", remedy)
-    guessed = {key: kind for key in names if guess and (kind := likely_kind(key))}
+    guessed = {key: own.guess for key, own in found.items() if guess and own.guess}
     return guessed | {Label(name).key: kind for name, kind in kinds.items()}
 
 
@@ -92,13 +97,12 @@ def list_structures(cohort: Cohort, context: Context) -> Result:
         raise InputError(f"{cohort.name} has no masks.", "Open a cohort folder or a case instead.")
     chosen = next((case.structures for case in cohort if case.structures), {})
     rows = [
-        (*astuple(own), likely_kind(own.name), chosen.get(Label(own.name).key))
-        for own in structures_in(cohort, context)
+        (*astuple(own), chosen.get(Label(own.name).key)) for own in structures_in(cohort, context)
     ]
     table = pd.DataFrame(rows, columns=list(_COLUMNS))
     summary = f"The masks of {cohort.name} hold {count_of(len(table), 'structure')}, "
     summary += f"of which you have named {table['named'].count()}."
-    note = "A guess comes from the name alone, and counts only once you take it."
+    note = "A guess comes from the name, or an RTSTRUCT’s type, and counts only once you take it."
     return Result(summary, {"structures": table}, _COLUMNS, notes=[note], analysis="structures")
 
 

@@ -9,6 +9,7 @@ from kitsview.analyses.modelling.stand_ins import stand_in
 from kitsview.analyses.modelling.task import Input
 from kitsview.cohort.corrections import keep_correction
 from kitsview.core.columns import Column
+from kitsview.gui.data.browser import Browser
 from kitsview.gui.data.case_files import CaseFiles
 from kitsview.gui.data.importing import ImportDialog
 from kitsview.gui.data.joining import JoinDialog
@@ -131,6 +132,24 @@ def test_an_outline_of_the_patient_is_not_checked(tmp_path, name, kind):
     cohort = kitsview.open_cohort(export)
     keep_correction(cohort, "007", mask)
     assert body_labels(kitsview.open_cohort(export)["007"].read_mask()) == [3]
+
+
+def test_the_outline_of_the_patient_comes_last_and_is_guessed_from_its_type(app, tmp_path):
+    export = write_export(tmp_path / "export")
+    structures = {"Körper": block(0, 16), "Aorta": block(9, 10), "Kidney_R": block(1, 9)}
+    kinds = [item(ReferencedROINumber=1, RTROIInterpretedType="EXTERNAL")]
+    for case in ("007", "012"):
+        rois = structures | {"GTV": block(2, 4)}
+        write_rtstruct(export / case / "rs.dcm", rois, RTROIObservationsSequence=kinds)
+    app.open(export)
+    names = app.window.findChild(Browser).names[1:]
+    expected = ["gtv_voxels", "kidney_r_voxels", "aorta_voxels", "körper_voxels"]
+    assert [name for name in names if name.endswith("_voxels")] == expected
+    assert names[0].startswith("gtv_")
+    assert app.scene.mask.labels[app.window.findChild(Editor).choices.label].name == "GTV"
+    app.command("Name the structures…")
+    assert shown(app, StructuresDialog).kinds["Körper"].currentText() == "Leave it out"
+    assert "körper_voxels" not in kitsview.name_structures(export, {}, guess=True).table
 
 
 def test_the_body_starts_hidden_and_what_is_hidden_goes_by_name(app, tmp_path):

@@ -12,7 +12,7 @@ from kitsview.gui.data.dialog import Dialog
 from kitsview.gui.widgets import column, combo, fill_combo, holding, label, scrolling
 from kitsview.gui.workspace import Workspace
 from kitsview.imaging.labels import Label
-from kitsview.imaging.structures import LEFT_OUT, likely_kind
+from kitsview.imaging.structures import LEFT_OUT
 
 _PURPOSE = (
     "Cohort columns, radiomics and models look for a kidney and a tumour. Structures of one kind "
@@ -61,7 +61,7 @@ class StructuresDialog(Dialog):
         for own in structures:
             box = self.kinds[own.name] = combo(characters=14)
             box.setAccessibleName(own.name)
-            kind = likely_kind(own.name) if saved is None else saved.get(Label(own.name).key)
+            kind = own.guess if saved is None else saved.get(Label(own.name).key)
             fill_combo(box, _CHOICES, kind or "")
             texts = Label(own.name).title, f"{own.cases:,}", format_number(own.median_cm3, 1)
             rows.append((*map(label, texts), box))
@@ -70,7 +70,7 @@ class StructuresDialog(Dialog):
                 side = Qt.AlignmentFlag.AlignRight if place in (1, 2) else Qt.AlignmentFlag(0)
                 self._grid.addWidget(cell, line, place, side)
         self._grid.setColumnStretch(0, 1)
-        remarks = ["These are guesses from the names: check each."] * (saved is None)
+        remarks = ["These are guesses from the names and types: check each."] * (saved is None)
         if any(case.is_corrected for case in self._cohort):
             remarks.append("A saved correction is set aside if this changes its source mask.")
         self.state.setText(" ".join(remarks) if structures else "The masks hold no structure.")
