@@ -9,6 +9,9 @@ from PySide6.QtWidgets import QApplication
 from kitsview.core.figure_style import themes
 from kitsview.core.folders import resource
 
+_LEAST_CONTRAST = 3
+"""What WCAG asks of the lines of a graph."""
+
 
 @dataclass(frozen=True)
 class Theme:
@@ -26,6 +29,25 @@ class Theme:
 
     def color(self, series: int | None) -> str:
         return self.muted if series is None else self.series[series % len(self.series)]
+
+    def legible(self, color: str) -> QColor:
+        """A colour that was chosen for a CT, made darker or lighter until it shows on `base`."""
+        own, base = QColor(color), _luminance(QColor(self.base))
+        step = -0.02 if base > _luminance(QColor(self.text)) else 0.02
+        hue, saturation, lightness = own.hslHueF(), own.hslSaturationF(), own.lightnessF()
+        while 1 / _LEAST_CONTRAST < _luminance(own) / base < _LEAST_CONTRAST:
+            lightness += step
+            own = QColor.fromHslF(hue, saturation, lightness)
+        return own
+
+
+def _luminance(color: QColor) -> float:
+    """WCAG's, with the 0.05 for stray light, so that a ratio of two is their contrast."""
+    red, green, blue = (
+        own / 12.92 if own <= 0.04045 else ((own + 0.055) / 1.055) ** 2.4
+        for own in (color.redF(), color.greenF(), color.blueF())
+    )
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05
 
 
 THEMES = {name: Theme(**colors) for name, colors in themes().items()}

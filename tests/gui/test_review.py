@@ -10,6 +10,7 @@ from kitsview.gui.review.gallery import GalleryPanel
 from kitsview.gui.review.mark_bar import MarkBar
 from kitsview.gui.review.marking import Marking
 from kitsview.gui.review.thumbnail_store import ThumbnailStore
+from kitsview.gui.theme import THEMES
 from kitsview.imaging.region import Region
 from tests.gui.driver import pixels
 from tests.masks import KITS_AFFINE, save
@@ -149,6 +150,21 @@ def test_thumbnails_are_lazy_bounded_and_follow_the_files(app, tmp_path, monkeyp
         app.settle()
     assert len(store.entries) == 20
     assert store.entries["case_00036"].thumbnail
+
+
+@pytest.mark.parametrize(
+    ("theme", "color", "legible"),
+    [
+        # Of each hue, the nearest step at WCAG's 3:1. Grey 0x94 is its limit on white.
+        ("light", "#ffff00", "#999900"),
+        ("light", "#00ffff", "#00a3a3"),
+        ("light", "#ffffff", "#949494"),
+        ("light", "#0000ff", "#0000ff"),
+        ("dark", "#ffff00", "#ffff00"),
+    ],
+)
+def test_a_line_in_a_structure_s_colour_shows_on_the_theme(theme, color, legible):
+    assert THEMES[theme].legible(color).name() == legible
 
 
 def test_the_lesion_list_jumps_and_follows_edits(app, tmp_path):

@@ -138,7 +138,7 @@ class ProfilePlot(QWidget):
             edges = np.append(profile.superior_mm, profile.superior_mm[-1] + self._step)
             heights = np.pad(profile.area_cm2.repeat(2), 1) * strip.height() / top
             corners = zip((edges - self._step / 2).repeat(2), heights, strict=True)
-            painter.setPen(QPen(color, 1.3))
+            painter.setPen(QPen(theme.legible(color.name()), 1.3))
             painter.setBrush(QColor(color.red(), color.green(), color.blue(), 60))
             painter.drawPolygon(
                 [QPointF(self.to_screen(s).x(), strip.bottom() - h) for s, h in corners]
@@ -158,7 +158,7 @@ class ProfilePlot(QWidget):
         legend = self.rect().adjusted(width_of(_Y_TITLE) + 12, 0, 0, 0)
         for value in self.profiles:
             if width_of(title := f"■ {names[value].title}") <= legend.width():
-                painter.setPen(QColor(label_color(names, value)))
+                painter.setPen(current_theme().legible(label_color(names, value)))
                 painter.drawText(legend, _Align.AlignTop, "■")
                 painter.setPen(QColor(current_theme().text))
                 painter.drawText(legend.adjusted(width_of("■ "), 0, 0, 0), title[2:])
