@@ -83,11 +83,15 @@ class Ratio:
         return table, named
 
     def forest(self, table: pd.DataFrame, labels: Mapping[str, str]) -> Figure:
-        """The table's terms from the top down. `labels` holds their readable names."""
+        """The table's terms from the top down. `labels` holds their readable names.
+
+        A row without an interval is a bare point.
+        """
         ratios = table[self._fields].to_numpy()
         rows = -np.arange(len(table), dtype=float)
         known = table["estimate"].notna().to_numpy()
-        drawn = np.clip(ratios[known], *_WIDEST_AXIS)
+        is_bare = np.isnan(ratios).any(axis=1, keepdims=True)
+        drawn = np.clip(np.where(is_bare, ratios[:, :1], ratios)[known], *_WIDEST_AXIS)
         names = dict(zip(rows.tolist(), table["term"].map(labels), strict=True))
         panel = Panel(
             Axis(f"{self.label} (95% interval)", log=True),
@@ -108,6 +112,8 @@ def ratio_text(ratio: float, lower: float, upper: float) -> str:
     """With digits enough to tell the bounds apart, however small the predictor's unit."""
     if math.isnan(ratio):
         return "not estimated"
+    if math.isnan(lower) or math.isnan(upper):
+        return f"{ratio:#.3g}".rstrip(".") + " (no interval)"
     digits = next((n for n in range(3, 15) if upper >= lower * (1 + 10 ** (2 - n))), 15)
     own, low, high = (f"{value:#.{digits}g}".rstrip(".") for value in (ratio, lower, upper))
     return f"{own} ({low} to {high})"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from kitsview.core.columns import Column, Dictionary
-from kitsview.stats.few_clusters import FEW, Reference
+from kitsview.stats.few_clusters import FEW, are_few
 
 COMMON_COLUMNS: Dictionary = {
     "case": Column("Case", kind="text", role="id"),
@@ -63,7 +63,7 @@ def with_unit(number: str, column: Column) -> str:
 
 def few_clusters(patients: Iterable[int]) -> str:
     """To follow a sentence on robust errors, which need many clusters."""
-    return bool(Reference.of(patients).clusters) * (
-        f" With under {FEW} patients, intervals and p-values are from the t and F distributions, "
-        "and may still be too hopeful."
+    return are_few(patients) * (
+        f" With under {FEW} patients, the errors come from leaving each out in turn, and intervals "
+        "and p-values from the t and F distributions. A term that rests on one patient has neither."
     )

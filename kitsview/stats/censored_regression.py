@@ -13,8 +13,9 @@ from typing import Literal
 import numpy as np
 
 from kitsview.core.context import Progress, no_progress
+from kitsview.stats.cluster_jackknife import ClusterJackknife
 from kitsview.stats.distributions import ChiSquareTest
-from kitsview.stats.few_clusters import Reference
+from kitsview.stats.few_clusters import Reference, are_few
 from kitsview.stats.fitting import Fit, Scaled, clustered, invert, maximise, wald_test
 
 Errors = Literal["normal", "logistic", "extreme-value"]
@@ -80,6 +81,10 @@ class CensoredLikelihood:
             scores[late] -= rows * slope[:, None]
             information -= (rows.T * bend) @ rows
         return float(total), scores, information
+
+    def only(self, kept: np.ndarray) -> "CensoredLikelihood":
+        entry = None if self.entry is None else self.entry[kept]
+        return CensoredLikelihood(self.rows[kept], self.exact[kept], self.errors, entry)
 
     def maximum(self, start: np.ndarray, free_scale: bool, progress: Progress) -> np.ndarray:
         free = len(start) - (not free_scale)
@@ -150,9 +155,16 @@ def fit_censored(
     jacobian = np.vstack([sigma * scaled.back @ jacobian[:-1], jacobian[-1]])
 
     cooks_distance = ((scores @ covariance) * scores).sum(axis=1) / free
-    if clusters is not None:
-        covariance = clustered(covariance, scores, clusters)
-    joint = jacobian @ covariance @ jacobian.T
+    if clusters is not None and are_few(clusters):
+
+        def derivatives(kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            _, scores, information = likelihood.only(kept).by_row(point)
+            return scores.sum(axis=0)[:free], information[:free, :free]
+
+        joint = ClusterJackknife.of(derivatives, clusters).covariance(jacobian[:, :free])
+    else:
+        covariance = covariance if clusters is None else clustered(covariance, scores, clusters)
+        joint = jacobian @ covariance @ jacobian.T
     estimate = sigma * scaled.back @ point[:-1]
     estimate[0] += centre
     test = ChiSquareTest(2 * max(0.0, value - plain.by_row(null)[0]), len(point) - 2)

@@ -7,7 +7,11 @@ from dataclasses import dataclass
 from kitsview.stats.distributions import Z_95, ChiSquareTest, normal_p
 
 FEW = 30
-"""From here on the normal distribution is used, as in R."""
+"""From here on the sandwich and the normal distribution are used, as in R."""
+
+
+def are_few(clusters: Iterable[int]) -> bool:
+    return len(set(clusters)) < FEW
 
 
 @dataclass(frozen=True)

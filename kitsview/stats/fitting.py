@@ -16,7 +16,7 @@ Objective = Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 _MOST_STEPS = 200
 _CONVERGED = 1e-10
 """The gain in log likelihood that is left to make."""
-_LEAST_INFORMATION = 1e-12
+LEAST_INFORMATION = 1e-12
 _LONGEST_STEP = 5.0
 _FLAT_VARIANCE = 1e5
 
@@ -107,7 +107,7 @@ def maximise(
 def invert(information: np.ndarray) -> np.ndarray:
     """A direction with no information gets a vast variance, and leaves the others alone."""
     values, vectors = np.linalg.eigh(information)
-    return (vectors / np.maximum(np.abs(values), _LEAST_INFORMATION)[..., None, :]) @ vectors.mT
+    return (vectors / np.maximum(np.abs(values), LEAST_INFORMATION)[..., None, :]) @ vectors.mT
 
 
 def clustered(covariance: np.ndarray, scores: np.ndarray, clusters: np.ndarray) -> np.ndarray:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kitsview.stats.cluster_jackknife import ClusterJackknife
 from kitsview.stats.distributions import ChiSquareTest
+from kitsview.stats.few_clusters import are_few
 from kitsview.stats.fitting import Fit, Scaled, clustered, wald_test
 
 _WHOLE_LEVERAGE = 1 - 1e-9
@@ -29,6 +31,14 @@ class FTest(ChiSquareTest):
 
     def fields(self) -> dict[str, float]:
         return {"statistic": self.f, "df": self.df, "p": self.p}
+
+
+def f_test(wald: ChiSquareTest, df: int, clusters: np.ndarray | None) -> FTest:
+    """Hotelling's, if the clusters are few."""
+    left = df + 1 - wald.df if clusters is not None and are_few(clusters) else df
+    if min(left, df) < 1:
+        return FTest(math.nan, wald.df, df)
+    return FTest(wald.statistic * (left / df), wald.df, left)
 
 
 @dataclass(frozen=True)
@@ -72,26 +82,33 @@ def fit_least_squares(
     point = basis.T @ (values - centre)
     residuals = values - centre - basis @ point
     variance, df = residuals @ residuals / (rows - terms), rows - terms
-    covariance = variance * np.eye(terms)
-    if clusters is not None:
-        robust = clustered(np.eye(terms), basis * residuals[:, None], clusters)
-        covariance, df = robust * (rows - 1) / (rows - terms), int(clusters.max())
     back = np.linalg.solve(triangle.T, scaled.back.T).T
     estimate = back @ point
     estimate[0] += centre
-    wald = wald_test(point, covariance, range(1, terms))
+    df = df if clusters is None else int(clusters.max())
+    if clusters is not None and are_few(clusters):
+        covariance = ClusterJackknife.of(
+            lambda kept: (residuals[kept] @ basis[kept], basis[kept].T @ basis[kept]), clusters
+        ).covariance(back)
+        wald = wald_test(estimate, covariance, range(1, len(estimate)))
+    else:
+        covariance = variance * np.eye(terms)
+        if clusters is not None:
+            robust = clustered(np.eye(terms), basis * residuals[:, None], clusters)
+            covariance = robust * (rows - 1) / (rows - terms)
+        wald, covariance = wald_test(point, covariance, range(1, terms)), back @ covariance @ back.T
     squares = residuals**2 - np.mean(residuals**2)
     explained = np.sum((basis.T @ squares) ** 2) / (squares @ squares or math.nan)
     with np.errstate(divide="ignore"):
         log_likelihood = -rows / 2 * (np.log(2 * math.pi * np.mean(residuals**2)) + 1)
     return LeastSquaresFit(
         estimate,
-        back @ covariance @ back.T,
+        covariance,
         scaled.constant,
         scaled.collinear,
         fitted=values - residuals,
         log_likelihood=float(log_likelihood),
-        test=FTest(wald.statistic, wald.df, df),
+        test=f_test(wald, df, clusters),
         scale=math.sqrt(variance),
         df=df,
         residuals=residuals,

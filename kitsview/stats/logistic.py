@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from kitsview.core.context import Progress, no_progress
+from kitsview.stats.cluster_jackknife import ClusterJackknife
 from kitsview.stats.distributions import Z_95, ChiSquareTest
-from kitsview.stats.few_clusters import Reference
+from kitsview.stats.few_clusters import Reference, are_few
 from kitsview.stats.fitting import Fit, Scaled, clustered, invert, maximise, wald_test
 from kitsview.stats.log_odds import expit
 
@@ -75,16 +76,23 @@ def fit_logistic(
     value, score, information = likelihood(point)
     covariance, fitted = invert(information), scaled.matrix @ point
     separating = scaled.flat(covariance, covariance @ score)
-    if clusters is not None:
+    back = scaled.back
+    if clusters is None:
+        test = ChiSquareTest(2 * max(0.0, value - likelihood(null)[0]), len(point) - 1)
+        covariance = back @ covariance @ back.T
+    elif are_few(clusters):
+        covariance = ClusterJackknife.of(
+            lambda kept: _Likelihood(scaled.matrix[kept], positive[kept])(point)[1:], clusters
+        ).covariance(back)
+        test = Reference.of(clusters).test(wald_test(back @ point, covariance, range(1, len(back))))
+    else:
         residuals = positive - expit(fitted)
         covariance = clustered(covariance, scaled.matrix * residuals[:, None], clusters)
-        test = Reference.of(clusters).test(wald_test(point, covariance, range(1, len(point))))
-    else:
-        test = ChiSquareTest(2 * max(0.0, value - likelihood(null)[0]), len(point) - 1)
-    back = scaled.back
+        test = wald_test(point, covariance, range(1, len(point)))
+        covariance = back @ covariance @ back.T
     return LogisticFit(
         back @ point,
-        back @ covariance @ back.T,
+        covariance,
         scaled.constant,
         scaled.collinear,
         fitted,

@@ -228,7 +228,7 @@ def test_a_cox_model_of_few_clusters_says_so(patients, is_few):
     table = pd.DataFrame({"patient_id": np.arange(120) % patients, "size": random.random(120)})
     table = table.assign(time=random.exponential(size=120), status=1)
     result = kitsview.run("cox", table, time="time", event="status", predictors=["size"])
-    assert any("too hopeful" in note for note in result.notes) == is_few
+    assert any("leaving each out" in note for note in result.notes) == is_few
 
 
 @pytest.mark.parametrize(
@@ -251,3 +251,39 @@ def test_robust_errors_of_few_patients_follow_t_and_f(name, options):
     margins = (found["upper"] - found["estimate"]) / found["std_error"]
     assert margins.tolist() == pytest.approx([2.364624] * len(found))
     assert model["p"] == pytest.approx(stats.f.sf(model["statistic"] * 6 / (2 * 7), 2, 6))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("cox", {"time": "time", "event": "status"}),
+        ("aft", {"time": "time", "event": "status"}),
+        ("logistic", {"outcome": "long"}),
+    ],
+)
+def test_a_level_of_one_patient_is_drawn_without_an_interval(name, options):
+    random, patient = np.random.default_rng(1), np.arange(120) % 8
+    table = pd.DataFrame({"patient_id": patient, "size": random.normal(size=120), "status": 1})
+    table = table.assign(time=random.exponential(size=120), kind=np.where(patient, "a", "b"))
+    table["long"] = table["time"] > 0.7
+    result = kitsview.run(name, table, predictors=["size", "kind"], **options)
+    assert result.tables["coefficients"]["p"].isna().tolist()[-2:] == [False, True]
+    (panel,) = next(own for own in result.figures if own.name == "forest").panels
+    assert [text.endswith("(no interval)") for text in panel.margin.values()] == [False, True]
+    assert any("rests on one patient" in note for note in result.notes)
+
+
+def test_restricted_means_of_few_patients_follow_t(lesions):
+    table = lesions.query("patient_id < 12").assign(
+        late=lambda t: t.patient_id >= 5, ended=lambda t: t.cause > 0
+    )
+    tables = kitsview.run("kaplan-meier", table, time="time", event="ended", by="late").tables
+    means, pair = tables["restricted_means"], tables["pairs"].iloc[0]
+    upper = means["restricted_mean"] + stats.t.ppf(0.975, [4, 6]) * means["std_error"]
+    lower = (2 * means["restricted_mean"] - upper).clip(lower=0)
+    assert means["mean_lower"].tolist() == pytest.approx(lower.tolist())
+    assert means["mean_upper"].tolist() == pytest.approx(
+        upper.clip(upper=means["horizon"]).tolist()
+    )
+    z = pair["mean_difference"] / np.linalg.norm(means["std_error"])
+    assert pair["mean_p"] == pytest.approx(2 * stats.t.sf(abs(z), 4))

@@ -1,4 +1,4 @@
-"""How often tests of survival reject a true hypothesis when patients have several lesions.
+"""How often tests reject a true hypothesis when patients have several lesions.
 
 `python -m tests.benchmarks.clustered_alarms [RUNS [PATIENTS]]`
 """
@@ -11,7 +11,11 @@ from scipy.special import ndtr
 
 from kitsview.stats.few_clusters import Reference
 from kitsview.stats.fitting import wald_test
-from kitsview.stats.survival.cox import CoxProblem
+from kitsview.stats.least_squares import fit_least_squares
+from kitsview.stats.logistic import fit_logistic
+from kitsview.stats.survival.accelerated import fit_accelerated
+from kitsview.stats.survival.cox import CoxProblem, fit_cox
+from kitsview.stats.survival.fine_gray import fit_fine_gray
 from kitsview.stats.survival.firth import Firth
 from kitsview.stats.survival.incidence import gray_test
 from kitsview.stats.survival.kaplan_meier import kaplan_meier, log_rank
@@ -42,8 +46,36 @@ def trend_p(seed, patients):
     return [proportional_hazards(fit, overall, [[0, 1]], own)[0].p for own in (None, patient)]
 
 
+def cox_p(time, event, x, patient):
+    fit = fit_cox(time, event, x)
+    return Reference.of(patient).test(wald_test(fit.estimate, fit.covariance(patient), [0, 1])).p
+
+
+def fine_gray_p(time, event, competing, x, patient):
+    """Of the term that is the same for all of a patient's lesions."""
+    if not event.any():
+        return np.nan
+    fit = fit_fine_gray(time, event, competing, x, clusters=patient)
+    return Reference.of(patient).p(fit.estimate[0] / fit.std_error[0])
+
+
+def logistic_p(positive, x, patient):
+    if positive.all() or not positive.any():
+        return np.nan
+    fit = fit_logistic(positive, x, patient)
+    return np.nan if fit.separating.any() else fit.test.p
+
+
+def band_p(time, event, patient):
+    """0 if the band misses the true median."""
+    _, lower, upper = kaplan_meier(time, event, clusters=patient).estimates_at([np.log(2)])[:, 0]
+    return np.nan if np.isnan(lower) else float(lower <= 0.5 <= upper)
+
+
 def p_values(seed, patients):
     time, event, x, patient, is_first = lesions(seed, patients)
+    if not event.any() or not np.ptp(x[:, 0]):
+        return {}
     problem, arm = CoxProblem.of(RiskSets(time, event), x), x[:, 0].astype(int)
     fit, both = problem.fit(), (None, patient)
     causes = time, event & is_first, event & ~is_first, arm
@@ -51,17 +83,24 @@ def p_values(seed, patients):
         "Proportional hazards": trend_p(seed, patients),
         "Log-rank": [log_rank(time, event, arm, clusters=own).p for own in both],
         "Gray": [gray_test(*causes).p, robust_gray_test(*causes, patient).p],
-        "Cox, all terms": [
-            fit.likelihood_ratio.p,
-            Reference.of(patient).test(wald_test(fit.estimate, fit.covariance(patient), [0, 1])).p,
-        ],
+        "Cox, all terms": [fit.likelihood_ratio.p, cox_p(time, event, x, patient)],
         "Firth, all terms": [Firth(problem, clusters=own).test.p for own in both],
+        "Weibull, all terms": [
+            fit_accelerated(time, event, x, "weibull", clusters=own).regression.test.p
+            for own in both
+        ],
+        "Fine–Gray, one term": [fine_gray_p(*causes[:3], x, own) for own in both],
+        "Logistic, all terms": [logistic_p(is_first, x, own) for own in both],
+        "Linear, all terms": [fit_least_squares(np.log(time), x, own).test.p for own in both],
+        "Kaplan–Meier band": [band_p(time, event, own) for own in both],
     }
 
 
 def main(runs="1000", patients="100"):
-    found = [p_values(seed, int(patients)) for seed in range(int(runs))]
-    rates = {name: (np.array([own[name] for own in found]) < 0.05).mean(0) for name in found[0]}
+    """A rate is among the runs in which the test gave an answer."""
+    found = [own for seed in range(int(runs)) if (own := p_values(seed, int(patients)))]
+    tests = {name: np.array([own[name] for own in found]) for name in found[0]}
+    rates = {name: (p < 0.05).sum(0) / np.isfinite(p).sum(0) for name, p in tests.items()}
     print(pd.DataFrame(rates, ["As independent", "As clustered"]).T.map("{:.1%}".format))
 
 

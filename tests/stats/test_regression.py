@@ -1,4 +1,4 @@
-"""Reference values are from R 4: lm, glm, survreg, ns, sandwich::vcovCL and logistf 1.26."""
+"""Reference values are from R 4: lm, glm, survreg, ns, the formulas of vcovCL, logistf 1.26."""
 
 import numpy as np
 import pytest
@@ -42,12 +42,13 @@ def test_logistic_regression():
 
 
 def test_cluster_robust_errors():
-    linear, logistic = fit_least_squares(Y, X, PAIRS), fit_logistic(POSITIVE, X, PAIRS)
-    tobit = fit_censored(CAPPED, EXACT, X, clusters=PAIRS)
-    assert_allclose(linear.std_error, [0.78951635621, 0.08162334057, 0.60721802249])
-    assert_allclose(logistic.std_error, [0.8531501797, 0.1016059819, 0.7756489993], rtol=1e-6)
-    unscaled = tobit.std_error * np.sqrt(19 / 20)  # survreg has no factor for few clusters
-    assert_allclose(unscaled, [0.8329941746, 0.1254712507, 0.7138351358], rtol=1e-6)
+    thirty = (N - 1) * 3 // 4
+    linear, logistic = fit_least_squares(Y, X, thirty), fit_logistic(POSITIVE, X, thirty)
+    tobit = fit_censored(CAPPED, EXACT, X, clusters=thirty)
+    assert_allclose(linear.std_error, [0.83644766654, 0.08668816601, 0.74864906173])
+    assert_allclose(logistic.std_error, [0.8304105196, 0.1061303425, 0.7420572876], rtol=1e-6)
+    unscaled = tobit.std_error * np.sqrt(29 / 30)  # survreg has no factor for few clusters
+    assert_allclose(unscaled, [0.9013517595, 0.1215685346, 0.8361312754], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

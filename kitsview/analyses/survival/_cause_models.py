@@ -11,6 +11,7 @@ from kitsview.analyses.ratios import Ratio
 from kitsview.analyses.rows import Rows
 from kitsview.analyses.survival._causes import Causes
 from kitsview.analyses.survival._model_notes import late_predictors, late_warning
+from kitsview.analyses.wording import few_clusters
 from kitsview.core.columns import Column, Dictionary, count_of
 from kitsview.core.context import Context, Progress
 from kitsview.core.figures import Figure
@@ -85,6 +86,7 @@ def regressions(causes: Causes, predictors: Sequence[str], context: Context) -> 
         "Fine–Gray ratio is about the cumulative incidence, which other causes also change. Ties "
         "follow Efron in the first and Breslow in the second"
         + (", whose errors are robust." if clusters is None else ". Both have robust errors.")
+        + ("" if clusters is None else few_clusters(clusters))
     )
     columns = {
         **_RATIO.columns,

@@ -59,9 +59,8 @@ def ratio_table(
 
 
 def forest(table: pd.DataFrame, labels: dict[str, str]) -> Figure:
-    """A row without an interval, as a lasso's, is a bare point."""
     ratios, bounds = table["hazard_ratio"], ["hazard_ratio_lower", "hazard_ratio_upper"]
-    figure = HAZARD_RATIO.forest(table.fillna(dict.fromkeys(bounds, ratios)), labels)
+    figure = HAZARD_RATIO.forest(table, labels)
     (panel,) = figure.panels
     margin = {
         row: f"{ratio:.4g}"

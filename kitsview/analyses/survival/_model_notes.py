@@ -74,6 +74,6 @@ def clustering_notes(follow_up: FollowUp, grouping: Grouping) -> Iterator[str]:
     )
     if min(follow_up.patient_count(group.members) for group in grouping.groups) < _FEW_CLUSTERS:
         yield (
-            f"In a group of fewer than {_FEW_CLUSTERS} patients, robust intervals tend to be too "
+            f"In a group of fewer than {_FEW_CLUSTERS} patients, robust intervals can be too "
             "narrow. A group of one patient has none."
         )

@@ -156,7 +156,7 @@ def _add_splines(result: Result, model: Model) -> None:
         model.design,
         model.follow_up.rows,
         np.where(fit.separating, np.nan, fit.slopes),
-        np.nan_to_num(model.covariance) * (model.method != "lasso"),
+        np.zeros_like(model.covariance) if model.method == "lasso" else model.covariance,
         "Hazard ratio",
         test=lambda bends: _NO_TEST if shrunk else _wald_test(model, bends),
         multiplier=model.reference.multiplier,

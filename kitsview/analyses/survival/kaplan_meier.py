@@ -32,8 +32,8 @@ from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.core.figures import Figure
 from kitsview.core.result import Result
-from kitsview.stats.distributions import Z_95, normal_p
 from kitsview.stats.evaluation.comparison import holm
+from kitsview.stats.few_clusters import FEW
 from kitsview.stats.survival.hazard import LEAST_AT_RISK
 from kitsview.stats.survival.kaplan_meier import (
     Curve,
@@ -181,11 +181,12 @@ def _survival(curves: dict[str, Curve], times: Sequence[float] | None = None) ->
 
 def _restricted_means(curves: dict[str, Curve], horizon: float) -> pd.DataFrame:
     mean, error = np.transpose([curve.restricted_mean(horizon) for curve in curves.values()])
+    margin = error * [curve.reference.multiplier for curve in curves.values()]
     return pd.DataFrame({"group": list(curves), "horizon": horizon}).assign(
         restricted_mean=mean,
         std_error=error,
-        mean_lower=np.maximum(mean - Z_95 * error, 0),
-        mean_upper=np.minimum(mean + Z_95 * error, horizon),
+        mean_lower=np.maximum(mean - margin, 0),
+        mean_upper=np.minimum(mean + margin, horizon),
     )
 
 
@@ -203,6 +204,7 @@ def _pairs(
         test = _test(follow_up, positions, groups[a].members | groups[b].members, strata)
         gap, error = curves[b].mean_difference(curves[a], horizon)
         error = error or math.nan
+        fewer = min(curves[a].reference, curves[b].reference, key=lambda own: own.clusters or FEW)
         rows.append(
             {
                 "group": groups[b].level,
@@ -210,9 +212,9 @@ def _pairs(
                 "statistic": test.statistic,
                 "p": test.p,
                 "mean_difference": gap,
-                "mean_lower": gap - Z_95 * error,
-                "mean_upper": gap + Z_95 * error,
-                "mean_p": normal_p(gap / error),
+                "mean_lower": gap - fewer.multiplier * error,
+                "mean_upper": gap + fewer.multiplier * error,
+                "mean_p": fewer.p(gap / error),
             }
         )
     table = pd.DataFrame(rows)

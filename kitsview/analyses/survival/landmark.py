@@ -18,7 +18,7 @@ from kitsview.analyses.survival._immortal_time import (
 )
 from kitsview.analyses.survival._model_notes import few_events, term_notes
 from kitsview.analyses.time_to_event.follow_up import FollowUp
-from kitsview.analyses.wording import COMMON_COLUMNS
+from kitsview.analyses.wording import COMMON_COLUMNS, few_clusters
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, Dictionary
 from kitsview.core.context import Context
@@ -156,6 +156,8 @@ def _notes(
         "Concordance is Harrell’s within the window and fold. The Brier score is at the window’s "
         "end, weighted by the inverse of the Kaplan–Meier chance of remaining uncensored."
     )
+    if len(stack.landmarks) > 1 and (few := few_clusters(stack.patient)):
+        yield f"That model’s errors are robust, with each patient as one cluster.{few}"
     if tables["landmarks"]["predicted"].isna().any():
         yield "Predictions are blank where nobody was followed to the end of the window."
     if any((table["method"] == "firth").any() for table in tables.values() if "method" in table):

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from kitsview.stats.distributions import Z_95
+from kitsview.stats.few_clusters import Reference
 from kitsview.stats.survival.cox import CoxFit
 
 
@@ -65,7 +65,9 @@ def mean_survival(
         variance = (on_baseline * (on_baseline + 2 * on_slopes @ gradient.T)).sum(axis=0)
     gradient *= fit.scale[used]
     variance += ((gradient @ covariance[np.ix_(used, used)]) * gradient).sum(axis=1)
-    mean = np.minimum(mean, 1)
+    mean, multiplier = np.minimum(mean, 1), Reference.of(clusters).multiplier
     with np.errstate(all="ignore"):
-        margin = np.where(variance > 0, Z_95 * np.sqrt(variance) / (mean * np.log(mean)), 0)
-        return mean ** np.exp(np.outer([0, -1, 1], np.nan_to_num(margin)))
+        margin = np.where(variance > 0, multiplier * np.sqrt(variance) / (mean * np.log(mean)), 0)
+        curves = mean ** np.exp(np.outer([0, -1, 1], np.nan_to_num(margin)))
+    curves[1:, np.isnan(variance * multiplier)] = np.nan
+    return curves

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kitsview.core.context import Progress, no_progress
+from kitsview.stats.cluster_jackknife import ClusterJackknife
 from kitsview.stats.distributions import ChiSquareTest
+from kitsview.stats.few_clusters import are_few
 from kitsview.stats.fitting import invert
 from kitsview.stats.survival.newton import maximise
 from kitsview.stats.survival.partial_likelihood import CoxData, PartialLikelihood, Ties
@@ -74,14 +76,26 @@ class CoxFit:
         return values
 
     def covariance(self, clusters: np.ndarray | None = None) -> np.ndarray:
-        """Given a number from 0 for each row's cluster, this is Lin and Wei's robust one."""
+        """Given a number from 0 for each row's cluster, it is robust: Lin and Wei's, unless few."""
         inner = self.inverse_information
-        if clusters is not None:
+        if clusters is not None and are_few(clusters):
+            inner = self._jackknife_covariance(clusters)
+        elif clusters is not None:
             influence = self.by_cluster(self.optimum.score_residuals(), clusters) @ inner
             inner = influence.T @ influence
         covariance = self.in_units(self.in_units(inner).T)
         covariance[self.separating] = covariance[:, self.separating] = np.nan
         return covariance
+
+    def _jackknife_covariance(self, clusters: np.ndarray) -> np.ndarray:
+        """On the scaled columns."""
+        data, point = self.optimum.data, self.optimum.coefficients
+
+        def derivatives(kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            _, (score,), (information,) = data.derivatives(point[None], kept[None, data.sets.order])
+            return score, information + np.diag(self.ridge)
+
+        return ClusterJackknife.of(derivatives, clusters).covariance(np.eye(len(point)))
 
     def by_cluster(self, values: np.ndarray, clusters: np.ndarray) -> np.ndarray:
         """Clusters × columns: the sums of values whose rows are in the order of the sets."""
@@ -93,13 +107,21 @@ class CoxFit:
         """By column: how many times clustering widens its sandwich variance, and at least 1.
 
         It corrects a penalised model, whose own sandwich is far too narrow if events are separated.
+        With few clusters, it widens the model's own variance to the jackknife's at least.
         """
         effects = np.ones(len(self.scale))
         if clusters is not None:
             influence = self.optimum.score_residuals() @ self.inverse_information
             together = np.square(self.by_cluster(influence, clusters)).sum(axis=0)
             apart = np.square(influence).sum(axis=0)
-            effects[self.used] = np.maximum(together / np.where(apart > 0, apart, np.inf), 1)
+            ratios = np.maximum(together / np.where(apart > 0, apart, np.inf), 1)
+            if are_few(clusters):
+                own = np.diag(self._jackknife_covariance(clusters)) / np.diag(
+                    self.inverse_information
+                )
+                # A term that rests on one cluster is given the worst: that its rows are copies.
+                ratios = np.maximum(ratios, np.nan_to_num(own, nan=np.bincount(clusters).max()))
+            effects[self.used] = ratios
         return effects
 
     def widened_covariance(self, clusters: np.ndarray | None) -> np.ndarray:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kitsview.core.context import Progress, no_progress
+from kitsview.stats.cluster_jackknife import ClusterJackknife
+from kitsview.stats.few_clusters import are_few
 from kitsview.stats.fitting import Scaled, invert, maximise
 from kitsview.stats.survival.kaplan_meier import kaplan_meier
 
@@ -25,7 +27,7 @@ class FineGrayFit:
 
     estimate: np.ndarray
     std_error: np.ndarray
-    """By the sandwich, which allows for G being estimated."""
+    """Robust, and allowing for G being estimated."""
     constant: np.ndarray
     collinear: np.ndarray
     separating: np.ndarray
@@ -42,7 +44,8 @@ def fit_fine_gray(
 ) -> FineGrayFit:
     """`event` has at least one true. Ties are handled by Breslow's method.
 
-    With `clusters`, numbered from 0, the errors are those of Zhou and others (2012).
+    With `clusters`, numbered from 0, the errors are those of Zhou and others (2012), or the
+    jackknife's if the clusters are few.
     """
     at_risk = competing | (time >= time[event].min())
     scaled = Scaled.of(matrix[at_risk])
@@ -59,12 +62,22 @@ def fit_fine_gray(
         flat = (np.abs(covariance @ score) > _UNSETTLED) | (np.diag(covariance) > _FLAT_VARIANCE)
         per_unit = np.where(flat, np.nan, scaled.back[1:][used].sum(axis=1))
         estimate[used] = optimum * per_unit
-        influences = point.influences() @ covariance
-        if clusters is not None:
-            influences = np.array(
-                [np.bincount(clusters[sets.order], own) for own in influences.T]
-            ).T
-        std_error[used] = np.linalg.norm(influences, axis=0) * per_unit
+        if clusters is not None and are_few(clusters):
+
+            def derivatives(kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                others = _WeightedSets(time[kept], event[kept], competing[kept], x[kept])
+                return _Point(others, optimum).objective()[1:]
+
+            jackknife = ClusterJackknife.of(derivatives, clusters)
+            errors = np.sqrt(np.diag(jackknife.covariance(np.eye(len(optimum)))))
+        else:
+            influences = point.influences() @ covariance
+            if clusters is not None:
+                influences = np.array(
+                    [np.bincount(clusters[sets.order], own) for own in influences.T]
+                ).T
+            errors = np.linalg.norm(influences, axis=0)
+        std_error[used] = errors * per_unit
     return FineGrayFit(
         estimate, std_error, scaled.constant, scaled.collinear, used & np.isnan(estimate)
     )

@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from kitsview.core.context import Progress, no_progress
-from kitsview.stats.distributions import Z_95, ChiSquareTest
+from kitsview.stats.distributions import ChiSquareTest
+from kitsview.stats.few_clusters import Reference
 from kitsview.stats.fitting import invert, maximise
 from kitsview.stats.survival.cox import CoxProblem
 from kitsview.stats.survival.partial_likelihood import CoxData, PartialLikelihood
@@ -36,7 +37,8 @@ class Firth:
         self._clusters = clusters if self.converged else None
         self._effects = self.fit.design_effects(self._clusters)[self.fit.used]
         gain = max(0.0, self._height - penalised(self._data, start)[0])
-        self.test = ChiSquareTest(2 * gain / self._effects.mean(), len(start))
+        self._reference = Reference.of(self._clusters)
+        self.test = self._reference.test(ChiSquareTest(2 * gain / self._effects.mean(), len(start)))
 
     @property
     def covariance(self) -> np.ndarray:
@@ -47,7 +49,8 @@ class Firth:
         own, scale = self.fit.used[:column].sum(), self.fit.scale[column]
         lower, upper = (self._bound(own, side) / scale for side in (-1, 1))
         fall, slope, _ = self._held(own, 0.0, self._point)
-        return lower, upper, math.nan if math.isnan(slope) else ChiSquareTest(fall, 1).p
+        p = self._reference.test(ChiSquareTest(fall, 1)).p
+        return lower, upper, math.nan if math.isnan(slope) else p
 
     def _climb(self, start: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
         """The best point, its height, and its slopes, which are NaN if it was not reached."""
@@ -85,17 +88,17 @@ class Firth:
 
     def _bound(self, own: int, side: int) -> float:
         """Newton's method on the root of the fall, which is nearly straight, within a bracket."""
-        point, near, far = self._point, 0.0, math.inf
+        point, near, far, goal = self._point, 0.0, math.inf, self._reference.multiplier
         reach = math.sqrt(self.fit.inverse_information[own, own])
         for _ in range(_MOST_TRIALS):
             fall, slope, found = self._held(own, self._point[own] + side * reach, point)
             root = math.sqrt(fall)
             if math.isnan(slope) and math.isfinite(fall):
                 break
-            if abs(root - Z_95) < 1e-6:
+            if abs(root - goal) < 1e-6:
                 return float(found[own])
-            near, far, point = (reach, far, found) if root < Z_95 else (near, reach, point)
-            guess = reach + 2 * root * (Z_95 - root) / (side * slope) if slope else math.inf
+            near, far, point = (reach, far, found) if root < goal else (near, reach, point)
+            guess = reach + 2 * root * (goal - root) / (side * slope) if slope else math.inf
             limit = min(far, 5 * reach)
             reach = guess if near < guess < limit else (near + limit) / 2
         return math.nan

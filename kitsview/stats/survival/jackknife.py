@@ -1,7 +1,7 @@
 """The infinitesimal jackknife of estimates built from hazards, summed over each patient's rows.
 
 A patient's influence is the slope of an estimate in their weight. Its squares add up to the
-variance that R's survfit gives with `cluster`. Nothing here has the size of patients × times.
+variance that R's survfit gives with `cluster`. Only `on_survival` has the size of patients × times.
 """
 
 import numpy as np
@@ -43,6 +43,22 @@ class Jackknife:
     def by_patient(self, event: np.ndarray, weights: np.ndarray, size: int = 0) -> np.ndarray:
         """The same for each patient, of whom there are at least `size`."""
         return np.bincount(self.clusters, self.by_row(event, weights), size) * self._known
+
+    def on_survival(self, event: np.ndarray) -> np.ndarray:
+        """Patients present × times: influences on Kaplan–Meier, by leaving each out altogether.
+
+        This is for few patients, whose slopes understate the variance.
+        """
+        curves, size = [], len(self.time)
+        for number in np.unique(self.clusters):
+            first, last, ended = (
+                own[self.clusters != number] for own in (self.first, self.last, event)
+            )
+            leaving = np.bincount(last, minlength=size)
+            at_risk = (np.bincount(first, minlength=size) - leaving).cumsum() + leaving
+            curves.append(np.cumprod(1 - np.bincount(last, ended, size) / np.maximum(at_risk, 1)))
+        shifts = np.cumprod(1 - self.hazard(event)) - np.array(curves)
+        return shifts * np.sqrt(1 - 1 / len(curves)) * self._known
 
     def while_at_risk(self, steps: np.ndarray) -> np.ndarray:
         """Each row's sum of them."""

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kitsview.stats.distributions import Z_95, ChiSquareTest
+from kitsview.stats.distributions import ChiSquareTest
+from kitsview.stats.few_clusters import NORMAL, Reference
 from kitsview.stats.survival.jackknife import Jackknife
 from kitsview.stats.survival.risk_sets import RiskSets
 
@@ -30,6 +31,7 @@ class Curve:
     """Not by time: every row's time of entry, in order, if any entered late."""
     clustered: tuple[Jackknife, np.ndarray] | None = None
     """The rows and which are events, if they are not independent."""
+    reference: Reference = NORMAL
 
     def survival_at(self, times: ArrayLike, *, just_before: bool = False) -> np.ndarray:
         passed = np.searchsorted(self.time, times, side="left" if just_before else "right")
@@ -92,6 +94,9 @@ class Curve:
         """Each patient's influence on the restricted mean."""
         assert self.clustered
         rows, event = self.clustered
+        if self.reference.clusters:
+            widths = np.diff(np.minimum(np.append(self.time, horizon), horizon))
+            return np.bincount(np.unique(rows.clusters), rows.on_survival(event) @ widths, size)
         weights = -self._areas_after(horizon)[1:] * _on_log(self.at_risk, self.events)
         return rows.by_patient(event, weights, size)
 
@@ -114,12 +119,15 @@ def kaplan_meier(
     events = np.bincount(place[event], minlength=len(times))
     survival = np.cumprod(1 - events / at_risk)
     rows = None if clusters is None else Jackknife(time, entry, clusters)
+    reference = Reference.of(clusters)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        if rows:
+        if rows and reference.clusters:
+            variance = np.square(rows.on_survival(event) / survival).sum(axis=0)
+        elif rows:
             variance = rows.running_variance((event, _on_log(at_risk, events), 1.0))
         else:
             variance = np.cumsum(events / at_risk / (at_risk - events))
-        margin = Z_95 * np.sqrt(variance)
+        margin = reference.multiplier * np.sqrt(variance)
         if interval == "log":
             bounds = np.minimum(survival * np.exp([-margin, margin]), 1)
         else:
@@ -127,7 +135,9 @@ def kaplan_meier(
     bounds[:, survival == 1] = 1
     bounds[:, survival == 0] = np.nan
     clustered = (rows, event) if rows else None
-    return Curve(times, at_risk, events, survival, bounds[0], bounds[1], entries, clustered)
+    return Curve(
+        times, at_risk, events, survival, bounds[0], bounds[1], entries, clustered, reference
+    )
 
 
 def _on_log(at_risk: np.ndarray, events: np.ndarray) -> np.ndarray:
