@@ -237,6 +237,7 @@ def test_a_cox_model_of_few_clusters_says_so(patients, is_few):
         ("cox", {"time": "time", "event": "status"}),
         ("aft", {"time": "time", "event": "status"}),
         ("logistic", {"outcome": "long"}),
+        ("linear", {"outcome": "time", "cap": 2}),
     ],
 )
 def test_robust_errors_of_few_patients_follow_t_and_f(name, options):
@@ -287,3 +288,10 @@ def test_restricted_means_of_few_patients_follow_t(lesions):
     )
     z = pair["mean_difference"] / np.linalg.norm(means["std_error"])
     assert pair["mean_p"] == pytest.approx(2 * stats.t.sf(abs(z), 4))
+
+
+@pytest.mark.parametrize("cap", [None, 15])
+def test_the_only_predictor_is_tested_as_all_terms_are(lesions, cap):
+    table = lesions.query("patient_id < 12").assign(kind=lambda t: t.cause.map("c{}".format))
+    tables = kitsview.run("linear", table, outcome="time", predictors=["kind"], cap=cap).tables
+    assert tables["predictors"]["p"][0] == pytest.approx(tables["model"]["p"][0])

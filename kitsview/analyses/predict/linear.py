@@ -30,9 +30,10 @@ from kitsview.core.errors import InputError
 from kitsview.core.figures import Figure
 from kitsview.core.result import Result
 from kitsview.stats.censored_regression import fit_censored
-from kitsview.stats.distributions import Z_95, ChiSquareTest, normal_p
+from kitsview.stats.distributions import ChiSquareTest
+from kitsview.stats.few_clusters import Reference
 from kitsview.stats.fitting import Fit, wald_test
-from kitsview.stats.least_squares import FTest, fit_least_squares
+from kitsview.stats.least_squares import FTest, f_test, fit_least_squares
 
 _METHODS = {"least-squares": "Least squares", "tobit": "Tobit"}
 
@@ -69,16 +70,24 @@ class _Fitted:
     measures: dict[str, float]
     finding: str
     notes: list[str]
+    clusters: np.ndarray | None
 
     def test(self, own: list[int]) -> ChiSquareTest:
         wald = wald_test(self.estimate[1:], self.fit.covariance[1:, 1:], own)
-        return wald if self.df is None else FTest(wald.statistic, wald.df, self.df)
+        if self.df is None:
+            return Reference.of(self.clusters).test(wald)
+        return f_test(wald, self.df, self.clusters)
+
+    def p(self, z: float) -> float:
+        return Reference.of(self.clusters).p(z) if self.df is None else FTest(z**2, 1, self.df).p
 
     @property
     def multiplier(self) -> float:
         from scipy.special import stdtrit
 
-        return Z_95 if self.df is None else float(stdtrit(self.df, 0.975))
+        if self.df is None:
+            return Reference.of(self.clusters).multiplier
+        return float(stdtrit(self.df, 0.975))
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
@@ -173,7 +182,9 @@ def _least_squares(data: Regression, column: Column, sides: np.ndarray) -> _Fitt
         column, data.rows.cases, values, fit.fitted, 0 * sides, fit.standardised, fit.cooks_distance
     )
     estimate = np.where(fit.used, fit.estimate, np.nan)
-    return _Fitted("least-squares", fit, estimate, fit.df, residuals, measures, finding, notes)
+    return _Fitted(
+        "least-squares", fit, estimate, fit.df, residuals, measures, finding, notes, data.clusters
+    )
 
 
 def _tobit(
@@ -205,7 +216,7 @@ def _tobit(
     )
     estimate = np.where(fit.used & ~fit.separating, fit.estimate, np.nan)
     measures = {"censored": int(np.abs(sides).sum()), "scale": fit.scale}
-    return _Fitted("tobit", fit, estimate, None, residuals, measures, finding, notes)
+    return _Fitted("tobit", fit, estimate, None, residuals, measures, finding, notes, data.clusters)
 
 
 def _require_error(scale: float, values: np.ndarray, column: Column) -> None:
@@ -256,7 +267,7 @@ def _coefficients(data: Regression, own: _Fitted) -> pd.DataFrame:
             "estimate": estimate,
             "lower": estimate - own.multiplier * std_error,
             "upper": estimate + own.multiplier * std_error,
-            "p": [normal_p(z) if own.df is None else FTest(z**2, 1, own.df).p for z in scores],
+            "p": [own.p(z) for z in scores],
             "std_error": std_error,
         }
     )
