@@ -26,7 +26,7 @@ _FILE = Packing(
         "analyses.audit._findings": ("Finding",),
     },
 )
-_ARTEFACTS = ("page", "links", "findings", "printed", "offers")
+_ARTEFACTS = ("page", "links", "findings", "printed", "offers", "filled")
 
 
 def pack_result(result: Result) -> bytes:

@@ -48,12 +48,21 @@ def test_a_choice_of_the_user_does_not_come_back_as_the_usual_one(app, ran, tabl
     assert all(item.checkState() == UNTICKED for item in items(results, "columns"))
 
 
-def test_an_empty_choice_names_the_column_that_the_run_took(app, ran):
+@pytest.mark.parametrize(
+    ("name", "given", "field", "used"),
+    [
+        ("confounding", {}, "exposure", "surgical_procedure"),
+        ("competing-risks", {"competing_event": "malignant"}, "event", "vital_status"),
+        ("shift", {}, "by", "z_spacing"),
+        ("copula", {}, "y", "pathologic_size"),
+    ],
+)
+def test_an_empty_choice_names_the_column_that_the_run_took(app, ran, name, given, field, used):
     app.open("demo")
-    results = run(app, "confounding")
-    title = app.workspace.cohort.column("surgical_procedure").title
-    assert results.form.fields["exposure"].widget.currentText() == f"{title} (automatic)"
-    assert results.form.values()["exposure"] is None
+    results = run(app, name, **given)
+    title = app.workspace.cohort.column(used).title
+    assert results.form.fields[field].widget.currentText() == f"{title} (automatic)"
+    assert results.form.values()[field] is None
 
 
 def test_the_analysis_to_repeat_is_shown_in_words_and_kept_as_a_command(app, table):

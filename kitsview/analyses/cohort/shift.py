@@ -113,9 +113,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         figures.append(
             Figure("distributions", "Clearest shifts", panels, columns=min(2, len(panels)))
         )
-    return Result(
-        _summary(table, grouping, labels, len(rows)), {"shift": table}, columns, figures, notes
-    )
+    summary, artefacts = _summary(table, grouping, labels, len(rows)), {"filled": {"by": by}}
+    return Result(summary, {"shift": table}, columns, figures, notes, artefacts=artefacts)
 
 
 def _usual_grouping(cohort: Cohort, record: Rows, context: Context) -> tuple[str, list[str]]:

@@ -95,6 +95,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         },
         figures=[*_rank_figures(rows, (params.x, other), u, v, rho), _tail_figure(curves)],
         notes=notes,
+        artefacts={"filled": {"y": other}},
     )
 
 

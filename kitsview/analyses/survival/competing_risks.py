@@ -106,6 +106,9 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         for cause in causes.names
         for group in grouping.groups
     ]
+    usual = cohort.defaults.get("event")
+    is_read = usual in follow_up.rows.columns and usual != params.cause
+    filled = {"event": usual} if is_read and not params.event else {}
     return Result(
         summary=_summary(cohort, causes, times, tests, grouping, competes)
         + " The curves are of rows, not patients." * follow_up.overlaps
@@ -137,7 +140,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         },
         figures=[*incidence_figures(causes, grouping, curves, tests), *models.figures],
         notes=notes,
-        artefacts={"steps": models.steps},
+        artefacts={"steps": models.steps, "filled": filled},
     )
 
 
