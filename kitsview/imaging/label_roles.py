@@ -1,9 +1,10 @@
 """Which of a mask's labels are kidneys and which are lesions, going by their names."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
-from kitsview.imaging.labels import Label
+from kitsview.imaging.labels import Label, LabelSet
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.structures import LEFT_OUT, likely_kind
 
@@ -39,9 +40,15 @@ def lesion_labels(mask: Mask) -> list[int]:
     return [value for value in others if likely_kind(mask.labels[value].name) != LEFT_OUT] or others
 
 
+def likely_tumour(labels: LabelSet, among: Iterable[int]) -> int | None:
+    """The one named tumour, or else the first whose name suggests it, as GTV does."""
+    tumours = [value for value in sorted(among) if likely_kind(labels[value].name) == "tumor"]
+    return min(tumours, key=lambda value: labels[value].key != "tumor", default=None)
+
+
 def main_label(mask: Mask) -> int | None:
-    """The tumour, or else the smallest label, which is the likeliest lesion."""
-    if (tumour := mask.labels.find("tumor")) in mask.regions:
+    """The likely tumour, or else the smallest label, which is the likeliest lesion."""
+    if (tumour := likely_tumour(mask.labels, mask.regions)) is not None:
         return tumour
     return min(mask.regions, key=lambda value: mask.regions[value].voxels, default=None)
 
@@ -51,7 +58,8 @@ def _is_body(label: Label) -> bool:
 
 
 def _is_lesion(label: Label) -> bool:
-    return not _LESION_WORDS.isdisjoint(label.key.split("_"))
+    is_target = label.key.startswith("gtv") or likely_kind(label.name) == "tumor"
+    return is_target or not _LESION_WORDS.isdisjoint(label.key.split("_"))
 
 
 def _is_kidney(label: Label) -> bool:

@@ -19,7 +19,7 @@ from kitsview.gui.model.matching import MatchDialog
 from kitsview.gui.model.panel import ModelPanel
 from kitsview.gui.panels.results import ResultsPanel
 from kitsview.gui.radiomics.extraction_dialog import ExtractionDialog
-from kitsview.imaging.label_roles import body_labels, lesion_labels
+from kitsview.imaging.label_roles import body_labels, lesion_labels, main_label
 from kitsview.imaging.mask_checks import check_mask
 from tests.cohort.test_structures import block, write_export
 from tests.gui.test_data_opening import drop, shown
@@ -150,6 +150,19 @@ def test_the_outline_of_the_patient_comes_last_and_is_guessed_from_its_type(app,
     app.command("Name the structures…")
     assert shown(app, StructuresDialog).kinds["Körper"].currentText() == "Leave it out"
     assert "körper_voxels" not in kitsview.name_structures(export, {}, guess=True).table
+
+
+@pytest.mark.parametrize("lesions", [["GTV"], ["GTV", "Cyst"], ["GTV-1", "GTVn"]])
+def test_everything_opens_on_the_gtv_though_it_is_not_the_smallest(app, tmp_path, lesions):
+    export = write_export(tmp_path / "export")
+    structures = {"BODY": block(0, 16), "Aorta": block(14, 15), "Kidney_L": block(1, 9)}
+    structures |= dict(zip(lesions, [block(2, 6), block(10, 12)], strict=False))
+    write_rtstruct(export / "007/rs.dcm", structures)
+    app.open(export)
+    mask = app.scene.mask
+    chosen = {main_label(mask), app.scene.main_label, app.window.findChild(Editor).choices.label}
+    assert [mask.labels[value].name for value in chosen] == lesions[:1]
+    assert [mask.labels[value].name for value in lesion_labels(mask)] == lesions
 
 
 def test_the_body_starts_hidden_and_what_is_hidden_goes_by_name(app, tmp_path):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from kitsview.imaging.label_roles import body_labels, main_label
+from kitsview.imaging.label_roles import body_labels, likely_tumour, main_label
 from kitsview.imaging.labels import LabelSet
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.structures import likely_kind
@@ -26,22 +26,20 @@ class Choices:
 
 
 def first_label(mask: Mask) -> int:
-    """The tumour, by whatever name. In a mask that has none, the label that the views open on."""
-    tumour = mask.labels.find("tumor") or _likely_tumour(mask)
-    if tumour is not None and (tumour in mask.regions or not mask.regions):
-        return tumour
-    return main_label(mask) or Choices.label
+    """The label that the views open on. In an empty mask, the one that is meant for a tumour."""
+    return main_label(mask) or likely_tumour(mask.labels, mask.labels.labels) or Choices.label
 
 
 def carried_over(choices: Choices, names: LabelSet, mask: Mask) -> dict[str, Any]:
     """Labels go by name, since an RTSTRUCT numbers its structures afresh for each patient."""
     known = {*mask.labels.labels, *mask.regions}
+    tumour = likely_tumour(mask.labels, mask.regions) or likely_tumour(mask.labels, known)
 
     def alike(value: int) -> int:
         key = names[value].key
         if mask.labels[value].key == key:
             return value
-        kin = _likely_tumour(mask) if likely_kind(key) == "tumor" else None  # GTV, then GTV-1
+        kin = tumour if likely_kind(key) == "tumor" else None  # GTV, then GTV-1
         return mask.labels.find(key) or kin or value
 
     label, over = alike(choices.label), choices.over and alike(choices.over)
@@ -53,8 +51,3 @@ def carried_over(choices: Choices, names: LabelSet, mask: Mask) -> dict[str, Any
         "over": over if over in (0, *known) else None,
         "locked": frozenset(map(alike, choices.locked)),
     }
-
-
-def _likely_tumour(mask: Mask) -> int | None:
-    known = sorted({*mask.labels.labels, *mask.regions})
-    return next((own for own in known if likely_kind(mask.labels[own].name) == "tumor"), None)
