@@ -86,6 +86,11 @@ def test_the_brush_starts_on_the_tumour_or_on_the_label_that_is_clicked(app, tmp
     for hidden in ({1}, set()):
         click(1, on_tick=True)
         assert (editor.display.look.hidden, editor.choices.label) == (hidden, 2)
+    tree.setFocus()
+    tree.setCurrentItem(tree.topLevelItem(0))
+    for key in (Qt.Key.Key_Space, Qt.Key.Key_Space, Qt.Key.Key_Return):
+        QTest.keyClick(tree, key)
+    assert editor.choices.label == 1
     click(3)
     app.axial.setFocus()
     stroke(app)

@@ -40,8 +40,9 @@ class MasksPanel(QWidget):
         self._lists.setSizes([100, 170])
         self.setLayout(column(self._empty, self._lists, margin=6))
         self.labels.currentItemChanged.connect(self._show_details)
-        self.labels.itemPressed.connect(self._begin_click)
+        self.labels.itemPressed.connect(self._forget_tick)
         self.labels.itemClicked.connect(self._jump)
+        self.labels.itemActivated.connect(self._forget_tick)
         self.labels.itemActivated.connect(self._jump)
         self.labels.itemChanged.connect(self._apply_checks)
         workspace.case_loaded.connect(self._fill)
@@ -96,7 +97,7 @@ class MasksPanel(QWidget):
                 line.setToolTip(0, tip(field.description))
                 line.setTextAlignment(1, _RIGHT)
 
-    def _begin_click(self) -> None:
+    def _forget_tick(self) -> None:
         self._is_ticking = False
 
     def _jump(self, item: QTreeWidgetItem) -> None:
