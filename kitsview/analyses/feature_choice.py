@@ -10,12 +10,13 @@ import pandas as pd
 from kitsview.analyses.contract import ColumnChoice
 from kitsview.analyses.rows import Rows
 from kitsview.analyses.wording import listed_in_part
-from kitsview.cohort.case_columns import LARGEST_LESION
+from kitsview.cohort.case_columns import LARGEST_LESION, guessed_kinds
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.cohort.tables.naming import words_of
 from kitsview.core.columns import Column
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.imaging.structures import LEFT_OUT
 
 MOST_LEVELS = 30
 _MOST_NAMED = 8
@@ -67,7 +68,8 @@ def chosen_features(
     columns = {} if given else _default_set(cohort, table, suitable)
     for name in given or ():
         if name in patterns:
-            if not (matches := suitable(matching(name, types))):
+            names = _without_outlines(cohort, [*types]) if name == "*" else matching(name, types)
+            if not (matches := suitable(names)):
                 remedy = "In a pattern, * stands for any text, as in tumor_*."
                 raise InputError(f"No usable column matches “{name}”.", remedy)
             columns |= matches
@@ -98,7 +100,7 @@ def _default_set(
         names = [*shapes, *cohort.features.dictionary]
         names = [name for name in names if name.startswith("tumor_")] or names
         names = [f"{name}_measured" if name in cohort.record else name for name in names]
-        names = [name for name in names if name in table]
+        names = _without_outlines(cohort, [name for name in names if name in table])
     for candidates in (names, cohort.record.columns.tolist()):
         found = {
             name: column
@@ -111,6 +113,25 @@ def _default_set(
         f"{cohort.name} has no numeric predictors to use as features.",
         "Name columns under “Features”.",
     )
+
+
+def _without_outlines(cohort: Cohort, names: list[str]) -> list[str]:
+    """Less the shapes of a plan's BODY, couch and margins, unless the masks hold nothing else."""
+    if not (measured := cohort.measurements):
+        return names
+    kinds = guessed_kinds(measured.by_case.values())
+    if LEFT_OUT not in kinds.values() or set(kinds.values()) == {LEFT_OUT}:
+        return names
+
+    def is_of_an_outline(name: str) -> bool:
+        owners = [key for key in kinds if name.startswith(f"{key}_")]
+        return bool(owners) and kinds[max(owners, key=len)] == LEFT_OUT
+
+    outlines = {
+        f"{name}_measured" if name in cohort.record else name
+        for name in filter(is_of_an_outline, measured.cases.columns)
+    }
+    return [name for name in names if name not in outlines]
 
 
 def looks_like_an_id(name: str, table: pd.DataFrame, cohort: Cohort) -> bool:
