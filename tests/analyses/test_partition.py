@@ -33,7 +33,7 @@ def path(table, tmp_path):
 
 @pytest.fixture
 def saved(path):
-    assert kitsview.run("partition", path, save_as="split").artefacts == {"kept": "split"}
+    assert kitsview.run("partition", path, save_as="split").artefacts.keys() == {"kept", "filled"}
     return kitsview.open_cohort(path)
 
 

@@ -20,6 +20,7 @@ def items(results, field):
         *((name, "predictors") for name in ("logistic", "linear")),
         ("describe", "columns"),
         ("confounding", "confounders"),
+        ("privacy", "known"),
     ],
 )
 def test_the_ticks_are_the_columns_used_and_one_more_adds_to_them(app, ran, name, field):
@@ -55,6 +56,7 @@ def test_a_choice_of_the_user_does_not_come_back_as_the_usual_one(app, ran, tabl
         ("competing-risks", {"competing_event": "malignant"}, "event", "vital_status"),
         ("shift", {}, "by", "z_spacing"),
         ("copula", {}, "y", "pathologic_size"),
+        ("cox", {"predictors": ["gender", "age_at_nephrectomy"]}, "curves_by", "gender"),
     ],
 )
 def test_an_empty_choice_names_the_column_that_the_run_took(app, ran, name, given, field, used):

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from kitsview.analyses.acquisition import acquisition_names
 from kitsview.analyses.audit._baseline import Alternative, Baseline, Variant
 from kitsview.analyses.feature_choice import MOST_LEVELS, some_of
 from kitsview.analyses.groups import FEW_NUMBERS, group_rows
@@ -174,9 +173,8 @@ def exclusions(base: Baseline, rules: str, context: Context) -> Iterator[Alterna
         yield _without(cohort, f"Without {rule}", found.to_numpy(bool, na_value=False))
 
 
-def technical(base: Baseline, given: Sequence[str] | None) -> Iterator[Alternative]:
+def technical(base: Baseline, names: Sequence[str]) -> Iterator[Alternative]:
     cohort, name = base.cohort, "With technical variables"
-    names = list(given or acquisition_names(cohort))
     if not names:
         yield Alternative(name, reason="No column is known to describe the scan (--acquisition).")
     elif not (base.adjusting and base.predictors):

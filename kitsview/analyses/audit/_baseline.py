@@ -18,6 +18,8 @@ from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 
 _ADJUSTING = ("predictors", "confounders")
+_HELD = ("exposure", "confounders")
+"""Kept as the first run filled them in. Others, such as Cox's curves, must follow each variant."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ class Baseline:
         self.findings = findings_of(self.result)
         self.model = self.result.artefacts.get("model")
         params: BaseParams = resolve(analysis.params, self.cohort, given)
-        self.params = params.model_copy(update=self.result.artefacts.get("filled", {}))
+        filled = self.result.artefacts.get("filled", {})
+        self.params = params.model_copy(update={n: filled[n] for n in _HELD if n in filled})
         if not self.model and any(self.option(name) for name in takes):
             self.model = chosen_model(self.cohort, params, context)
         self.adjusting = next((own for own in _ADJUSTING if self.has(own)), None)

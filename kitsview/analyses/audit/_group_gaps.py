@@ -80,9 +80,13 @@ class Grouped:
         return found
 
 
+def subgroup_names(subject: Subject, params: "Params") -> list[str]:
+    return list(dict.fromkeys(params.subgroups or _protected(subject)))
+
+
 def grouped(subject: Subject, params: "Params", context: Context) -> Grouped:
     cohort, outcome, sample = subject.cohort, subject.model.outcome, subject.scored
-    names = list(dict.fromkeys(params.subgroups or _protected(subject)))
+    names = subgroup_names(subject, params)
     if taken := set(names) & {outcome.name, outcome.event}:
         cause = f"“{cohort.column(taken.pop()).label}” is the model’s outcome."
         raise InputError(cause, "Group by what is known of the patients, such as their sex or age.")

@@ -86,6 +86,8 @@ def report(cohort: Cohort, subject: Subject | None, params: "Params", context: C
         result.figures += section.figures
     is_corrected = harmonised.own_batch(subject) == batched.inputs[-1].name
     result.artefacts["findings"] = [_finding(batched, tellings, scores, is_corrected)]
+    preserved = [own.name for own in batched.inputs if own.preserved]
+    result.artefacts["filled"] = {"by": batched.inputs[-1].name, "preserve": preserved}
     return result
 
 

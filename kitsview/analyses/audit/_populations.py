@@ -41,6 +41,8 @@ class Journey:
     source: Population | None
     target: Population
     notes: tuple[str, ...]
+    by: str | None = None
+    """The column of which one stratum was held out."""
 
 
 def journey_of(subject: Subject, params: "Params", context: Context) -> Journey:
@@ -64,7 +66,7 @@ def journey_of(subject: Subject, params: "Params", context: Context) -> Journey:
         cause = f"“{subject.cohort.column(by).label}” is the model’s outcome."
         raise InputError(cause, "Group by a site, a scanner or a period.")
     strata = read_strata(subject.cohort, by, params.cut, context)
-    return _to_stratum(subject, strata, params.stratum, context)
+    return replace(_to_stratum(subject, strata, params.stratum, context), by=by)
 
 
 def _is_home(subject: Subject) -> bool:

@@ -32,6 +32,7 @@ class Watch:
     curves: pd.DataFrame
     findings: list[Finding]
     notes: list[str]
+    order: str | None
 
     def result(self, coverage: float) -> Result:
         own = abstaining.abstention_section(self.doubts, self.curves, coverage)
@@ -41,7 +42,7 @@ class Watch:
             {**COMMON_COLUMNS, **self.drift.columns, **own.columns},
             [*self.drift.figures, *own.figures],
             list(self.notes),
-            {"watch": self},
+            {"watch": self, "filled": {"order": self.order}},
         )
         return with_findings(result, self.findings)
 
@@ -49,13 +50,14 @@ class Watch:
 def watch(subject: Subject, params: "Params", context: Context) -> Watch:
     each = params.false_alarms / (len(STREAMS) + 1)  # the charts, and the unfamiliar patients
     summary = f"{subject.model.title} in {count_of(subject.everyone.patient_count, 'patient')}"
+    name: str | None
     try:
         name = params.order or usual_order(subject)
         batches = read_batches(subject, name, params, context)
     except InputError as error:
         if params.order or params.period or params.size or params.baseline:
             raise
-        section, findings = Section(), [Finding("not checked", "Drift", error.cause)]
+        name, section, findings = None, Section(), [Finding("not checked", "Drift", error.cause)]
         summary += f". Drift was not checked: {error.cause}"
     else:
         with one_blas_thread():
@@ -78,4 +80,5 @@ def watch(subject: Subject, params: "Params", context: Context) -> Watch:
     elif any(own.severity == "passed" for own in abstained):
         summary += " Abstaining would not clearly lower the error."
     notes = [*section.notes, *horizon_notes(subject.model.outcome)]
-    return Watch(summary, section, doubts, abstaining.curves(doubts), findings + abstained, notes)
+    curves = abstaining.curves(doubts)
+    return Watch(summary, section, doubts, curves, findings + abstained, notes, name)

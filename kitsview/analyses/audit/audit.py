@@ -79,11 +79,17 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         "patients, it can miss a real fault.",
     ]
     page = Page(f"Audit of {model.title} for {what}", list(_sections(result)))
+    filled = {
+        name: value
+        for own in examined
+        for name, value in (own.result.artefacts.get("filled", {}) if own.result else {}).items()
+        if name in ("subgroups", "order")
+    }
     return replace(
         result,
         summary=summary,
         notes=notes,
-        artefacts=result.artefacts | {"page": page, "printed": ["findings"]},
+        artefacts=result.artefacts | {"page": page, "printed": ["findings"], "filled": filled},
     )
 
 

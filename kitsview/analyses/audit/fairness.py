@@ -41,12 +41,13 @@ class Params(AuditParams):
 
 def examine(subject: "Subject", params: Params, context: Context) -> Result:
     from kitsview.analyses.audit._fairness_report import report
-    from kitsview.analyses.audit._group_gaps import grouped
+    from kitsview.analyses.audit._group_gaps import grouped, subgroup_names
 
     result = report(
         grouped(subject, params, Stretch(context, 0, 0.7)), params, Stretch(context, 0.7, 1)
     )
     result.artefacts["subject_notes"] = subject.notes
+    result.artefacts["filled"] = {"subgroups": subgroup_names(subject, params)}
     return result
 
 

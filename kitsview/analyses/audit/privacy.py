@@ -55,6 +55,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     rows = chosen_rows(cohort, CellParams(known=names, sensitive=params.sensitive), context)
     ids = pd.factorize(patient_ids(cohort, rows.cases, params.patient or ""))[0]
     result = cells_result(cohort, rows, names, params.sensitive, params.smallest, ids)
+    result.artefacts["filled"] = {"known": names}
     ledger = read_ledger(cohort.origin, params.budget)
     result.figures.append(error_figure(plan, np.array([len(own) for own in plan.groups])))
     result.notes.append(

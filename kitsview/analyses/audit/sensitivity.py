@@ -59,6 +59,7 @@ class Params(AuditParams):
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
+    from kitsview.analyses.acquisition import acquisition_names
     from kitsview.analyses.audit import _alternatives as other
     from kitsview.analyses.audit._baseline import Baseline
 
@@ -70,12 +71,13 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         cause = f"“{step}” gives no interval or test to follow."
         raise InputError(cause, "Choose another analysis, such as cox or classify.")
     cohort.rows(params.acquisition or [], start)
+    acquisition = params.acquisition or acquisition_names(base.cohort)
     kinds = {
         "Missing data": other.missing_data(base, params.imputations, params.seed),
         "Partitions": other.partitions(base, params.sites, start),
         "Binning": other.binning(base),
         "Exclusions": other.exclusions(base, params.exclude or "", start),
-        "Technical variables": other.technical(base, params.acquisition),
+        "Technical variables": other.technical(base, acquisition),
         "Contour bias": other.contour_bias(base, params.bias),
     }
     planned = [(kind, own) for kind, alternatives in kinds.items() for own in alternatives]
@@ -88,7 +90,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     usual = base.result.artefacts.get("main_finding")
     notes = [f"Repeated: {step}. As specified: {base.result.summary}", *base.result.notes]
     usual = usual if usual in found else (effects or list(found))[0]
-    result = _present({"found": found, "usual": usual, "tried": tried, "notes": notes}, params)
+    runs = {"found": found, "usual": usual, "tried": tried, "notes": notes}
+    result = _present(runs | {"filled": {"acquisition": acquisition}}, params)
     result.provenance["repeated"] = str(step)
     return result
 
@@ -126,7 +129,7 @@ def _present(runs: dict, params: Params) -> Result:
     key, unknown = shown_choice(params.finding, titles, runs["usual"])
     result = robustness_result(runs["found"][key], key, runs["tried"])
     result.notes = [*unknown, *runs["notes"], *result.notes]
-    result.artefacts |= {"runs": runs, "offers": {"finding": titles}}
+    result.artefacts |= {"runs": runs, "offers": {"finding": titles}, "filled": runs["filled"]}
     return result
 
 

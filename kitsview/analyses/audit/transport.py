@@ -50,7 +50,9 @@ def examine(subject: "Subject", params: Params, context: Context) -> Result:
     journey = journey_of(subject, params, Stretch(context, 0, 0.4))
     model, seed = subject.model, params.seed
     found = transported(model, journey, not params.linear, seed, Stretch(context, 0.4, 1))
-    return report(model, journey, found, seed)
+    result = report(model, journey, found, seed)
+    result.artefacts["filled"] = {"by": journey.by}
+    return result
 
 
 CHECK = Check(examine, {"linear": True}, batch="by", title="Transport")

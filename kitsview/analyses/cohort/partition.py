@@ -117,13 +117,13 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     )
     notes += _overlaps(cohort, params.save_as, rows.cases[parts == _TEST])
 
-    artefacts: dict[str, Any] = {}
+    artefacts: dict[str, Any] = {"filled": {"stratify": params.stratify}}
     if name := (params.save_as or "").strip():
         context.report(0.9, "Saving")
         cohort = save_partition(
             cohort, name, dict(zip(rows.cases, levels, strict=True)), f"{method}."
         )
-        artefacts = {"kept": name} | ({} if cohort.origin else {"cohort": cohort})
+        artefacts |= {"kept": name} | ({} if cohort.origin else {"cohort": cohort})
     state = "It is not saved: “Save as” keeps and locks it."
     if name:
         state = f"It is saved and locked as “{name}”."

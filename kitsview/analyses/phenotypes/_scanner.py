@@ -28,17 +28,21 @@ class ScannerCheck:
     columns: Dictionary = field(default_factory=dict)
 
 
-def check_scanner(
-    cohort: Cohort, params: BaseParams, matrix: FeatureMatrix, labels: np.ndarray, context: Context
-) -> ScannerCheck:
-    names = getattr(params, "scanner", None) or [
-        name
+def usual_scanner_columns(cohort: Cohort) -> list[str]:
+    return [
+        str(name)
         for name, values in cohort.known_table().items()
         if (column := cohort.column(str(name))).role == "acquisition"
         and kind_of(values, column) in ("number", "category", "boolean")
         and values.notna().any()
         and not (name in SPACING_FIELDS and "z_spacing" in cohort.record)
     ]
+
+
+def check_scanner(
+    cohort: Cohort, params: BaseParams, matrix: FeatureMatrix, labels: np.ndarray, context: Context
+) -> ScannerCheck:
+    names = getattr(params, "scanner", None) or usual_scanner_columns(cohort)
     rows = chosen_rows(
         cohort, params.model_copy(update={"features": None, "scanner": names}), context
     )

@@ -9,7 +9,7 @@ from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnCho
 from kitsview.analyses.feature_choice import some_of
 from kitsview.analyses.feature_matrix import FeatureMatrix, Features, LogSkewed, feature_matrix
 from kitsview.analyses.phenotypes import _figures, _tables
-from kitsview.analyses.phenotypes._scanner import check_scanner
+from kitsview.analyses.phenotypes._scanner import check_scanner, usual_scanner_columns
 from kitsview.analyses.wording import listed
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, count_of, format_p
@@ -136,6 +136,8 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         figures=figures,
         notes=[*scaled.notes, *_notes(found, params, most), *scanner.notes, *picture_notes],
     )
+    if set(usual := usual_scanner_columns(cohort)).isdisjoint(matrix.names):
+        result.artefacts["filled"] = {"scanner": usual}  # named ones are left out of patterns
     if flags:
         result.notes.append(f"Left out for having only two values: {some_of([*flags.values()])}.")
     if name := (params.save_as or "").strip():

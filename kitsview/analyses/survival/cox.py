@@ -100,7 +100,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         },
         figures=[ratios.forest(stepped, stepped_labels)] if len(drawn) else [],
         notes=[*follow_up.notes, *design.notes, *model.strata.notes, *_notes(model, trends)],
-        artefacts={"steps": design.steps},
+        artefacts={"steps": design.steps, "filled": {"curves_by": model.by_row.terms[0].predictor}},
     )
     _add_splines(result, model)
     add_validation(result, model, harrell, context)
