@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kitsview.analyses.design import Design
+from kitsview.analyses.wording import without_interval
 from kitsview.core.columns import Column, Dictionary
 from kitsview.core.figures import Axis, Figure, Intervals, Panel, Rule
 from kitsview.stats.few_clusters import NORMAL, Reference
@@ -113,7 +114,7 @@ def ratio_text(ratio: float, lower: float, upper: float) -> str:
     if math.isnan(ratio):
         return "not estimated"
     if math.isnan(lower) or math.isnan(upper):
-        return f"{ratio:#.3g}".rstrip(".") + " (no interval)"
+        return without_interval(ratio)
     digits = next((n for n in range(3, 15) if upper >= lower * (1 + 10 ** (2 - n))), 15)
     own, low, high = (f"{value:#.{digits}g}".rstrip(".") for value in (ratio, lower, upper))
     return f"{own} ({low} to {high})"

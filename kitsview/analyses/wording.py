@@ -61,6 +61,10 @@ def with_unit(number: str, column: Column) -> str:
     return f"{number} {column.unit}".strip()
 
 
+def without_interval(estimate: float) -> str:
+    return f"{estimate:#.3g}".rstrip(".") + " (no interval)"
+
+
 def few_clusters(patients: Iterable[int]) -> str:
     """To follow a sentence on robust errors, which need many clusters."""
     return are_few(patients) * (

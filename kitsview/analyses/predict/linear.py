@@ -20,14 +20,14 @@ from kitsview.analyses.predict._regression import (
     read_regression,
 )
 from kitsview.analyses.predict._residuals import Residuals
-from kitsview.analyses.wording import with_unit
+from kitsview.analyses.wording import with_unit, without_interval
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.layouts.kits_record import NOT_RELEASED
 from kitsview.cohort.tables.special_values import NOTE_SUFFIX
 from kitsview.core.columns import Column, count_of, format_p
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
-from kitsview.core.figures import Figure
+from kitsview.core.figures import Figure, Panel, Points
 from kitsview.core.result import Result
 from kitsview.stats.censored_regression import fit_censored
 from kitsview.stats.distributions import ChiSquareTest
@@ -120,7 +120,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     )
     plotted = data.plotted(coefficients)
     names, ranges = plotted["term"].map(data.labels), plotted[["estimate", "lower", "upper"]]
-    panel = forest(names.tolist(), ranges.to_numpy(), change, 0, "not estimated")
+    panel = _forest(names.tolist(), ranges.to_numpy(), change)
     size = {"patients": data.patients.max() + 1, "rows": len(values), "method": own.method}
     residuals = own.residuals
     return Result(
@@ -255,6 +255,17 @@ def _hidden_bounds(cohort: Cohort, data: Regression, name: str) -> str:
             "withholds, mostly for being 90 or more, so the fit lacks the best kidneys."
         )
     return text
+
+
+def _forest(names: list[str], ranges: np.ndarray, axis: str) -> Panel:
+    """An estimate without an interval is a bare point."""
+    panel = forest(names, ranges, axis, 0, "not estimated")
+    bare = np.flatnonzero(np.isfinite(ranges[:, 0]) & ~np.isfinite(ranges).all(axis=1))
+    if not bare.size:
+        return panel
+    texts = {float(-row): without_interval(ranges[row, 0]) for row in bare}
+    points = Points(ranges[bare, 0], -bare.astype(float))
+    return replace(panel, marks=[*panel.marks, points], margin={**panel.margin, **texts})
 
 
 def _coefficients(data: Regression, own: _Fitted) -> pd.DataFrame:
