@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kitsview.stats.distributions import Z_95, ChiSquareTest, normal_p
 
-FEW = 30
+FEW = 100
 """From here on the sandwich and the normal distribution are used, as in R."""
 
 

@@ -13,6 +13,7 @@ from scipy import stats
 
 import kitsview
 from kitsview.stats.distributions import Z_95
+from kitsview.stats.few_clusters import FEW
 from kitsview.stats.survival import hazard
 from kitsview.stats.survival.adjusted import mean_survival
 from kitsview.stats.survival.cox import fit_cox
@@ -153,8 +154,10 @@ def test_the_error_is_that_of_the_slopes_in_each_patients_weight(rows):
 
 @given(ROWS)
 def test_with_nothing_competing_grays_test_is_the_robust_log_rank_test(rows):
-    time, group, cause, patient = np.array(rows).T
-    event, group = (cause > 0) | (time == time.min()), group % 3
+    # Patients who leave before any event add nothing, but make the clusters many.
+    idle = [(-1, 0, 0, 5 + number) for number in range(FEW)]
+    time, group, cause, patient = np.array([*rows, *idle]).T
+    event, group = (cause > 0) | (time == min(rows)[0]), group % 3
     ours = robust_gray_test(time, event, np.zeros(len(time), bool), group, patient)
     usual = log_rank(time, event, group, clusters=patient)
     assert (ours.statistic, ours.df) == (pytest.approx(usual.statistic, nan_ok=True), usual.df)
@@ -195,7 +198,7 @@ def test_copies_of_a_row_add_next_to_no_evidence_to_firths_estimate(lesions, pen
 
 
 def test_an_adjusted_band_is_that_of_the_slopes_in_each_patients_weight(lesions):
-    own = lesions[lesions["patient_id"] < 30]
+    own = lesions[lesions["patient_id"] < 100]
     patient, time, x = (own[name].to_numpy() for name in ("patient_id", "time", ["size"]))
     event, strata, times = own["cause"].to_numpy() == 1, patient % 2, np.array([3.0, 9.0])
 
@@ -204,7 +207,7 @@ def test_an_adjusted_band_is_that_of_the_slopes_in_each_patients_weight(lesions)
         return mean_survival(fit, [x], strata, times, fit.covariance(patient), clusters=patient)
 
     mean, lower, _ = curve(np.ones(len(own)))
-    slopes = [(curve(1 + 1e-4 * (patient == each))[0] - mean) / 1e-4 for each in range(30)]
+    slopes = [(curve(1 + 1e-4 * (patient == each))[0] - mean) / 1e-4 for each in range(100)]
     error = np.log(np.log(lower) / np.log(mean)) * -mean * np.log(mean) / Z_95
     assert error == pytest.approx(np.linalg.norm(slopes, axis=0), rel=2e-3)
 
@@ -222,7 +225,7 @@ def test_copies_of_a_row_narrow_no_band_of_a_risk_group(lesions):
     assert three == pytest.approx(one, rel=0.15)
 
 
-@pytest.mark.parametrize(("patients", "is_few"), [(5, True), (40, False)])
+@pytest.mark.parametrize(("patients", "is_few"), [(99, True), (100, False)])
 def test_a_cox_model_of_few_clusters_says_so(patients, is_few):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"patient_id": np.arange(120) % patients, "size": random.random(120)})
@@ -260,6 +263,7 @@ def test_robust_errors_of_few_patients_follow_t_and_f(name, options):
         ("cox", {"time": "time", "event": "status"}),
         ("aft", {"time": "time", "event": "status"}),
         ("logistic", {"outcome": "long"}),
+        ("linear", {"outcome": "time"}),
     ],
 )
 def test_a_level_of_one_patient_is_drawn_without_an_interval(name, options):
@@ -272,6 +276,21 @@ def test_a_level_of_one_patient_is_drawn_without_an_interval(name, options):
     (panel,) = next(own for own in result.figures if own.name == "forest").panels
     assert [text.endswith("(no interval)") for text in panel.margin.values()] == [False, True]
     assert any("rests on one patient" in note for note in result.notes)
+
+
+def test_bands_of_incidence_and_hazard_of_few_patients_follow_t(lesions):
+    table, t = lesions.query("patient_id < 12"), stats.t.ppf(0.975, 11)
+    found = kitsview.run("competing-risks", table, time="time", cause="cause", at=[5])
+    value, error, upper = found.tables["incidence"].iloc[0][
+        ["incidence", "std_error", "incidence_upper"]
+    ]
+    assert upper == pytest.approx(value ** np.exp(t * error / (value * np.log(value))))
+    time, event, patient = (table[name].to_numpy() for name in ("time", "cause", "patient_id"))
+    curve = kaplan_meier(time, event == 1, clusters=patient)
+    summed, _, upper = hazard.cumulative_hazard(curve)[:, -1]
+    rows, event = curve.clustered
+    error = np.linalg.norm(rows.by_patient(event, np.ones(len(curve.time))))
+    assert upper == pytest.approx(summed * np.exp(t * error / summed))
 
 
 def test_restricted_means_of_few_patients_follow_t(lesions):

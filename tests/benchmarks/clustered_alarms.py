@@ -1,14 +1,18 @@
 """How often tests reject a true hypothesis when patients have several lesions.
 
-`python -m tests.benchmarks.clustered_alarms [RUNS [PATIENTS]]`
+`python -m tests.benchmarks.clustered_alarms [RUNS [PATIENTS [FEW]]]`
+
+With a FEW of 0, any number of patients gets the sandwich.
 """
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from kitsview.stats import few_clusters
 from kitsview.stats.few_clusters import Reference
 from kitsview.stats.fitting import wald_test
 from kitsview.stats.least_squares import fit_least_squares
@@ -17,11 +21,15 @@ from kitsview.stats.survival.accelerated import fit_accelerated
 from kitsview.stats.survival.cox import CoxProblem, fit_cox
 from kitsview.stats.survival.fine_gray import fit_fine_gray
 from kitsview.stats.survival.firth import Firth
-from kitsview.stats.survival.incidence import gray_test
+from kitsview.stats.survival.hazard import cumulative_hazard
+from kitsview.stats.survival.incidence import aalen_johansen, gray_test
 from kitsview.stats.survival.kaplan_meier import kaplan_meier, log_rank
 from kitsview.stats.survival.proportional_hazards import proportional_hazards
 from kitsview.stats.survival.risk_sets import RiskSets
-from kitsview.stats.survival.robust_incidence import robust_gray_test
+from kitsview.stats.survival.robust_incidence import incidence_error, robust_gray_test
+
+MEDIAN = np.log(2)
+"""Of the true times. Bands are checked there."""
 
 
 def lesions(seed, patients, effect=0.0):
@@ -66,10 +74,29 @@ def logistic_p(positive, x, patient):
     return np.nan if fit.separating.any() else fit.test.p
 
 
+def covers(truth, lower, upper):
+    """In place of a p-value: 0 if the band misses."""
+    return float(lower <= truth <= upper) if lower < upper else np.nan
+
+
+def hazard_p(time, event, patient):
+    curve = kaplan_meier(time, event, clusters=patient)
+    reached = cumulative_hazard(curve)[1:, curve.time <= MEDIAN]
+    return covers(MEDIAN, *reached[:, -1]) if time.min() <= MEDIAN < time.max() else np.nan
+
+
+def incidence_p(time, event, competing, patient):
+    curve = aalen_johansen(time, event, competing)
+    if patient is not None:
+        errors = incidence_error(time, event, competing, None, patient)
+        curve = replace(curve, std_error=errors, reference=Reference.of(patient))
+    bounds = (bound[curve.step_at(MEDIAN)] for bound in curve.bounds())
+    return covers(0.25, *bounds) if time.max() > MEDIAN else np.nan
+
+
 def band_p(time, event, patient):
-    """0 if the band misses the true median."""
-    _, lower, upper = kaplan_meier(time, event, clusters=patient).estimates_at([np.log(2)])[:, 0]
-    return np.nan if np.isnan(lower) else float(lower <= 0.5 <= upper)
+    _, lower, upper = kaplan_meier(time, event, clusters=patient).estimates_at([MEDIAN])[:, 0]
+    return covers(0.5, lower, upper)
 
 
 def p_values(seed, patients):
@@ -93,11 +120,14 @@ def p_values(seed, patients):
         "Logistic, all terms": [logistic_p(is_first, x, own) for own in both],
         "Linear, all terms": [fit_least_squares(np.log(time), x, own).test.p for own in both],
         "Kaplan–Meier band": [band_p(time, event, own) for own in both],
+        "Cumulative hazard band": [hazard_p(time, event, own) for own in both],
+        "Incidence band": [incidence_p(*causes[:3], own) for own in both],
     }
 
 
-def main(runs="1000", patients="100"):
+def main(runs="1000", patients="100", few=few_clusters.FEW):
     """A rate is among the runs in which the test gave an answer."""
+    few_clusters.FEW = int(few)
     found = [own for seed in range(int(runs)) if (own := p_values(seed, int(patients)))]
     tests = {name: np.array([own[name] for own in found]) for name in found[0]}
     rates = {name: (p < 0.05).sum(0) / np.isfinite(p).sum(0) for name, p in tests.items()}

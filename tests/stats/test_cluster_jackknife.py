@@ -1,7 +1,7 @@
 """Robust errors from few clusters.
 
-Reference values are from R 4, leaving each patient out by hand: with lm, survreg and survfit in
-full, and with one step of glm, coxph and crr from the estimate of all patients.
+Reference values are from R 4, leaving each patient out by hand: with lm, survreg, survfit and
+survdiff in full, and with one step of glm, coxph and crr from the estimate of all patients.
 """
 
 import numpy as np
@@ -18,7 +18,7 @@ from kitsview.stats.survival.adjusted import mean_survival
 from kitsview.stats.survival.cox import CoxProblem, fit_cox
 from kitsview.stats.survival.fine_gray import fit_fine_gray
 from kitsview.stats.survival.firth import Firth
-from kitsview.stats.survival.kaplan_meier import kaplan_meier
+from kitsview.stats.survival.kaplan_meier import kaplan_meier, log_rank
 from kitsview.stats.survival.risk_sets import RiskSets
 from tests.benchmarks.clustered_alarms import cox_p, lesions
 from tests.stats.test_regression import CAPPED, EXACT, POSITIVE, N, X, Y
@@ -74,6 +74,12 @@ def test_kaplan_meier_matches_refits():
     errors = survival * np.log(survival / lower) / stats.t.ppf(0.975, 9)
     assert_allclose(errors, [0.04088343577, 0.05453969473])
     assert_allclose(kaplan_meier(TIME, EVENT, clusters=PATIENT).restricted_mean(20)[1], 0.364634643)
+
+
+def test_the_log_rank_test_matches_refits():
+    test = log_rank(TIME, EVENT, N % 3, strata=N % 2, clusters=PATIENT)
+    assert_allclose([test.statistic, test.df, test.p], [0.014804385614, 2, 0.993447242303])
+    assert np.isnan(log_rank(TIME, EVENT, N % 3, clusters=0 * PATIENT).p)
 
 
 def test_a_difference_within_few_patients_is_paired():
@@ -133,6 +139,7 @@ def test_firths_errors_are_no_smaller_than_the_jackknifes():
     assert ratio == pytest.approx(stats.t.ppf(0.975, 9), rel=0.08)
 
 
-def test_ten_patients_raise_few_false_alarms():
-    found = np.array([cox_p(*lesions(seed, 10)[:4]) for seed in range(400)])
+@pytest.mark.parametrize("patients", [10, 40])
+def test_few_patients_raise_few_false_alarms(patients):
+    found = np.array([cox_p(*lesions(seed, patients)[:4]) for seed in range(400)])
     assert 0.02 < np.mean(found < 0.05) < 0.07

@@ -42,13 +42,14 @@ def test_logistic_regression():
 
 
 def test_cluster_robust_errors():
-    thirty = (N - 1) * 3 // 4
-    linear, logistic = fit_least_squares(Y, X, thirty), fit_logistic(POSITIVE, X, thirty)
-    tobit = fit_censored(CAPPED, EXACT, X, clusters=thirty)
-    assert_allclose(linear.std_error, [0.83644766654, 0.08668816601, 0.74864906173])
-    assert_allclose(logistic.std_error, [0.8304105196, 0.1061303425, 0.7420572876], rtol=1e-6)
-    unscaled = tobit.std_error * np.sqrt(29 / 30)  # survreg has no factor for few clusters
-    assert_allclose(unscaled, [0.9013517595, 0.1215685346, 0.8361312754], rtol=1e-6)
+    rows, hundred = np.arange(120) % 40, np.arange(120) * 5 // 6
+    linear = fit_least_squares(Y[rows], X[rows], hundred)
+    logistic = fit_logistic(POSITIVE[rows], X[rows], hundred)
+    tobit = fit_censored(CAPPED[rows], EXACT[rows], X[rows], clusters=hundred)
+    assert_allclose(linear.std_error, [0.439364321739, 0.049144008541, 0.419886436388])
+    assert_allclose(logistic.std_error, [0.4930263109, 0.0610347484, 0.4221882171], rtol=1e-6)
+    unscaled = tobit.std_error * np.sqrt(99 / 100)  # survreg has no factor for few clusters
+    assert_allclose(unscaled, [0.5019718756, 0.0751509049, 0.4970643884], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from kitsview.core.columns import Column, count_of, level_text
 from kitsview.core.context import Context
 from kitsview.core.errors import ChoiceNeededError, InputError
 from kitsview.stats.distributions import ChiSquareTest
+from kitsview.stats.few_clusters import Reference
 from kitsview.stats.survival.incidence import Incidence, aalen_johansen, gray_test
 from kitsview.stats.survival.robust_incidence import incidence_error, robust_gray_test
 
@@ -93,7 +94,8 @@ class Causes:
         if self.is_from_the_start and not self.follow_up.is_clustered:
             return curve
         errors = incidence_error(time, event, competing, entry, self.follow_up.patients[members])
-        return replace(curve, std_error=errors)
+        reference = Reference.of(self.follow_up.clusters_of(members))
+        return replace(curve, std_error=errors, reference=reference)
 
     def test(self, cause: str, group: np.ndarray) -> ChiSquareTest:
         """Gray's, of rows that are followed from the start."""

@@ -10,6 +10,7 @@ from kitsview.analyses.rows import Rows
 from kitsview.analyses.time_to_event.follow_up import FollowUp
 from kitsview.analyses.wording import listed
 from kitsview.core.columns import count_of
+from kitsview.stats.few_clusters import FEW
 
 _EVENTS_PER_TERM = 10
 _FEW_CLUSTERS = 20
@@ -72,7 +73,10 @@ def clustering_notes(follow_up: FollowUp, grouping: Grouping) -> Iterator[str]:
         "Intervals and tests are robust, with each patient’s rows as one cluster."
         + " For start–stop rows, choose “Entry”." * (follow_up.entry is None)
     )
-    if min(follow_up.patient_count(group.members) for group in grouping.groups) < _FEW_CLUSTERS:
+    fewest = min(follow_up.patient_count(group.members) for group in grouping.groups)
+    if fewest < FEW:
+        yield f"In a group of fewer than {FEW} patients, intervals are from the t distribution."
+    if fewest < _FEW_CLUSTERS:
         yield (
             f"In a group of fewer than {_FEW_CLUSTERS} patients, robust intervals can be too "
             "narrow. A group of one patient has none."

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from kitsview.stats.distributions import Z_95
 from kitsview.stats.survival.kaplan_meier import Curve, kaplan_meier
 
 LEAST_AT_RISK = 10
@@ -14,8 +13,8 @@ def cumulative_hazard(curve: Curve) -> np.ndarray:
     steps = curve.events / curve.at_risk
     if curve.clustered:
         rows, event = curve.clustered
-        return _with_bounds(np.cumsum(steps), rows.running_variance((event, 1.0, 1.0)))
-    return _with_bounds(np.cumsum(steps), np.cumsum(steps / curve.at_risk))
+        return _with_bounds(curve, np.cumsum(steps), rows.running_variance((event, 1.0, 1.0)))
+    return _with_bounds(curve, np.cumsum(steps), np.cumsum(steps / curve.at_risk))
 
 
 def hazard_by_own_time(
@@ -62,15 +61,15 @@ def smoothed_hazard(curve: Curve, times: np.ndarray, bandwidth: float) -> np.nda
     area = np.diff(reach - reach**3 / 3, axis=0).T * bandwidth
     kernel = np.maximum(1 - ((times[:, None] - curve.time[own]) / bandwidth) ** 2, 0) / area
     if not curve.clustered:
-        return _with_bounds(kernel @ steps, kernel**2 @ (steps / curve.at_risk[own]))
+        return _with_bounds(curve, kernel @ steps, kernel**2 @ (steps / curve.at_risk[own]))
     (rows, event), weights, variances = curve.clustered, np.zeros(len(own)), []
     for line in kernel:
         weights[own] = line
         variances.append(np.square(rows.by_patient(event, weights)).sum())
-    return _with_bounds(kernel @ steps, np.array(variances))
+    return _with_bounds(curve, kernel @ steps, np.array(variances))
 
 
-def _with_bounds(estimate: np.ndarray, variance: np.ndarray) -> np.ndarray:
+def _with_bounds(curve: Curve, estimate: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """On the log scale."""
-    margin = Z_95 * np.sqrt(variance) / np.where(estimate > 0, estimate, 1)
+    margin = curve.reference.multiplier * np.sqrt(variance) / np.where(estimate > 0, estimate, 1)
     return estimate * np.exp(np.outer([0, -1, 1], margin))

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kitsview.stats.distributions import Z_95, ChiSquareTest
+from kitsview.stats.distributions import ChiSquareTest
+from kitsview.stats.few_clusters import NORMAL, Reference
 
 _MOST_CELLS = 2**15
 
@@ -29,6 +30,7 @@ class Incidence:
     """The last time, or for ever if by then everyone has had an event."""
     entries: np.ndarray
     """In order; empty if everyone is followed from the start."""
+    reference: Reference = NORMAL
 
     def at_risk_at(self, times: ArrayLike) -> np.ndarray:
         remaining = np.append(self.remaining, 0)[np.searchsorted(self.time, times)]
@@ -43,7 +45,7 @@ class Incidence:
         value = np.where(
             (self.incidence > 0) & (self.incidence < 1 - 1e-12), self.incidence, np.nan
         )
-        margin = Z_95 * self.std_error / (value * np.log(value))
+        margin = self.reference.multiplier * self.std_error / (value * np.log(value))
         with np.errstate(over="ignore"):
             return value ** np.exp(-margin), value ** np.exp(margin)
 

@@ -154,6 +154,11 @@ def _from(ordered: np.ndarray, times: ArrayLike) -> np.ndarray:
 class LogRank(ChiSquareTest):
     expected: np.ndarray = field(compare=False)
     """Each group's events, were its hazard that of the others."""
+    reference: Reference = NORMAL
+
+    @property
+    def p(self) -> float:
+        return self.reference.test(ChiSquareTest(self.statistic, self.df)).p
 
 
 def log_rank(
@@ -167,7 +172,8 @@ def log_rank(
 ) -> LogRank:
     """A group that is never at risk beside another adds no degree of freedom.
 
-    With `clusters`, numbered from 0, it is the robust score test of R's coxph.
+    With `clusters`, numbered from 0, it is the robust score test of R's coxph. If they are few,
+    the variance is the jackknife's, and the test Hotelling's.
     """
     levels, group = np.unique(group, return_inverse=True)
     sets = RiskSets(time, event, entry, strata)
@@ -176,14 +182,26 @@ def log_rank(
     def tally(numbers: np.ndarray, groups: np.ndarray) -> np.ndarray:
         return np.bincount(numbers * shape[1] + groups, minlength=math.prod(shape)).reshape(shape)
 
-    at_risk = np.cumsum(tally(sets.first, group) - tally(sets.last + 1, group), axis=0)[:-1].T
-    events = tally(sets.last[sets.event], group[sets.event])[:-1].T
+    def counts(kept: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """Groups × sets: those at risk, and the events."""
+        first, last, ended, own = (
+            each[kept] for each in (sets.first, sets.last, sets.event, group)
+        )
+        at_risk = np.cumsum(tally(first, own) - tally(last + 1, own), axis=0)
+        return at_risk[:-1].T, tally(last[ended], own[ended])[:-1].T
+
+    at_risk, events = counts(slice(None))
     everyone, all_events = at_risk.sum(axis=0), events.sum(axis=0)
     share = at_risk / everyone
     spread = all_events * (everyone - all_events) / np.maximum(everyone - 1, 1)
     expected = share @ all_events
     covariance = np.diag(share @ spread) - (share * spread) @ share.T
-    if clusters is not None:
+    reference = Reference.of(clusters)
+    if clusters is not None and reference.clusters:
+        without = [_excess(*counts(clusters[sets.order] != own)) for own in np.unique(clusters)]
+        shifts = without - np.mean(without, axis=0)
+        covariance = shifts.T @ shifts
+    elif clusters is not None:
         residuals = _score_residuals(sets, group, share.T, all_events / everyone)
         sums = np.array([np.bincount(clusters[sets.order], own) for own in residuals.T])
         covariance = sums @ sums.T
@@ -191,7 +209,12 @@ def log_rank(
     free = values > 1e-12 * max(spread.sum(), 1)
     excess = (events.sum(axis=1) - expected) @ vectors[:, free]
     statistic = float(excess**2 @ (1 / values[free])) if free.any() else math.nan
-    return LogRank(statistic, int(free.sum()), expected)
+    return LogRank(statistic, int(free.sum()), expected, reference)
+
+
+def _excess(at_risk: np.ndarray, events: np.ndarray) -> np.ndarray:
+    """Each group's events, less those expected."""
+    return events.sum(axis=1) - at_risk @ (events.sum(axis=0) / np.maximum(at_risk.sum(axis=0), 1))
 
 
 def _score_residuals(
