@@ -60,7 +60,7 @@ def _tumour_label(mask: Mask) -> int:
     if not found:
         raise InputError("The mask has no tumour.", "Draw it, or leave the case out.")
     if len(found) > 1:
-        remedy = "Name it “tumor” in File > Import a cohort, or in a manifest’s label_names."
+        remedy = "Choose it in Cohort > Name the structures, or with `kitsview structures`."
         raise InputError("No label’s name says which is the tumour.", remedy)
     return found[0]
 

@@ -134,6 +134,7 @@ def test_malignancy_in_kits_gets_firths_estimate(shared):
     limit = run(kits.subset(kits.record["malignant"], "malignant"), ["radiographic_size"])
     assert table["estimate"].tolist()[1:] == close(values(limit, "coefficients", "estimate"))
     assert result.figures[0].panels[0].margin[0] == "Firth: 2.76 (0.368 to 353)"
+    assert not any("Log" in title for title in result.readable("adjusted_survival").columns)
     curves = result.tables["adjusted_survival"].groupby("group").last()
     assert (
         curves.loc["False", "lower"]

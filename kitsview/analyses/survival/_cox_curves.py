@@ -57,6 +57,9 @@ def add_adjusted_curves(result: Result, model: Model) -> None:
     result.columns = {
         **result.columns,
         "group": Column(column.label, kind="category", levels=levels),
+        # The coefficients' table has the same two fields, where they bound a logarithm.
+        "lower": Column("95% interval from"),
+        "upper": Column("95% interval to"),
     }
     y = Axis("Adjusted survival", limits=(0, 1.02))
     panel = Panel(axis.axis(times[-1]), y, marks, legend=column.label)
