@@ -1,6 +1,5 @@
 """Reads the case that will probably be shown first, while the window's libraries are imported."""
 
-import os
 import threading
 import weakref
 from collections.abc import Callable
@@ -75,10 +74,6 @@ def _stamp(path: Path) -> object:
 
 
 def _read_image(path: Path, progress: Progress) -> Volume:
-    """The reader has two threads. They leave a core to the imports, which take longer."""
-    with suppress(AttributeError, OSError):  # on Linux, this binds a thread and those it starts
-        cores = sorted(os.sched_getaffinity(0))
-        os.sched_setaffinity(0, cores[1:] or cores)
     return formats.read_volume(path, compact=True, progress=progress)
 
 
