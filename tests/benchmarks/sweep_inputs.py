@@ -67,7 +67,7 @@ def commands(data, scratch):
 
 
 def _sheet(data, scratch):
-    ids = [case.id for case in kitsview.open_cohort(data).cases]
+    ids = [case.id for case in kitsview.open_cohort(data)]
     lines = ["case_id,marker", *(f"{case},{number % 17}" for number, case in enumerate(ids))]
     (path := scratch / "markers.csv").write_text("\n".join(lines) + "\n")
     return str(path)
