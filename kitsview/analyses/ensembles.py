@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +19,7 @@ from kitsview.cohort.redrawn import families_for, measured_among, redrawn_cohort
 from kitsview.cohort.roughness import Smoothing
 from kitsview.core.context import Context, LocalContext
 from kitsview.core.errors import InputError
+from kitsview.core.properties import cached_property
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.parts import Parts
 from kitsview.imaging.perturbing.contour import CUT_SIGMAS, Contour

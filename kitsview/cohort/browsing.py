@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from kitsview.cohort.cohort import kind_of
 from kitsview.cohort.filters import Rows
 from kitsview.cohort.tables.special_values import plain_number
 from kitsview.core.columns import Column, level_text
+from kitsview.core.properties import cached_property
 
 
 class Search:

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from kitsview.core.context import Progress, no_progress
 from kitsview.core.errors import InputError
 from kitsview.core.folders import result_cache
+from kitsview.core.properties import cached_property
 from kitsview.imaging import formats
 from kitsview.imaging.labels import LabelSet
 from kitsview.imaging.mask import Mask

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +19,7 @@ from kitsview.cohort.measuring import name_cases
 from kitsview.cohort.store import Store, damaged, json_bytes, json_of
 from kitsview.core.columns import Column, Dictionary
 from kitsview.core.errors import InputError
+from kitsview.core.properties import cached_property
 
 if TYPE_CHECKING:
     from kitsview.cohort.cohort import Cohort

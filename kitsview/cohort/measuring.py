@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from kitsview.core.columns import Dictionary, count_of, shipped_dictionary
 from kitsview.core.context import Context, Progress
 from kitsview.core.errors import InputError
 from kitsview.core.portable import Errand
+from kitsview.core.properties import cached_property
 from kitsview.core.wide_tables import Fields, wide_table
 from kitsview.imaging import formats
 from kitsview.imaging.label_roles import body_labels

@@ -2,12 +2,12 @@
 
 import itertools
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kitsview.core.errors import InputError
+from kitsview.core.properties import cached_property
 
 MAX_VOXELS = 2**32
 MAX_SIDE = 2**16

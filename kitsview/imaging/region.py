@@ -3,12 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kitsview.core.properties import cached_property
 from kitsview.imaging.grid import Grid
 
 Runs = NDArray[np.int64]

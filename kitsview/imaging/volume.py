@@ -1,13 +1,13 @@
 """An image in memory."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kitsview.core.properties import cached_property
 from kitsview.imaging.grid import Grid
 from kitsview.imaging.labels import LabelSet
 

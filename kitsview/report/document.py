@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 from kitsview.core.figures import Figure
+from kitsview.core.properties import cached_property
 
 
 @dataclass(frozen=True)

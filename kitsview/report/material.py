@@ -3,13 +3,13 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from kitsview.cohort.cohort import Cohort
 from kitsview.core.columns import Column, shipped_dictionary
 from kitsview.core.context import Context, Stretch
 from kitsview.core.errors import InputError
+from kitsview.core.properties import cached_property
 from kitsview.core.result import Result
 from kitsview.report.choice import chosen_items, default_items
 from kitsview.study.step import StudyStep

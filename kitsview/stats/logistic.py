@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from kitsview.core.context import Progress, no_progress
+from kitsview.core.properties import cached_property
 from kitsview.stats.cluster_jackknife import ClusterJackknife
 from kitsview.stats.distributions import Z_95, ChiSquareTest
 from kitsview.stats.few_clusters import Reference, are_few

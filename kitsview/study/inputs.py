@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
 from kitsview.cohort.checksums import (
@@ -22,6 +21,7 @@ from kitsview.cohort.others import open_other, place_of
 from kitsview.cohort.store import Store
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.core.properties import cached_property
 from kitsview.study.step import StudyStep
 
 _REVIEW = ("review", "review_comment", "mask_corrected")

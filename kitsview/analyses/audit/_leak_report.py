@@ -1,7 +1,6 @@
 """Each leak's claim beside the honest score."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +17,7 @@ from kitsview.core.columns import Column, count_of, format_number
 from kitsview.core.context import Context, Stretch
 from kitsview.core.errors import InputError
 from kitsview.core.figures import Axis, Figure, Intervals, Mark, Panel, Rule
+from kitsview.core.properties import cached_property
 from kitsview.core.result import Result
 from kitsview.stats.evaluation.skill import Skill, skill_metric, skill_of
 from kitsview.stats.learning.contract import measured

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -15,6 +14,7 @@ from kitsview.analyses.modelling.task import Input, Method
 from kitsview.analyses.modelling.texture import levels_of, matrix_of
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.core.properties import cached_property
 from kitsview.stats.bsgc.pairs import PixelPairs
 from kitsview.stats.learning.contract import Matrix, Target
 from kitsview.stats.learning.folds import strata_of

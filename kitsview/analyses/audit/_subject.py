@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -21,6 +20,7 @@ from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.core.columns import count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.core.properties import cached_property
 from kitsview.stats.bsgc.pairs import PixelPairs
 from kitsview.stats.evaluation.metrics import metrics_for
 from kitsview.stats.evaluation.resampling import Metric

@@ -1,12 +1,12 @@
 """The methods' scores side by side: means, paired differences and how firm the ranking is."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
 
+from kitsview.core.properties import cached_property
 from kitsview.stats.evaluation.comparison import holm
 from kitsview.stats.ranking import Means, ranks, signed_rank_p
 

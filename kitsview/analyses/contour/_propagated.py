@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from kitsview.analyses.findings import CALLS_KEPT, Finding
+from kitsview.core.properties import cached_property
 from kitsview.stats.distributions import Z_95
 
 _NOTHING = Finding("", "", np.nan)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kitsview.core.errors import ChoiceNeededError, InputError
+from kitsview.core.properties import cached_property
 from kitsview.imaging.labels import Label
 from kitsview.imaging.mask import Mask
 from kitsview.imaging.matching import check_fit, resample

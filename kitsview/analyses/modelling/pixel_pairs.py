@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from kitsview.cohort.measuring import name_cases
 from kitsview.cohort.remembering import keep, recall
 from kitsview.core.context import Context
 from kitsview.core.errors import ChoiceNeededError, InputError
+from kitsview.core.properties import cached_property
 from kitsview.imaging.grid import Grid
 from kitsview.imaging.labels import Label
 from kitsview.imaging.probing import may_be_ct, sample_of

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -20,6 +19,7 @@ from kitsview.cohort.measuring import name_cases
 from kitsview.core.columns import Column, count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import ChoiceNeededError, InputError
+from kitsview.core.properties import cached_property
 
 
 class FollowUpParams(BaseParams):

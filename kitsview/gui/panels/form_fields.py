@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from kitsview.analyses.wording import choice_title
 from kitsview.cohort.cohort import Cohort, kind_of
 from kitsview.cohort.editing import additions_of
 from kitsview.core.columns import Kind, level_text, shipped_dictionary
+from kitsview.core.properties import cached_property
 from kitsview.gui import file_choosers
 from kitsview.gui.panels.checklist import Checklist
 from kitsview.gui.panels.folder_list import FolderList

@@ -1,7 +1,6 @@
 """Bare axes for the small charts that are painted inside the viewer."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
@@ -9,6 +8,7 @@ from PySide6.QtGui import QColor, QFontMetrics, QPainter
 
 from kitsview.core.columns import format_number
 from kitsview.core.figure_style import round_step
+from kitsview.core.properties import cached_property
 
 _Align = Qt.AlignmentFlag
 

@@ -1,12 +1,13 @@
 """The three planes in radiological orientation, as geometry without Qt."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kitsview.core.properties import cached_property
 from kitsview.imaging.grid import Grid
 from kitsview.imaging.region import Region
 

@@ -3,10 +3,10 @@
 import hashlib
 import json
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any
 
 from kitsview.core.errors import InputError
+from kitsview.core.properties import cached_property
 from kitsview.imaging.labels import Label
 from kitsview.imaging.radiomics.filters import Filter
 from kitsview.imaging.radiomics.settings import CT_LOWER_EDGE, FAMILIES, Settings

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from kitsview.core.errors import InputError
 from kitsview.core.jit import kernel
+from kitsview.core.properties import cached_property
 from kitsview.imaging.grid import LENGTH_SLACK, MAX_SIDE, Grid
 from kitsview.imaging.radiomics.hounsfield import may_be_rounded
 from kitsview.imaging.radiomics.settings import MAX_RESAMPLED_VOXELS, Interpolator, Settings

@@ -1,13 +1,13 @@
 """A box of a scan on cells that are few enough to work on at once, and the way back to voxels."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
+from kitsview.core.properties import cached_property
 from kitsview.imaging.editing.edges import from_array, voxels_of
 from kitsview.imaging.planes import Planes, lengths_of, upright
 from kitsview.imaging.region import Box, Region

@@ -7,11 +7,12 @@ two classes are read one against the rest.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from kitsview.core.properties import cached_property
 from kitsview.stats.distributions import Z_95, normal_p
 from kitsview.stats.evaluation import decisions
 from kitsview.stats.evaluation.calibration import calibration_slope, log_odds, on_record

@@ -7,11 +7,11 @@ is scored alone and the scores are averaged: averaged predictions would be an en
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from kitsview.core.properties import cached_property
 from kitsview.stats.distributions import Z_95
 from kitsview.stats.learning.held_out import HeldOut
 

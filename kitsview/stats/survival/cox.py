@@ -1,12 +1,12 @@
 """Cox regression with delayed entry, strata, weights and a ridge, as R's coxph defines them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kitsview.core.context import Progress, no_progress
+from kitsview.core.properties import cached_property
 from kitsview.stats.cluster_jackknife import ClusterJackknife
 from kitsview.stats.distributions import ChiSquareTest
 from kitsview.stats.few_clusters import are_few

@@ -1,8 +1,9 @@
 """Loops that are compiled only once there is work enough to repay it."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, ClassVar
+
+from kitsview.core.properties import cached_property
 
 _STEPS_TO_LOAD_NUMBA = 400_000
 """Python takes about as long over this many as numba takes to import."""

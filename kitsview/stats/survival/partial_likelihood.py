@@ -1,11 +1,11 @@
 """Cox's partial likelihood: its derivatives for many resamples at once, and its parts for one."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from kitsview.core.properties import cached_property
 from kitsview.stats.survival.likelihood_scan import scan
 from kitsview.stats.survival.risk_sets import RiskSets
 

@@ -5,12 +5,12 @@ The strength is glmnet's λ: what is minimised is −log likelihood / rows + λ 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from kitsview.core.context import Progress, no_progress
+from kitsview.core.properties import cached_property
 from kitsview.stats.survival.cox import CoxFit, CoxProblem
 from kitsview.stats.survival.newton import maximise
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from kitsview.analyses.modelling.task import Input, Outcome
 from kitsview.core.columns import Column, Dictionary, Stage
 from kitsview.core.figures import Axis, Band, Figure, Line, Mark
+from kitsview.core.properties import cached_property
 from kitsview.stats.evaluation.resampling import Scale, Statistic, patient_count, resample
 from kitsview.stats.learning.held_out import HeldOut
 

@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from kitsview.core.errors import InputError, reading
+from kitsview.core.properties import cached_property
 from kitsview.imaging.formats.dicom import elements
 from kitsview.imaging.formats.dicom.encoding import Item, read_contents
 from kitsview.imaging.formats.dicom.pixels import Pixels

@@ -3,7 +3,6 @@
 import io
 import struct
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kitsview.core.errors import InputError, reading
+from kitsview.core.properties import cached_property
 from kitsview.imaging.formats import problems
 from kitsview.imaging.formats.dicom import elements
 from kitsview.imaging.formats.dicom.encoding import BIG_ENDIAN, UNDEFINED_LENGTH, Contents

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from kitsview.core.context import LocalContext, Progress
 from kitsview.core.errors import InputError
+from kitsview.core.properties import cached_property
 from kitsview.imaging.formats import problems
 from kitsview.imaging.formats.dicom import elements, planes
 from kitsview.imaging.formats.dicom.instance import Frame, Instance
