@@ -78,8 +78,13 @@ class Measurements:
 
 def measure_cases(cases: Sequence[Case], context: Context) -> Measurements:
     files = {case.id: quick_identity(case) for case in cases}
-    outcomes = map_cases(_try_measuring, cases, context, "Measuring masks", _plan)
-    by_id = {case.id: outcome for case, outcome in zip(cases, outcomes, strict=True)}
+    by_id: dict[str, object] = {}
+    for case in cases:  # threads would only slow each other at reading the cache
+        context.report(0.0, "Measuring masks")
+        by_id[case.id] = _plan(case)
+    due = {case: own for case, own in by_id.items() if isinstance(own, Errand)}
+    made = map_cases(_try_measuring, [*due.values()], context, "Measuring masks", lambda own: own)
+    by_id |= zip(due, made, strict=True)
     return Measurements(
         {case: outcome for case, outcome in by_id.items() if isinstance(outcome, CaseShapes)},
         {case: outcome for case, outcome in by_id.items() if isinstance(outcome, InputError)},

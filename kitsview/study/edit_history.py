@@ -1,16 +1,14 @@
 """Undo and redo, as compressed differences between masks."""
 
 import itertools
-import zlib
 from collections import deque
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from kitsview.imaging.editing.edges import Edges, differing, edges_of, from_edges, toggled
+from kitsview.imaging.editing.edges import differing, edges_of, from_edges, toggled
 from kitsview.imaging.editing.labelling import Locked, require_unlocked, with_regions
 from kitsview.imaging.labels import LabelSet
 from kitsview.imaging.mask import Mask
+from kitsview.imaging.packed import packed_edges, unpacked_edges
 
 MAX_STEPS = 5000
 
@@ -32,13 +30,15 @@ class Change:
         for label in before.regions.keys() | after.regions.keys():
             old, new = before.region(label), after.region(label)
             if old is not new and len(edges := differing(old, new)):
-                flipped[label] = _packed(edges)
+                flipped[label] = packed_edges(edges)
         return cls(title, flipped, (before.labels, after.labels))
 
     def apply(self, mask: Mask, forward: bool = True, locked: Locked = ()) -> Mask:
         require_unlocked(mask, self.flipped, locked)
         regions = {
-            label: from_edges(mask.grid, toggled(edges_of(mask.region(label)), _unpacked(edges)))
+            label: from_edges(
+                mask.grid, toggled(edges_of(mask.region(label)), unpacked_edges(edges))
+            )
             for label, edges in self.flipped.items()
         }
         return replace(with_regions(mask, regions), labels=self.names[forward])
@@ -90,12 +90,3 @@ class History:
         """Hold the mask compressed until it is next asked for."""
         empty = replace(self.mask, regions={})
         self._mask, self._parked = empty, Change.between(empty, self.mask)
-
-
-def _packed(edges: Edges) -> bytes:
-    # A grid has under 2³³ positions, so a gap can need more than 32 bits.
-    return zlib.compress(np.diff(edges, prepend=0).tobytes(), 1)
-
-
-def _unpacked(packed: bytes) -> Edges:
-    return np.frombuffer(zlib.decompress(packed), np.int64).cumsum()

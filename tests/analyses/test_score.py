@@ -270,7 +270,7 @@ def test_consensus_of_folders_never_replaces_a_readers_mask(folders):
     others = [folders / "near", folders / "far"]
     result = kitsview.run("consensus", folders / "kits23", others=others)
     votes = sum((anatomy(0, shift) == 2).astype(int) for shift in (0, 1, 3))
-    assert (dense(result.artefacts["masks"][CASES[0]].regions[2]) == (votes >= 2)).all()
+    assert (dense(result.artefacts["masks"][CASES[0]]().regions[2]) == (votes >= 2)).all()
     assert [*result.artefacts["overlays"][CASES[0]]().classes] == [
         "Drawn by a minority",
         "Drawn by a majority",

@@ -1,7 +1,7 @@
 """How far several annotations of the same structures agree, and their consensus."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -28,6 +28,7 @@ from kitsview.core.result import Result
 from kitsview.imaging import formats
 from kitsview.imaging.labels import Label
 from kitsview.imaging.mask import Mask
+from kitsview.imaging.packed import PackedRegion, packed_mask, packed_region
 from kitsview.imaging.region import Region
 
 if TYPE_CHECKING:
@@ -58,13 +59,17 @@ class Params(BaseParams):
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _Findings:
+    rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    disputed: dict[str, list[PackedRegion]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Reading(_Findings):
     """What one case adds to the result."""
 
-    mask: Mask
+    mask: Callable[[], Mask]
     notes: Sequence[str]
-    rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
-    disputed: dict[str, list[Region]] = field(default_factory=dict)
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
@@ -127,16 +132,16 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
 def _try_reading(case: Case, others: Mapping[str, Case], params: Params) -> _Reading | InputError:
     try:
         own, structures, notes = read_structures(case, others)
-        reading, agreed = _Reading(own, notes), dict[int, list[Region]]()
+        found, agreed = _Findings(), dict[int, list[Region]]()
         for structure in structures:
-            region = _add_structure(reading, case.id, structure, params)
+            region = _add_structure(found, case.id, structure, params)
             agreed.setdefault(structure.label, []).append(region)
-        return replace(reading, mask=_consensus_mask(own, agreed))
+        return _Reading(**vars(found), mask=packed_mask(_consensus_mask(own, agreed)), notes=notes)
     except InputError as error:
         return error.with_traceback(None)
 
 
-def _add_structure(reading: _Reading, case: str, structure: Structure, params: Params) -> Region:
+def _add_structure(found: _Findings, case: str, structure: Structure, params: Params) -> Region:
     """Returns its consensus."""
     from kitsview.imaging.agreement import Agreement
     from kitsview.imaging.bitmap import difference
@@ -144,7 +149,7 @@ def _add_structure(reading: _Reading, case: str, structure: Structure, params: P
 
     def add(table: str, **fields: Any) -> None:
         key = {"case": case, "structure": structure.name, "region": structure.region}
-        reading.rows.setdefault(table, []).append(key | fields)
+        found.rows.setdefault(table, []).append(key | fields)
 
     drawn, count = structure.annotations, len(structure.annotations)
     if count > MOST_ANNOTATIONS:
@@ -153,7 +158,8 @@ def _add_structure(reading: _Reading, case: str, structure: Structure, params: P
     for first, second in combinations(drawn, 2):
         agreement = Agreement(drawn[first], drawn[second], params.tolerance)
         add("pairs", annotation=first, other=second, **scoring.scores(agreement, _METRICS))
-    votes, voxel_cm3 = Votes([*drawn.values()]), reading.mask.grid.voxel_volume / 1000
+    votes = Votes([*drawn.values()])
+    voxel_cm3 = votes.annotations[0].grid.voxel_volume / 1000
     staple, majority = votes.staple(), votes.majority()
     anyone, half, everyone = (votes.at_least(least) for least in (1, (count + 1) // 2, count))
     volumes = np.array([region.voxels for region in drawn.values()]) * voxel_cm3
@@ -169,7 +175,7 @@ def _add_structure(reading: _Reading, case: str, structure: Structure, params: P
     )
     nested = (anyone, half, majority, everyone)
     for name, outer, inner in zip(_COLORS, nested, nested[1:], strict=False):
-        reading.disputed.setdefault(name, []).append(difference(outer, inner))
+        found.disputed.setdefault(name, []).append(packed_region(difference(outer, inner)))
     return regions[params.rule]
 
 
@@ -184,11 +190,14 @@ def _consensus_mask(own: Mask, agreed: Mapping[int, list[Region]]) -> Mask:
     return mask
 
 
-def _overlay(disputed: Mapping[str, list[Region]]) -> "ValueMap":
+def _overlay(disputed: Mapping[str, list[PackedRegion]]) -> "ValueMap":
     from kitsview.imaging.bitmap import union
     from kitsview.imaging.value_map import ValueMap
 
-    parts = {name: (union(*regions), _COLORS[name]) for name, regions in disputed.items()}
+    parts = {
+        name: (union(*(own() for own in regions)), _COLORS[name])
+        for name, regions in disputed.items()
+    }
     present = {name: part for name, part in parts.items() if part[0].voxels}
     return ValueMap.of_regions("Disagreement", present or parts)
 
@@ -203,7 +212,7 @@ def _save(
     paths = {case: folder / f"{Path(case).name}.nii.gz" for case in read}
     for path in paths.values():
         protect_inputs(path, cohort, *readers.values())
-    context.map(lambda case: formats.write_mask(read[case].mask, paths[case]), [*read], "Saving")
+    context.map(lambda case: formats.write_mask(read[case].mask(), paths[case]), [*read], "Saving")
     return f"Saved {count_of(len(paths), 'consensus mask')} in {folder}."
 
 
