@@ -17,6 +17,7 @@ Role = Literal["id", "predictor", "outcome", "time", "event", "acquisition", "ot
 Stage = Literal["before surgery", "at planning", "during surgery", "at pathology", "in follow-up"]
 
 MISSING_TEXT = "–"
+_FRACTIONAL, _YES_OR_NO = (float, np.floating), (bool, np.bool_)  # not built again for each cell
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,12 @@ class Column:
     def format(self, value: Any) -> str:
         if pd.isna(value):
             return MISSING_TEXT
-        if isinstance(value, bool | np.bool_):
+        if isinstance(value, _YES_OR_NO):
             return "Yes" if value else "No"
         if isinstance(value, pd.Timestamp):
             return value.isoformat(" ").removesuffix(" 00:00:00")
-        text = level_text(value)
-        if text in self.levels or not isinstance(value, float | np.floating):
-            return self.levels.get(text, text)
+        if not isinstance(value, _FRACTIONAL) or (self.levels and level_text(value) in self.levels):
+            return self.levels.get(text := level_text(value), text)
         if self.floor is not None and value < self.floor:
             return f"< {self.floor:g}"
         return format_number(float(value), self.decimals)
@@ -64,7 +64,7 @@ def describe(dictionary: Dictionary, name: str) -> Column:
 
 def level_text(value: Any) -> str:
     """A value as the user would type it: 2.0 is "2"."""
-    whole = isinstance(value, float | np.floating) and float(value).is_integer()
+    whole = isinstance(value, _FRACTIONAL) and float(value).is_integer()
     return str(int(value) if whole else value)
 
 
