@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -91,3 +92,30 @@ def test_real_masks_are_mostly_passed(shared):
     findings = kitsview.run("check-masks", cohort.subset(chosen, "six")).tables["findings"]
     worst = findings.drop_duplicates("case").set_index("case")["check"].to_dict()
     assert worst == {"case_00148": "edge", "case_00039": "size"}
+
+
+def test_only_a_mask_or_a_size_that_changed_is_checked_again(tmp_path, monkeypatch):
+    from kitsview.imaging import mask_checks
+
+    def write(case, array):
+        save(tmp_path / case / "segmentation.nii.gz", array, AFFINE)
+
+    def findings(size=2.8):
+        record = [{"case_id": f"case_0000{n}", "radiographic_size": size} for n in range(2)]
+        (tmp_path / "kits.json").write_text(json.dumps(record))
+        return kitsview.run("check-masks", kitsview.open_cohort(tmp_path)).tables["findings"]
+
+    checked = []
+    monkeypatch.setattr(
+        mask_checks, "check_mask", lambda *own: checked.append(1) or check_mask(*own)
+    )
+    write("case_00000", sound())
+    write("case_00001", changed(FAULTS["island"][0]))
+    first = findings()
+    assert first["check"].tolist() == ["island"]
+    assert findings().equals(first)
+    assert len(checked) == 2
+    write("case_00001", changed(FAULTS["hole"][0]))
+    assert findings()["check"].tolist() == ["hole"]
+    assert len(checked) == 3
+    assert sorted(findings(size=9)["check"]) == ["hole", "size", "size"]

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import astuple
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import pandas as pd
@@ -11,9 +13,12 @@ from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnCho
 from kitsview.cohort.case import Case
 from kitsview.cohort.case_work import map_cases
 from kitsview.cohort.cohort import Cohort, kind_of
+from kitsview.cohort.identity import case_identity, digest
+from kitsview.cohort.remembering import keep, recall
 from kitsview.core.columns import Column, count_of
 from kitsview.core.context import Context, Progress
 from kitsview.core.errors import ChoiceNeededError, InputError
+from kitsview.core.portable import Errand
 from kitsview.core.result import POSITION, Result
 
 if TYPE_CHECKING:
@@ -52,6 +57,25 @@ def recorded_sizes(cohort: Cohort, params: Params, context: Context) -> Mapping[
     raise ChoiceNeededError(f"The unit of “{name}” is not known.", "size_unit", list(_MILLIMETRES))
 
 
+def _plan(order: tuple[Case, float | None]) -> "list[Finding] | Errand[list[Finding]]":
+    """After a correction, only that case is checked again."""
+    from kitsview.imaging.mask_checks import Finding
+
+    (case, size), entry = order, None
+    with suppress(InputError):  # reading it will say what is wrong
+        if place := case.mask_place:
+            entry = case.shelf("checks"), place, digest((case_identity(case), size))
+    if entry and (known := recall(*entry)) is not None:
+        return [Finding(check, grade, text, at and tuple(at)) for check, grade, text, at in known]
+
+    def finish(findings: list[Finding]) -> list[Finding]:
+        if entry and all(own.check != "unreadable" for own in findings):
+            keep(*entry, [astuple(own) for own in findings])
+        return findings
+
+    return Errand(order, finish)
+
+
 def run(cohort: Cohort, params: Params, context: Context) -> Result:
     from kitsview.imaging.mask_checks import CHECKS, Finding, case_severity, check_mask
 
@@ -68,7 +92,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     if not cases:
         raise InputError(f"{cohort.name} has no masks.", "Give a mask, or a folder that has some.")
     orders = [(case, sizes.get(case.id)) for case in cases]
-    findings: list[list[Finding]] = map_cases(check, orders, context, "Checking masks")
+    findings: list[list[Finding]] = map_cases(check, orders, context, "Checking masks", _plan)
     outcomes = zip(cases, findings, strict=True)
     ranked = {c.id: own for c, own in sorted(outcomes, key=lambda pair: -case_severity(pair[1]))}
     ranking = pd.DataFrame(
