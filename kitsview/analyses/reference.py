@@ -9,6 +9,7 @@ from itertools import groupby
 
 from kitsview.analyses import registry
 from kitsview.analyses.contract import CaseChoice, ColumnChoice, Live
+from kitsview.analyses.menus import entry_of
 from kitsview.analyses.parameters import Parameter, parameters_of
 from kitsview.core.columns import level_text
 from kitsview.core.folders import manual
@@ -47,6 +48,8 @@ def whole_page() -> str:
 def entry(name: str) -> str:
     analysis = registry.find(name)
     opening = f"**{literal(analysis.title)}.** {literal(analysis.summary)}."
+    if (shared := entry_of(name)).title:
+        opening += f" It is a choice under {shared.menu} > {shared.title}."
     linking = [page for page, text in pages().items() if f"]({PAGE}#{name})" in text]
     if links := ", ".join(f"[{title_of(page)}]({page})" for page in linking):
         opening += f" Definitions and method: {links}."

@@ -2,13 +2,12 @@
 
 import difflib
 import importlib
-import pkgutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from kitsview.analyses.menus import entries
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
 from kitsview.core.provenance import provenance
@@ -18,60 +17,10 @@ if TYPE_CHECKING:
     from kitsview.cohort.cohort import Cohort
     from kitsview.core.result import Result
 
-MENUS = ("Contour", "Cohort", "Features", "Predict", "Survival", "Phenotypes", "Imaging", "Audit")
-_READING_ORDER = """
-    measure check-masks
-    compare surface-distance score consensus
-    perturb sweep ensemble robustness propagate
-    describe scatter quality method-agreement shift partition
-    correlation pca select copula
-    classify regress learning-curve
-    explain apply-model
-    logistic linear roc
-    kaplan-meier cox aft competing-risks predict-survival
-    trajectories landmark joint-model
-    growth growth-time
-    cluster
-    segment codebook unet
-    cnn bsgc embed
-    discretisation resampling
-    Previews and simulators: convolve noise augment bsgc-simulation
-    audit model-card
-    transport harmonise fairness
-    shortcuts leakage monitor sensitivity
-    confounding counterfactual readers privacy
-    Simulators: confounding-simulator reliance-simulator
-"""
-"""A line is a group of its menu or, with a title, a submenu. Any others form a last group."""
-
-
-class Group(NamedTuple):
-    menu: str
-    submenu: str
-    names: list[str]
-
-
-def groups() -> Iterator[Group]:
-    """Every analysis, in the menu bar's order. This imports none of them."""
-    lines = [line.strip().rpartition(": ") for line in _READING_ORDER.splitlines()]
-    for menu in MENUS:
-        left = _names_in(menu)
-        for submenu, _, names in lines:
-            if own := [name for name in names.split() if name in left]:
-                left = [name for name in left if name not in own]
-                yield Group(menu, submenu, own)
-        if left:
-            yield Group(menu, "", left)
-
 
 @cache
 def menus_by_name() -> Mapping[str, str]:
-    return {name: group.menu for group in groups() for name in group.names}
-
-
-def _names_in(menu: str) -> list[str]:
-    modules = pkgutil.iter_modules([str(Path(__file__).parent / menu.lower())])
-    return [own.name.replace("_", "-") for own in modules if not own.name.startswith("_")]
+    return {name: entry.menu for entry in entries() for name in entry.names}
 
 
 def find(name: str) -> "Analysis":

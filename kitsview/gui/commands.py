@@ -1,11 +1,12 @@
 """Every menu command, declared once with its keys."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from kitsview.analyses import registry
+from kitsview.analyses.menus import entries
 from kitsview.gui.theme import THEMES, current_theme
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ class Command:
     hint: str = ""
     separated: bool = False
     """It begins a new group of its menu, as does the submenu that it begins."""
+    listed: bool = True
+    """Otherwise it has no line of its own in a menu, and Find a command leads to it."""
 
 
 def opening_commands(window: "MainWindow") -> Iterator[Command]:
@@ -63,21 +66,24 @@ def _is_theme(name: str) -> bool:
 
 
 def analysis_commands(window: "MainWindow") -> Iterator[Command]:
-    def can_run(reads_images: bool) -> bool:
-        cohort = window.workspace.cohort
-        return cohort is not None and bool(cohort.cases if reads_images else len(cohort))
+    def runnable(*names: str) -> list[str]:
+        return [name for name in names if window.workspace.can_run(name)]
 
-    for menu, submenu, names in registry.groups():
-        for name in names:
-            analysis = registry.find(name)
-            yield Command(
-                f"{menu}/{submenu}" if submenu else menu,
-                f"{analysis.title}…",
-                partial(window.open_analysis, name),
-                enabled=partial(can_run, analysis.reads_images),
-                hint=analysis.summary,
-                separated=name == names[0],
-            )
+    def open_first(*names: str) -> None:
+        window.open_analysis(runnable(*names)[0])
+
+    def command(menu: str, title: str, hint: str, *names: str) -> Command:
+        run = partial(open_first, *names)
+        return Command(menu, f"{title}…", run, enabled=lambda: bool(runnable(*names)), hint=hint)
+
+    for menu, title, names, begins_group in entries():
+        analyses = {name: registry.find(name) for name in names}
+        if title:
+            hint = "; ".join(own.title for own in analyses.values())
+            yield replace(command(menu, title, hint, *names), separated=begins_group)
+        for name, own in analyses.items():
+            single = command(f"{menu}/{title}" if title else menu, own.title, own.summary, name)
+            yield replace(single, separated=begins_group, listed=not title)
 
 
 def help_commands(window: "MainWindow") -> Iterator[Command]:

@@ -5,6 +5,7 @@ from PySide6.QtGui import QCloseEvent, QGuiApplication, QIcon, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QMessageBox
 
 from kitsview.analyses import registry
+from kitsview.analyses.menus import MENUS
 from kitsview.core.context import Context
 from kitsview.core.folders import resource
 from kitsview.core.version import __version__
@@ -101,7 +102,7 @@ class MainWindow(QMainWindow):
         workspace.case_loaded.connect(self._retitle)
         workspace.autosave.changed.connect(self._retitle)
         workspace.case_loaded.connect(self._warm_up)
-        for name in registry.MENUS[1:]:
+        for name in MENUS[1:]:
             self.menus.menu(name).aboutToShow.connect(self._get_ready_to_analyse)
         self.jobs.failed.connect(workspace.problem)
         workspace.opening_failed.connect(lambda error, *_: workspace.problem.emit(error))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
-from kitsview.analyses.registry import MENUS
+from kitsview.analyses.menus import MENUS
 from kitsview.gui.commands import Command
 from kitsview.gui.widgets import tip
 
@@ -32,17 +32,13 @@ class Menus:
 
     def add(self, commands: Iterable[Command]) -> None:
         for command in commands:
-            if command.separated:
-                parent = command.menu.rpartition("/")[0]
-                self.menu(command.menu if command.menu in self._menus else parent).addSeparator()
-            menu = self.menu(command.menu)
-            menu.menuAction().setVisible(True)
             action = self.actions[command] = QAction(command.title, self._window)
             action.setShortcuts([QKeySequence(keys) for keys in command.keys])
             action.setCheckable(command.checked is not None)
             action.setToolTip(tip(command.hint))
             action.triggered.connect(lambda checked=False, command=command: _run(command))
-            menu.addAction(action)
+            if command.listed:
+                self._list(command, action)
 
     def add_later(self, menus: Iterable[str], commands: Iterable[Command]) -> None:
         """Show the menus now, but run the generator of their commands only when one is needed."""
@@ -68,6 +64,14 @@ class Menus:
             menu.aboutToHide.connect(lambda: self._refresh(path, showing=False))
             self._menus[path] = menu
         return self._menus[path]
+
+    def _list(self, command: Command, action: QAction) -> None:
+        if command.separated:
+            parent = command.menu.rpartition("/")[0]
+            self.menu(command.menu if command.menu in self._menus else parent).addSeparator()
+        menu = self.menu(command.menu)
+        menu.menuAction().setVisible(True)
+        menu.addAction(action)
 
     def _refresh(self, path: str, showing: bool) -> None:
         """Entries grey out only while on show; a key press asks the command itself."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QObject, Signal
 
+from kitsview.analyses import registry
 from kitsview.cohort.additions import with_cases
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
@@ -115,6 +116,11 @@ class Workspace(QObject):
             self.open_case(case_id)
         self.study_opened.emit()
         self.open_first_case()
+
+    def can_run(self, analysis: str) -> bool:
+        if self.cohort is None:
+            return False
+        return bool(self.cohort.cases if registry.find(analysis).reads_images else len(self.cohort))
 
     def is_open(self, cohort: Cohort) -> bool:
         """Two studies of the same data have different additions, so the data do not settle it."""

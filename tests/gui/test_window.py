@@ -7,7 +7,6 @@ from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QTabBar
 
-from kitsview.analyses import registry
 from kitsview.cohort.filters import Range, Step
 from kitsview.gui.review.gallery import GalleryPanel
 from tests.gui.driver import LEFT
@@ -160,21 +159,3 @@ def test_an_image_of_one_slice_fills_the_viewer(app, tmp_path):
     assert [view.isVisible() for view in app.viewer.views] == [False, True, False]
     app.open_arrays(tmp_path / "deep", np.ones((20, 9, 20), np.int16))
     assert all(view.isVisible() for view in app.viewer.views)
-
-
-def test_the_menus_set_analyses_in_groups_with_simulators_apart(app):
-    def groups(menu):
-        menu.aboutToShow.emit()
-        text = "\n".join("" if own.isSeparator() else own.text() for own in menu.actions())
-        return [group.split("\n") for group in text.strip().split("\n\n")]
-
-    menus = app.window.menus
-    audit = groups(menus.menu("Audit"))
-    assert audit[0] == ["Audit this model…", "Model card…"]
-    assert audit[-1] == ["Simulators"]
-    assert groups(menus.menu("Audit/Simulators")) == [
-        ["Confounding simulator…", "Reliance simulator…"]
-    ]
-    titles = [command.title for command in menus.commands()]
-    for name in registry.menus_by_name():
-        assert titles.count(f"{registry.find(name).title}…") == 1

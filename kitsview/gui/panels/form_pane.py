@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLayout, QWidget
 
 from kitsview.analyses import registry
+from kitsview.analyses.menus import entry_of
 from kitsview.core.result import Result
 from kitsview.gui.panels.used_columns import used_columns
-from kitsview.gui.widgets import column, holding, label, row, scrolling
+from kitsview.gui.widgets import column, combo, fill_combo, holding, label, row, scrolling, tip
 from kitsview.gui.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ _CHARACTERS = 36
 
 class FormPane(QWidget):
     live_changed = Signal()
+    turned = Signal(str)
+    """With the name of another analysis of the same menu entry, which the user has chosen."""
 
     def __init__(self, workspace: Workspace, buttons: QLayout) -> None:
         super().__init__()
@@ -33,7 +36,10 @@ class FormPane(QWidget):
         self._title, self._area = label(role="heading", wrap=True), scrolling(QWidget())
         self._heading = row(self._title)
         self._heading.setStretch(0, 1)
-        self.setLayout(column(self._heading, self._area, buttons))
+        self.chooser = combo(parent=self)
+        self.chooser.setAccessibleName("Analysis")
+        self.chooser.activated.connect(self._turn)
+        self.setLayout(column(self._heading, self.chooser, self._area, buttons))
         self.setFixedWidth(self.fontMetrics().horizontalAdvance("n" * _CHARACTERS))
         workspace.columns_changed.connect(self._rebuild)
 
@@ -44,6 +50,14 @@ class FormPane(QWidget):
             self.values[name] = dict(values)
         self.name = name
         self._rebuild()
+
+    def carry_to(self, name: str) -> None:
+        """Its form will open with what this one's shared fields hold."""
+        from kitsview.gui.panels.carrying import carried
+
+        if self.form:
+            remembered = self.values.get(name, {})
+            self.values[name] = carried(self.name, self.form.values(), name, remembered)
 
     def describe(self, title: str, text: str) -> None:
         """For a result that has no form."""
@@ -82,6 +96,20 @@ class FormPane(QWidget):
         self._area.ensureWidgetVisible(self.form.fields[parameter].widget)
         return title
 
+    def _turn(self) -> None:
+        if (name := self.chooser.currentData()) != self.name:
+            self.turned.emit(name)
+            self._offer_choices()  # it goes back if the turn was refused
+
+    def _offer_choices(self) -> None:
+        shared = entry_of(self.name).names if self.name else ()
+        names = [own for own in shared if own == self.name or self._workspace.can_run(own)]
+        analyses = {name: registry.find(name) for name in names}
+        fill_combo(self.chooser, [(own.title, name) for name, own in analyses.items()], self.name)
+        for place, own in enumerate(analyses.values()):
+            self.chooser.setItemData(place, tip(own.summary), Qt.ItemDataRole.ToolTipRole)
+        self.chooser.setVisible(len(names) > 1)
+
     def _put_away(self) -> None:
         if self.form:  # only Run may save, never a menu
             self.form.forget_saving()
@@ -115,5 +143,6 @@ class FormPane(QWidget):
             pages.hide()
             pages.deleteLater()
         self._area.setWidget(body)
-        self._title.setText(title)
+        self._offer_choices()
+        self._title.setText(entry_of(self.name).title if self.chooser.count() > 1 else title)
         self.show()
