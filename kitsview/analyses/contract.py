@@ -115,6 +115,16 @@ class Offered:
 
 
 @dataclass(frozen=True)
+class Carried:
+    """Between the forms of one menu entry, the field's value goes only to one with this meaning.
+
+    Otherwise it goes to the one with the same name, title and default.
+    """
+
+    meaning: str
+
+
+@dataclass(frozen=True)
 class Advanced:
     """Marks a field that the form shows only on request."""
 

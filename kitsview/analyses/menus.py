@@ -7,30 +7,43 @@ from pathlib import Path
 from typing import NamedTuple
 
 MENUS = ("Contour", "Cohort", "Features", "Predict", "Survival", "Phenotypes", "Imaging", "Audit")
+_SHARED = {
+    "Compare and score masks": ("compare", "surface-distance", "score", "consensus"),
+    "Perturb and sweep a contour": ("perturb", "sweep", "ensemble"),
+    "Cox and parametric regression": ("cox", "aft"),
+    "Mixed, landmark and joint models": ("trajectories", "landmark", "joint-model"),
+    "Tumour growth": ("growth", "growth-time"),
+    "Segmentation and codebook": ("segment", "codebook"),
+    "Bayesian GLCM": ("bsgc", "bsgc-simulation"),
+    "Discretisation and resampling": ("discretisation", "resampling"),
+    "Filters, noise and augmentation": ("convolve", "noise", "augment"),
+    "Audit and model card": ("audit", "model-card"),
+    "Transport and drift": ("transport", "monitor"),
+    "Shortcuts and leakage": ("shortcuts", "leakage"),
+    "Confounding": ("confounding", "confounding-simulator"),
+    "Reader studies": ("readers", "reliance-simulator"),
+}
+"""Analyses that answer one question share an entry and a form, in the place of the first."""
 _READING_ORDER = """
-    measure | check-masks | Compare and score masks: compare surface-distance score consensus
-    Perturb, sweep or redraw a contour: perturb sweep ensemble | robustness | propagate
-    describe | scatter | quality | method-agreement | shift | partition
-    correlation | pca | select | copula
-    classify | regress | learning-curve
-    explain | apply-model
-    logistic | linear | roc
-    kaplan-meier | Cox and parametric regression: cox aft | competing-risks | predict-survival
-    Mixed, landmark and joint models: trajectories landmark joint-model
-        | Tumour growth: growth growth-time
+    measure check-masks compare
+    perturb robustness propagate
+    describe scatter quality method-agreement shift partition
+    correlation pca select copula
+    classify regress learning-curve
+    explain apply-model
+    logistic linear roc
+    kaplan-meier cox competing-risks predict-survival
+    trajectories growth
     cluster
-    Segmentation and codebook: segment codebook | unet
-    cnn | Bayesian GLCM: bsgc bsgc-simulation | embed
-    Discretisation and resampling: discretisation resampling
-        | Filters, noise and augmentation: convolve noise augment
-    Audit and model card: audit model-card
-    Transport and drift: transport monitor | harmonise | fairness
-    Shortcuts and leakage: shortcuts leakage | sensitivity | counterfactual
-    Confounding: confounding confounding-simulator | Reader studies: readers reliance-simulator
-        | privacy
+    segment unet
+    cnn bsgc embed
+    discretisation convolve
+    audit
+    transport harmonise fairness
+    shortcuts sensitivity counterfactual
+    confounding readers privacy
 """
-"""A line is a group of entries, and one that starts with a bar goes on from the last. Analyses that
-answer one question share an entry, under a title. Any that are not here form a last group."""
+"""A line is a group of its menu. Any others form a last group."""
 
 
 class Entry(NamedTuple):
@@ -54,10 +67,10 @@ def entry_of(name: str) -> Entry:
 def _entries_in(menu: str) -> Iterator[Entry]:
     modules = pkgutil.iter_modules([str(Path(__file__).parent / menu.lower())])
     left = [own.name.replace("_", "-") for own in modules if not own.name.startswith("_")]
+    shared = {names[0]: (title, names) for title, names in _SHARED.items()}
     for line in _READING_ORDER.splitlines():
-        for place, text in enumerate(line.split("|")):
-            title, _, listed = text.strip().rpartition(": ")
-            if names := tuple(name for name in listed.split() if name in left):
-                left = [name for name in left if name not in names]
-                yield Entry(menu, title, names, place == 0)
+        for place, name in enumerate(own for own in line.split() if own in left):
+            title, names = shared.get(name, ("", (name,)))
+            left = [own for own in left if own not in names]
+            yield Entry(menu, title, names, place == 0)
     yield from (Entry(menu, "", (name,), name == left[0]) for name in left)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from kitsview.analyses import registry
 from kitsview.analyses.menus import entries
@@ -25,8 +25,7 @@ class Command:
     hint: str = ""
     separated: bool = False
     """It begins a new group of its menu, as does the submenu that it begins."""
-    listed: bool = True
-    """Otherwise it has no line of its own in a menu, and Find a command leads to it."""
+    only_in: Literal["menu", "palette"] | None = None
 
 
 def opening_commands(window: "MainWindow") -> Iterator[Command]:
@@ -69,21 +68,24 @@ def analysis_commands(window: "MainWindow") -> Iterator[Command]:
     def runnable(*names: str) -> list[str]:
         return [name for name in names if window.workspace.can_run(name)]
 
-    def open_first(*names: str) -> None:
-        window.open_analysis(runnable(*names)[0])
+    def open_latest(*names: str) -> None:
+        window.open_analysis(window.results.side.latest_of(runnable(*names)))
 
     def command(menu: str, title: str, hint: str, *names: str) -> Command:
-        run = partial(open_first, *names)
+        run = partial(open_latest, *names)
         return Command(menu, f"{title}…", run, enabled=lambda: bool(runnable(*names)), hint=hint)
 
     for menu, title, names, begins_group in entries():
-        analyses = {name: registry.find(name) for name in names}
-        if title:
-            hint = "; ".join(own.title for own in analyses.values())
-            yield replace(command(menu, title, hint, *names), separated=begins_group)
-        for name, own in analyses.items():
-            single = command(f"{menu}/{title}" if title else menu, own.title, own.summary, name)
-            yield replace(single, separated=begins_group, listed=not title)
+        analyses = [registry.find(name) for name in names]
+        if not title:
+            single = command(menu, analyses[0].title, analyses[0].summary, *names)
+            yield replace(single, separated=begins_group)
+            continue
+        shared = command(menu, title, "; ".join(own.title for own in analyses), *names)
+        yield replace(shared, separated=begins_group, only_in="menu")
+        for name, own in zip(names, analyses, strict=True):
+            choice = command(f"{menu}/{title}", own.title, own.summary, name)
+            yield replace(choice, only_in="palette")
 
 
 def help_commands(window: "MainWindow") -> Iterator[Command]:

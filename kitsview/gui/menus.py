@@ -37,7 +37,7 @@ class Menus:
             action.setCheckable(command.checked is not None)
             action.setToolTip(tip(command.hint))
             action.triggered.connect(lambda checked=False, command=command: _run(command))
-            if command.listed:
+            if command.only_in != "palette":
                 self._list(command, action)
 
     def add_later(self, menus: Iterable[str], commands: Iterable[Command]) -> None:

@@ -36,7 +36,7 @@ class CommandPalette(QDialog):
         self.setWindowTitle("Find a command")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._commands = [
-            command for command in commands if not command.enabled or command.enabled()
+            own for own in commands if own.only_in != "menu" and (not own.enabled or own.enabled())
         ]
         self._found: list[Command] = []
         self.search = QLineEdit(placeholderText="Type part of a command's name")

@@ -70,7 +70,7 @@ def lines(text: str, placeholder: str, count: int = 5) -> QPlainTextEdit:
     return widget
 
 
-class _SteadyCombo(QComboBox):
+class SteadyCombo(QComboBox):
     def wheelEvent(self, event: QWheelEvent) -> None:
         """Scrolling a form must not change the choices that pass under the pointer."""
         event.ignore()
@@ -90,7 +90,7 @@ def combo(
 
     Moving it to its parent later styles its eight parts afresh, which takes longer than making it.
     """
-    widget = _SteadyCombo(parent)
+    widget = SteadyCombo(parent)
     widget.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     widget.setMinimumContentsLength(characters)
     widget.setMaxVisibleItems(20)

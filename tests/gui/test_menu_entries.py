@@ -11,6 +11,7 @@ from kitsview.analyses import registry
 from kitsview.analyses.menus import MENUS, entries
 from kitsview.analyses.parameters import parameters_of, resolve
 from kitsview.analyses.reference import pages
+from kitsview.gui.palette import CommandPalette
 from kitsview.gui.panels.carrying import carried
 from kitsview.gui.panels.form import Form
 from tests.gui.monkey import small_table
@@ -66,10 +67,23 @@ def test_turning_to_another_model_keeps_the_predictors_and_runs_it(app):
     turn_to(app, "aft")
     assert results.result.analysis == "aft"
     assert set(results.result.params["predictors"]) == {"gender", "body_mass_index"}
-    turn_to(app, "cox")
+    app.command("Cox regression…")
     assert (results.result.analysis, results.result.params["ties"]) == ("cox", "breslow")
     app.command("Kaplan–Meier…")
     assert results.side.chooser.isHidden()
+
+
+def test_an_entry_opens_its_latest_and_the_palette_the_one_that_was_typed(app):
+    app.open("demo")
+    app.window.show_palette()
+    palette = app.window.findChild(CommandPalette)
+    QTest.keyClicks(palette.search, "noise")
+    QTest.keyClick(palette.search, Qt.Key.Key_Return)
+    app.settle()
+    assert app.window.results.result.analysis == "noise"
+    app.command("Kaplan–Meier…")
+    app.command("Filters, noise and augmentation…")
+    assert app.window.results.result.analysis == "noise"
 
 
 def test_an_entry_offers_only_what_the_cohort_can_run(app, tmp_path):
@@ -106,9 +120,18 @@ def test_folders_of_masks_go_along_and_none_is_lost_on_the_way_back():
     one = carried("score", values_of("score", predictions=["a", "b"]), "compare", {})
     assert one["test"] == "a"
     remembered = {"predictions": ["a", "b"]}
-    for test, wanted in [("a", ["a", "b"]), (None, ["a", "b"]), ("c", ["c"])]:
+    for test, wanted in [("b", ["a", "b"]), (None, ["a", "b"]), ("c", ["a", "b", "c"])]:
         values = values_of("compare", test=test)
         assert carried("compare", values, "score", remembered)["predictions"] == wanted
+        assert "others" not in carried("compare", values, "consensus", {})
+
+
+def test_what_describes_a_column_goes_only_with_that_column():
+    assert not carried("growth", values_of("growth", size_unit="mm3"), "growth-time", {})
+    values = values_of("trajectories", values=["a", "b"], visit_times=["x", "y"])
+    assert not {"marker", "visit_times"} & carried("trajectories", values, "landmark", {}).keys()
+    taken = carried("trajectories", values, "joint-model", {"visit_times": ["z"]})
+    assert (taken["values"], taken["visit_times"]) == (["a", "b"], ["x", "y"])
 
 
 @pytest.mark.parametrize(("old", "new"), PAIRS)

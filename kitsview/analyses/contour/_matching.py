@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kitsview.analyses.contract import OpenedCohort
+from kitsview.analyses.contract import Carried, OpenedCohort
 from kitsview.cohort.case import Case
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.corrections import correction_notes
@@ -22,6 +22,7 @@ _CYST = 3
 _MOST_NOTES = 8
 
 MaskSource = Path | OpenedCohort
+TEST_MASKS = Carried("test masks")
 
 
 def open_named(cohort: Cohort, sources: Sequence[Path | Cohort]) -> dict[str, Cohort]:

@@ -7,7 +7,13 @@ import pandas as pd
 from pydantic import Field
 
 from kitsview.analyses import scoring
-from kitsview.analyses.contour._matching import MaskSource, pair_cases, read_against, regions_of
+from kitsview.analyses.contour._matching import (
+    TEST_MASKS,
+    MaskSource,
+    pair_cases,
+    read_against,
+    regions_of,
+)
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, CohortChoice
 from kitsview.cohort.case import Case
 from kitsview.cohort.case_work import map_cases
@@ -25,7 +31,7 @@ LabelValue = Annotated[int, Field(ge=1, lt=2**32)]
 
 
 class Params(BaseParams):
-    test: Annotated[MaskSource, CohortChoice(masks=True)] = Field(
+    test: Annotated[MaskSource, CohortChoice(masks=True), TEST_MASKS] = Field(
         title="Test masks", description="A mask, or a folder of masks named by case."
     )
     labels: Annotated[list[LabelValue] | None, Advanced()] = Field(

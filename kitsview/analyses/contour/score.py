@@ -13,6 +13,7 @@ from kitsview.analyses import scoring
 from kitsview.analyses.contour._league import METRICS, League
 from kitsview.analyses.contour._league_figures import league_figures
 from kitsview.analyses.contour._matching import (
+    TEST_MASKS,
     MaskSource,
     open_named,
     pair_cases,
@@ -42,7 +43,7 @@ _ENOUGH_CASES = 6
 
 
 class Params(BaseParams):
-    predictions: Annotated[list[MaskSource], CohortChoice(masks=True)] = Field(
+    predictions: Annotated[list[MaskSource], CohortChoice(masks=True), TEST_MASKS] = Field(
         title="Predicted masks",
         description="A folder for each method, with masks named by case.",
         min_length=1,

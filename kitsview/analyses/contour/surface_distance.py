@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from kitsview.analyses import scoring
-from kitsview.analyses.contour._matching import MaskSource, pair_cases, read_against
+from kitsview.analyses.contour._matching import TEST_MASKS, MaskSource, pair_cases, read_against
 from kitsview.analyses.contract import Advanced, Analysis, BaseParams, CaseChoice, CohortChoice
 from kitsview.analyses.label_choice import choose_label
 from kitsview.cohort.cohort import Cohort
@@ -31,7 +31,7 @@ _SHARE = Column("Share of the border", "%", decimals=1)
 
 class Params(BaseParams):
     case: Annotated[str, CaseChoice()] = Field(title="Case", description="Whose contour to paint.")
-    test: Annotated[MaskSource | None, CohortChoice(masks=True)] = Field(
+    test: Annotated[MaskSource | None, CohortChoice(masks=True), TEST_MASKS] = Field(
         None,
         title="Test mask",
         description="A mask, or a folder of masks named by case. "

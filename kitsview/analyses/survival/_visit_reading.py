@@ -13,6 +13,7 @@ from pydantic import Field
 from kitsview.analyses.contract import (
     Advanced,
     BaseParams,
+    Carried,
     CaseChoice,
     ColumnChoice,
     Live,
@@ -56,7 +57,12 @@ class VisitParams(BaseParams):
         description="One column if the table has a row for each visit, else one for each visit.",
         min_length=1,
     )
-    visit_times: Annotated[list[str] | None, ColumnChoice(("number", "date")), Advanced()] = Field(
+    visit_times: Annotated[
+        list[str] | None,
+        ColumnChoice(("number", "date")),
+        Advanced(),
+        Carried("times of the values"),
+    ] = Field(
         default=None,
         title="Visit times",
         description="The time or date of each column of values, if no name makes it plain.",

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from kitsview.analyses.contract import Analysis, BaseParams, ColumnChoice, Live
+from kitsview.analyses.contract import Analysis, BaseParams, Carried, ColumnChoice, Live
 from kitsview.analyses.rows import chosen_rows
 from kitsview.analyses.survival._sizes import (
     Size,
@@ -69,7 +69,7 @@ class Params(BaseParams):
         gt=0,
         le=1e9,
     )
-    size_unit: SizeUnit = None
+    size_unit: Annotated[SizeUnit, Carried("unit of the one size")] = None
 
 
 @dataclass(frozen=True)

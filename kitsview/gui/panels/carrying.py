@@ -1,42 +1,33 @@
 """What a form hands on when the user turns to another analysis of its menu entry."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from kitsview.analyses import registry
-from kitsview.analyses.contract import CohortChoice, ColumnChoice
+from kitsview.analyses.contract import Carried, ColumnChoice
 from kitsview.analyses.parameters import Parameter, parameters_of
-
-_OTHER_MASKS = CohortChoice(masks=True)
 
 
 def carried(
     old: str, values: Mapping[str, Any], new: str, remembered: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The values that `new` opens with: its own from last time, and those that both have."""
+    sources = {_meaning(own): own for own in parameters_of(registry.find(old).params)}
     found = dict(remembered)
-    for source in parameters_of(registry.find(old).params):
-        for target in parameters_of(registry.find(new).params):
-            value = values[source.name]
-            if source.marker(CohortChoice) == target.marker(CohortChoice) == _OTHER_MASKS:
-                if value:
-                    found[target.name] = _folders(value, target, found.get(target.name))
-            elif _means_the_same(source, target):
-                found[target.name] = value
+    for target in parameters_of(registry.find(new).params):
+        if target.saves or not (source := sources.get(_meaning(target))):
+            continue
+        value, earlier = values[source.name], remembered.get(target.name)
+        if source.count == target.count:
+            found[target.name] = value
+        elif value and target.count is None:  # one folder joins a list of them
+            found[target.name] = list(dict.fromkeys([*(earlier or ()), value]))
+        elif value and earlier not in value:
+            found[target.name] = value[0]
     return found
 
 
-def _means_the_same(first: Parameter, second: Parameter) -> bool:
+def _meaning(parameter: Parameter) -> Hashable:
     """A name alone does not tell: one `flip` turns a kernel, and another mirrors a picture."""
-    if (first.name, first.title) != (second.name, second.title) or first.saves:
-        return False
-    if column := first.marker(ColumnChoice):
-        return column == second.marker(ColumnChoice)
-    return (first.default, first.choices) == (second.default, second.choices)
-
-
-def _folders(value: str | list[str], target: Parameter, own: Any) -> str | list[str]:
-    """Some forms take one folder and some several. Turning there and back loses none."""
-    if isinstance(value, list):
-        return value if target.count is None else own if own in value else value[0]
-    return value if target.count == 1 else own if value in (own or ()) else [value]
+    usual = parameter.marker(ColumnChoice) or (repr(parameter.default), parameter.choices)
+    return parameter.marker(Carried) or (parameter.name, parameter.title, usual)

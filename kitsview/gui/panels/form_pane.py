@@ -1,16 +1,17 @@
 """The left of the Results dock: one analysis's form, and what each form was last set to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLayout, QWidget
 
 from kitsview.analyses import registry
 from kitsview.analyses.menus import entry_of
 from kitsview.core.result import Result
+from kitsview.gui.panels.analysis_chooser import AnalysisChooser
 from kitsview.gui.panels.used_columns import used_columns
-from kitsview.gui.widgets import column, combo, fill_combo, holding, label, row, scrolling, tip
+from kitsview.gui.widgets import column, holding, label, row, scrolling
 from kitsview.gui.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -31,15 +32,15 @@ class FormPane(QWidget):
         self.form: Form | None = None
         self.values: dict[str, dict[str, Any]] = {}
         """By analysis, what its form opens with."""
+        self._opened: list[str] = []
         self._offers: Mapping[str, Mapping[str, str]] = {}
         self._used: Mapping[str, list[str]] = {}
         self._title, self._area = label(role="heading", wrap=True), scrolling(QWidget())
         self._heading = row(self._title)
         self._heading.setStretch(0, 1)
-        self.chooser = combo(parent=self)
-        self.chooser.setAccessibleName("Analysis")
+        self.chooser = AnalysisChooser(self)
         self.chooser.activated.connect(self._turn)
-        self.setLayout(column(self._heading, self.chooser, self._area, buttons))
+        self.setLayout(column(self.chooser, self._heading, self._area, buttons))
         self.setFixedWidth(self.fontMetrics().horizontalAdvance("n" * _CHARACTERS))
         workspace.columns_changed.connect(self._rebuild)
 
@@ -49,15 +50,23 @@ class FormPane(QWidget):
         if values is not None:
             self.values[name] = dict(values)
         self.name = name
+        self._opened.append(name)
         self._rebuild()
 
-    def carry_to(self, name: str) -> None:
-        """Its form will open with what this one's shared fields hold."""
+    def turn_to(self, name: str) -> None:
+        """Open it. Within one menu entry, it takes what the open form's shared fields hold."""
         from kitsview.gui.panels.carrying import carried
 
-        if self.form:
-            remembered = self.values.get(name, {})
-            self.values[name] = carried(self.name, self.form.values(), name, remembered)
+        if not self.form or name == self.name or name not in entry_of(self.name).names:
+            self.open(name)
+            return
+        shows_more = self.form.more.isChecked()
+        self.open(name, carried(self.name, self.form.values(), name, self.values.get(name, {})))
+        self.form.more.setChecked(shows_more)
+
+    def latest_of(self, names: Sequence[str]) -> str:
+        """The one whose form was last open, or else the first."""
+        return next((name for name in reversed(self._opened) if name in names), names[0])
 
     def describe(self, title: str, text: str) -> None:
         """For a result that has no form."""
@@ -65,7 +74,7 @@ class FormPane(QWidget):
         self._show(title, holding(column(label(text, "muted", wrap=True), None)))
 
     def forget(self) -> None:
-        self.name, self.form, self.values = "", None, {}
+        self.name, self.form, self.values, self._opened = "", None, {}, []
         self.hide()
 
     def suggest_step(self, name: str, result: Result) -> None:
@@ -75,9 +84,9 @@ class FormPane(QWidget):
         from kitsview.analyses.steps import Step
 
         if self.name == result.analysis and not registry.find(self.name).reads_images:
-            self._put_away()
             for parameter in parameters_of(registry.find(name).params):
                 if parameter.marker(StepChoice):
+                    self._put_away()
                     self.values.setdefault(name, {})[parameter.name] = str(Step.of(result))
 
     def take_result(self, result: Result) -> None:
@@ -104,11 +113,8 @@ class FormPane(QWidget):
     def _offer_choices(self) -> None:
         shared = entry_of(self.name).names if self.name else ()
         names = [own for own in shared if own == self.name or self._workspace.can_run(own)]
-        analyses = {name: registry.find(name) for name in names}
-        fill_combo(self.chooser, [(own.title, name) for name, own in analyses.items()], self.name)
-        for place, own in enumerate(analyses.values()):
-            self.chooser.setItemData(place, tip(own.summary), Qt.ItemDataRole.ToolTipRole)
-        self.chooser.setVisible(len(names) > 1)
+        self.chooser.offer(names, self.name)
+        self._title.setVisible(len(names) < 2)
 
     def _put_away(self) -> None:
         if self.form:  # only Run may save, never a menu
@@ -133,6 +139,7 @@ class FormPane(QWidget):
         self.form.show_used(self._used)
         focused = old and old.focused()
         self._show(analysis.title, self.form)
+        self.setTabOrder(self.form.more, self.chooser)  # which puts it just before the fields
         if self.form.has_pages:
             self._heading.addWidget(self.form.pages)
         if focused:  # or the rest of a word would go to the window, as commands
@@ -144,5 +151,5 @@ class FormPane(QWidget):
             pages.deleteLater()
         self._area.setWidget(body)
         self._offer_choices()
-        self._title.setText(entry_of(self.name).title if self.chooser.count() > 1 else title)
+        self._title.setText(title)
         self.show()

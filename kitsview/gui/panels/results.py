@@ -63,7 +63,7 @@ class ResultsPanel(QWidget):
         self.setLayout(row(self.side, self.area, margin=6))
         self.setMinimumHeight(120)  # or a result behind another tab would take the images' room
         self.side.live_changed.connect(self._follow_live_fields)
-        self.side.turned.connect(self._turn_to)
+        self.side.turned.connect(self.open_analysis)
         self.area.case_chosen.connect(self.case_chosen)
         self.area.parameter_set.connect(self._set_parameter)
         self.area.unpinned.connect(self._redraw_shown)
@@ -104,7 +104,7 @@ class ResultsPanel(QWidget):
         if self.result:
             self.side.suggest_step(name, self.result)
         self._stop("")  # first, or the old result would be laid out again round the new form
-        self.side.open(name)
+        self.side.turn_to(name)
         if (analysis := registry.find(name)).lengthy:
             self._stop(f"{analysis.summary}.\nIt can take minutes: press Run.")
             try:
@@ -203,11 +203,6 @@ class ResultsPanel(QWidget):
                 self.run()
         else:
             super().keyPressEvent(event)
-
-    def _turn_to(self, name: str) -> None:
-        if not self.is_occupied():
-            self.side.carry_to(name)
-            self.open_analysis(name)
 
     def _start(self, title: str, work: Callable[[Context], Run], lengthy: bool) -> None:
         self._lengthy = title if lengthy else ""
