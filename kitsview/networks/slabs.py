@@ -1,6 +1,6 @@
 """What a U-Net learns from: each training case's planes, and patches drawn from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,8 +26,8 @@ class Slab:
     """For each plane of `classes`, the `planes` that the network sees."""
     classes: NDArray[np.uint8]
     """0 for the background, then the design's labels in order."""
-    anchors: Sequence[NDArray[np.integer]]
-    """Points × (plane, row, column): of the body, then of each label that the case has."""
+    anchors: Mapping[int, NDArray[np.integer]]
+    """Points × (plane, row, column) of each class that the case has. Those of 0 are the body's."""
 
 
 def slab_of(scan: Volume, mask: Mask, design: SegmenterDesign) -> Slab:
@@ -50,10 +50,11 @@ def slab_of(scan: Volume, mask: Mask, design: SegmenterDesign) -> Slab:
     middles = np.flatnonzero(is_kept)
     used, stacks = np.unique(design.neighbours(middles, len(image)), return_inverse=True)
     classes, body = classes[middles], image[middles] > design.window[0]
-    places = [body | ~body.any(), *(classes == own for own in np.unique(classes[classes > 0]))]
+    anchors = {0: _some_points(body | ~body.any())}
+    anchors |= {int(own): _some_points(classes == own) for own in np.unique(classes[classes > 0])}
     limit = np.finfo(np.float16).max
     kept = image[used].clip(-limit, limit).astype(np.float16)
-    return Slab(kept, stacks.reshape(len(middles), -1), classes, [*map(_some_points, places)])
+    return Slab(kept, stacks.reshape(len(middles), -1), classes, anchors)
 
 
 def draw_patches(
@@ -64,13 +65,14 @@ def draw_patches(
     count: int,
     random: np.random.Generator,
 ) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
-    """Every case is as likely as another, and so is every label, however small."""
+    """The label is drawn before the case, or one that few cases have may never be learnt."""
     images, classes = [], []
+    labels = sorted({own for slab in slabs for own in slab.anchors if own})
     for _ in range(count):
-        slab = slabs[int(random.integers(len(slabs)))]
-        body, *labels = slab.anchors
-        on_a_label = labels and random.random() < _ON_A_LABEL
-        points = labels[random.integers(len(labels))] if on_a_label else body
+        label = int(random.choice(labels)) if labels and random.random() < _ON_A_LABEL else 0
+        having = [slab for slab in slabs if label in slab.anchors]
+        slab = having[int(random.integers(len(having)))]
+        points = slab.anchors[label]
         plane, *centre = points[random.integers(len(points))]
         image, moved = augmentation.draw(random).apply(
             slab.planes[slab.stacks[plane]],
