@@ -6,8 +6,9 @@ import json
 import os
 import sys
 import time
+from contextlib import contextmanager
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 
@@ -41,6 +42,18 @@ def in_python(data, name):
         start, cpu = time.perf_counter(), time.process_time()
 
 
+def as_call(data, scratch, name):
+    """A command's counterpart in Python. Each run has a folder of its own."""
+    start = time.perf_counter()
+    from tests.benchmarks.sweep_commands import calls_of
+    from tests.benchmarks.sweep_inputs import RUNS
+
+    for run in RUNS:
+        calls_of(data, Path(scratch) / run)[name]()
+        say(name, run=run, seconds=time.perf_counter() - start, megabytes=_peak("self"))
+        start = time.perf_counter()
+
+
 def in_command(*words):
     """It reports its own peak, as the system's figure for a child is never below its parent's."""
     from kitsview.cli.main import main
@@ -52,8 +65,75 @@ def in_command(*words):
     sys.exit(main())
 
 
-def in_window(data, limit, runs, *names):
+def in_window(data, *names):
     """From the menu's click to the painted result. Stalls count until the step is saved."""
+    from tests.benchmarks.sweep_inputs import RUNS, given
+
+    with _window_on(data) as window:
+        results = window.results
+        for name, run in product(names, RUNS):
+            window.workspace.use_model(None)
+            results.side.forget()  # or an analysis that repeats another would take the last one
+            _reset_peaks(window)
+            start = partial(_start_run, window, name, given(name, data))
+            ticks = _watch(start, lambda: not results.running)
+            row = _figures(window, ticks, later=_settle(window))
+            failure = {"failed": results.notice.message.text()}
+            say(name, run=run, **(row if results.result else failure))
+
+
+def as_clicks(data, scratch):
+    """From a command's menu entry, through its dialog, until the window is at rest."""
+    from tests.benchmarks import sweep_commands
+    from tests.benchmarks.sweep_inputs import RUNS
+
+    with _window_on(data) as window:
+        window.workspace.problem.connect(lambda error: print(error, file=sys.stderr))
+        for run in RUNS:
+            _settle(window, partial(window.workspace.open, data))
+            clicks = sweep_commands.clicks_of(window, data, Path(scratch) / run)
+            for name, actions in clicks.items():
+                _reset_peaks(window)
+                ticks = [tick for action in actions for tick in _settle(window, action)]
+                say(name, run=run, **_figures(window, ticks))
+                _settle(window, _close_dialogs)
+        for run in RUNS:
+            _settle(window, partial(window.workspace.open, data))
+            titles = sweep_commands.other_menu_commands(window)
+            say(sweep_commands.MENU_COMMANDS, run=run, **_worst_of(window, titles))
+
+
+def _worst_of(window, titles):
+    """A dialog is opened and closed again, and the system's own are cancelled."""
+    from unittest.mock import patch
+
+    from PySide6.QtWidgets import QFileDialog
+
+    def is_at_rest():
+        if is_idle := window.jobs.idle:
+            _close_dialogs()
+        return is_idle
+
+    cancelled = dict.fromkeys(["getOpenFileName", "getSaveFileName"], lambda *_: ("", ""))
+    rows = {}
+    with patch.multiple(QFileDialog, getExistingDirectory=lambda *_: "", **cancelled):
+        for title in titles:
+            _reset_peaks(window)
+            rows[title] = _figures(window, _watch(window.menus.find(title).trigger, is_at_rest))
+    worst = {key: max(rows, key=lambda title: rows[title][key]) for key in rows[titles[0]]}
+    return {key: rows[title][key] for key, title in worst.items()} | {"worst": worst}
+
+
+def _close_dialogs():
+    from PySide6.QtWidgets import QApplication, QDialog
+
+    for widget in QApplication.topLevelWidgets():
+        if isinstance(widget, QDialog) and widget.isVisible():
+            widget.close()
+
+
+@contextmanager
+def _window_on(data):
     from kitsview.gui import heap
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # these as the command does
@@ -64,44 +144,33 @@ def in_window(data, limit, runs, *names):
 
     from kitsview.gui.application import _keep_responsive
     from kitsview.gui.main_window import MainWindow
-    from tests.benchmarks.sweep_inputs import given
 
+    sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(1))  # Qt would go on
     application, window = QApplication([]), MainWindow()
-    settle = partial(_watch, is_done=lambda: window.jobs.idle, limit=600)
     _keep_responsive(window)
     window.show_fitted()
-    settle(lambda: window.workspace.open(data))
-    settle(window.menus.menu("Predict").aboutToShow.emit)
-    for name in names:
-        for run in runs.split(","):
-            row = _time_in_window(window, name, given(name, data), float(limit), settle)
-            say(name, run=run, **row)
-            if "seconds" not in row:
-                break
+    _settle(window, lambda: window.workspace.open(data))
+    _settle(window, window.menus.menu("Predict").aboutToShow.emit)
+    yield window
     window.close()
     application.quit()
 
 
-def _time_in_window(window, name, options, limit, settle):
-    results = window.results
-    window.workspace.use_model(None)
-    results.side.forget()  # or an analysis that repeats another would take the last one
-    for process in _processes(window):
-        Path(f"/proc/{process}/clear_refs").write_text("5")  # resets the peak
-    ticks = _watch(partial(_start_run, window, name, options), lambda: not results.running, limit)
-    row = {"megabytes": sum(map(_peak, _processes(window)))}
-    if results.running:
-        row["stopped"] = limit
-        ticks += settle(results.run_button.click)
-        settle(window.menus.menu("Predict").aboutToShow.emit)  # Cancel may have ended the worker
-    elif results.result:
-        row["seconds"] = ticks[-1][0] - ticks[0][0]
-        ticks += settle(lambda: None)
-    else:
-        return {"failed": results.notice.message.text()}
-    gaps = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(ticks)]
+def _settle(window, action=lambda: None):
+    return _watch(action, lambda: window.jobs.idle)
+
+
+def _figures(window, ticks, later=()):
+    """The `later` ticks count only towards the stalls."""
+    gaps = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise([*ticks, *later])]
     stall, busy = (1000 * max(own) for own in zip(*gaps, strict=True))
-    return row | {"stall_ms": stall, "busy_ms": busy}
+    megabytes, seconds = sum(map(_peak, _processes(window))), ticks[-1][0] - ticks[0][0]
+    return {"seconds": seconds, "megabytes": megabytes, "stall_ms": stall, "busy_ms": busy}
+
+
+def _reset_peaks(window):
+    for process in _processes(window):
+        Path(f"/proc/{process}/clear_refs").write_text("5")
 
 
 def _start_run(window, name, options):
@@ -116,7 +185,7 @@ def _start_run(window, name, options):
         window.results.run()
 
 
-def _watch(action, is_done, limit):
+def _watch(action, is_done):
     """The wall clock and the thread's own, at each tick of a timer. A gap is a stall."""
     from PySide6.QtCore import QEventLoop, Qt, QTimer
 
@@ -125,7 +194,7 @@ def _watch(action, is_done, limit):
     def tick():
         ticks.append((time.perf_counter(), time.thread_time()))
         ended.append(is_done())
-        if ended[-4:] == [True] * 4 or ticks[-1][0] - ticks[0][0] > limit:  # painting comes later
+        if ended[-4:] == [True] * 4:  # painting comes later
             loop.quit()
 
     timer = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer, timeout=tick)
@@ -146,4 +215,5 @@ def _peak(process):
 
 
 if __name__ == "__main__":
-    {"python": in_python, "command": in_command, "window": in_window}[sys.argv[1]](*sys.argv[2:])
+    ways = {"python": in_python, "call": as_call, "command": in_command}
+    (ways | {"window": in_window, "clicks": as_clicks})[sys.argv[1]](*sys.argv[2:])

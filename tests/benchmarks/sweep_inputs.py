@@ -15,7 +15,7 @@ COPIES = 10
 RUNS = ("first", "warm")
 OPENING = "open_cohort().table"
 """The floor of every first run."""
-_KITS19 = DATA / "kits19"
+KITS19 = DATA / "kits19"
 _JITTERED = ("age_at_nephrectomy", "body_mass_index", "radiographic_size", "pathologic_size")
 _NEEDS_MASKS = {"score": "predictions", "consensus": "others"}
 
@@ -23,7 +23,7 @@ _NEEDS_MASKS = {"score": "predictions", "consensus": "others"}
 def data_of(cohort, folder):
     if cohort == "tenfold":
         return str(_tenfold(folder))
-    return "demo" if cohort == "demo" else str(_KITS19)
+    return "demo" if cohort == "demo" else str(KITS19)
 
 
 def given(name, data):
@@ -35,42 +35,6 @@ def given(name, data):
     if name == "readers" or (name, data) == ("growth", "demo"):
         return dict(registry.find(name).preset(kitsview.open_cohort(data)))
     return {}
-
-
-def commands(data, scratch):
-    """By the name of its row, the words of each. The study comes to hold two analyses."""
-    study, case = str(scratch / "a.kvstudy"), f"{data}/case_00000"
-    plain = {
-        "--help": ["--help"],
-        "list": ["list"],
-        "demo --no-images": ["demo", str(scratch / "demo"), "--no-images"],
-    }
-    of_case = {
-        "compare CASE": ["compare", case, case],
-        "perturb": ["perturb", case, "--dilate", "2"],
-    }
-    of_study = {
-        "new": ["new", data, study],
-        "run cox --add": ["run", "cox", study, "--add"],
-        "run classify --add": ["run", "classify", study, "--add"],
-        "join": ["join", study, _sheet(data, scratch)],
-        "structures": ["structures", study],
-        "history": ["history", study],
-        "script": ["script", study],
-        "replay": ["replay", study],
-        "relink": ["relink", study, data],
-        "report (HTML)": ["report", study, "--output", str(scratch / "report.html")],
-        "report (PDF)": ["report", study, "--output", str(scratch / "report.pdf")],
-    }
-    own = (plain if data == "demo" else of_case) | of_study
-    return {f"kitsview {name}": words for name, words in own.items()}
-
-
-def _sheet(data, scratch):
-    ids = [case.id for case in kitsview.open_cohort(data)]
-    lines = ["case_id,marker", *(f"{case},{number % 17}" for number, case in enumerate(ids))]
-    (path := scratch / "markers.csv").write_text("\n".join(lines) + "\n")
-    return str(path)
 
 
 def _masks_of(data):
@@ -85,8 +49,8 @@ def _tenfold(folder):
     if (home / "kits.json").exists():
         return home
     random, records = np.random.default_rng(2027), []
-    for record in json.loads((_KITS19 / "kits.json").read_bytes()):
-        if not (mask := _KITS19 / record["case_id"] / "segmentation.nii.gz").exists():
+    for record in json.loads((KITS19 / "kits.json").read_bytes()):
+        if not (mask := KITS19 / record["case_id"] / "segmentation.nii.gz").exists():
             continue
         for copy in range(COPIES):
             case = f"case_{len(records):05}"

@@ -3,14 +3,17 @@
 import time
 
 from kitsview.analyses import registry
+from tests.benchmarks.sweep_commands import MENU_COMMANDS
 from tests.benchmarks.sweep_inputs import COHORTS, OPENING, RUNS
 
 BEGIN, END = "<!-- begin sweep -->", "<!-- end sweep -->"
 _LEGEND = """\
 Measured on {date} with default options. A cell is the first run / a warm one, in seconds on the \
 wall clock, then the peak in MB and, for the window, its longest stall in ms. "Tenfold" is \
-KiTS19's masks ten times over. "> N" takes more than N seconds, and was not run to its end. "–" \
-needs what that cohort lacks, such as CTs.
+KiTS19's masks ten times over. "–" needs what that cohort lacks, such as CTs. A cell is empty \
+where the interface has no such command, or the cohort makes no difference. `fetch` gets the masks \
+from a server on the same machine. The last row has the worst figures of the window's \
+other commands.
 
 | Column | First run, with only the masks' shapes cached | Warm run |
 |---|---|---|
@@ -37,13 +40,20 @@ def lines_of(rows):
     yield "|---|" + "--:|" * (len(heads) + 1)
     names = dict.fromkeys(name for _, _, name, _ in rows)
     analyses = [name for name in (OPENING, *registry.menus_by_name()) if name in names]
-    for name in analyses + [name for name in names if name.startswith("kitsview ")]:
+    commands = sorted(name for name in names if name.startswith("kitsview "))
+    for name in [*analyses, *commands, MENU_COMMANDS]:
         cells = [
             _cell([rows.get((cohort, interface, name, run)) for run in RUNS])
             for cohort in COHORTS
             for interface in ("python", "command", "window")
         ]
-        yield _line([f"`{name}`", *cells, _compiling(rows, name)])
+        yield _line(
+            [
+                name.capitalize() if name == MENU_COMMANDS else f"`{name}`",
+                *cells,
+                _compiling(rows, name),
+            ]
+        )
 
 
 def _line(cells):
@@ -67,8 +77,6 @@ def _compiling(rows, name):
 
 
 def _seconds(row):
-    if "stopped" in row:
-        return f"> {row['stopped']:g}"
     if "seconds" not in row:
         return "–" if "refused" in row else "**failed**"
     return (
