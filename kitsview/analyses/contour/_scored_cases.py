@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,7 @@ from kitsview.analyses import scoring
 from kitsview.analyses.contour._matching import read_against, regions_of
 from kitsview.cohort.case import Case
 from kitsview.cohort.case_work import map_cases
-from kitsview.cohort.identity import case_identity, digest
-from kitsview.cohort.remembering import keep, recall
+from kitsview.cohort.remembering import entry_for, keep, recall
 from kitsview.core.context import Context, Progress
 from kitsview.core.errors import InputError
 from kitsview.core.portable import Errand
@@ -80,7 +78,7 @@ def both_empty(failed: bool) -> dict[str, float]:
 
 def _plan(tolerance: float | None, pairing: Pairing) -> Outcome | Errand[Outcome]:
     case, partners = pairing
-    entries = [_entry(case, partner, tolerance) for partner in partners]
+    entries = [entry_for("scores", (case, own), tolerance, _FIELDS_VERSION) for own in partners]
     known = [entry and recall(*entry) for entry in entries]
     scores = [Scored(**own or {}) for own in known]
     lacking = [place for place, own in enumerate(known) if not own]
@@ -103,18 +101,6 @@ def _score_each(tolerance: float | None, pairing: Pairing, progress: Progress) -
     except InputError as error:
         return error.with_traceback(None)
     return [_score(reference, partner, tolerance) for partner in pairing[1]]
-
-
-def _entry(
-    case: Case, partner: Case | None, tolerance: float | None
-) -> tuple[Path, object, str] | None:
-    if not (partner and case.mask_place and partner.mask_place):
-        return None
-    try:
-        identity = digest((case_identity(case), case_identity(partner), tolerance, _FIELDS_VERSION))
-    except InputError:  # reading it will say what is wrong
-        return None
-    return case.shelf("scores"), (case.mask_place, partner.mask_place), identity
 
 
 def _score(own: Mask, partner: Case | None, tolerance: float | None) -> Scored:

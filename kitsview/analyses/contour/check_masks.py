@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import astuple
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,8 +12,7 @@ from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnCho
 from kitsview.cohort.case import Case
 from kitsview.cohort.case_work import map_cases
 from kitsview.cohort.cohort import Cohort, kind_of
-from kitsview.cohort.identity import case_identity, digest
-from kitsview.cohort.remembering import keep, recall
+from kitsview.cohort.remembering import entry_for, keep, recall
 from kitsview.core.columns import Column, count_of
 from kitsview.core.context import Context, Progress
 from kitsview.core.errors import ChoiceNeededError, InputError
@@ -61,10 +59,8 @@ def _plan(order: tuple[Case, float | None]) -> "list[Finding] | Errand[list[Find
     """After a correction, only that case is checked again."""
     from kitsview.imaging.mask_checks import Finding
 
-    (case, size), entry = order, None
-    with suppress(InputError):  # reading it will say what is wrong
-        if place := case.mask_place:
-            entry = case.shelf("checks"), place, digest((case_identity(case), size))
+    case, size = order
+    entry = entry_for("checks", [case], size)
     if entry and (known := recall(*entry)) is not None:
         return [Finding(check, grade, text, at and tuple(at)) for check, grade, text, at in known]
 

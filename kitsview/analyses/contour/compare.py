@@ -1,6 +1,7 @@
 """Score test masks against a cohort's own."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 import pandas as pd
@@ -20,14 +21,17 @@ from kitsview.cohort.case_work import map_cases
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.measuring import failure_table, name_cases, notes_by_case
 from kitsview.cohort.others import open_other
+from kitsview.cohort.remembering import entry_for, keep, recall
 from kitsview.core.columns import count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
+from kitsview.core.portable import Errand
 from kitsview.core.result import Result
 from kitsview.imaging.labels import Label
 from kitsview.imaging.mask import Mask
 
 LabelValue = Annotated[int, Field(ge=1, lt=2**32)]
+_FIELDS_VERSION = 1
 
 
 class Params(BaseParams):
@@ -62,14 +66,15 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
         notes.append(f"{fate}, having no test mask: {name_cases(absent)}.")
     pairs = [pair for pair in pairs if pair[1] or not params.skip_missing]
     settings = params.model_copy(update={"test": None})  # each pair holds its own test mask
+    plan = partial(_plan, settings)
     outcomes: list[_Scored] = map_cases(
-        lambda own, _: _score_case(settings, own), pairs, context, "Scoring masks"
+        lambda own, _: _score_case(settings, own), pairs, context, "Scoring masks", plan
     )
     by_case = {case.id: outcome for (case, _), outcome in zip(pairs, outcomes, strict=True)}
     failures = {case: outcome.failure for case, outcome in by_case.items() if outcome.failure}
     if len(failures) == sum(bool(partner or case.id in failures) for case, partner in pairs):
         raise next(iter(failures.values()))
-    rows = [row for outcome in outcomes for row in outcome.rows]
+    rows = [{"case": case, **row} for case, outcome in by_case.items() for row in outcome.rows]
     if not params.labels and (used := {row["region"] for row in rows if row["empty"] < 2}):
         rows = [row for row in rows if row["region"] in used]
     notes += [f"Labels are named as in {own.label_set}." for own in outcomes if own.label_set]
@@ -96,6 +101,20 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     return Result(summary, tables, scoring.agreement_columns(), notes=notes)
 
 
+def _plan(params: Params, pair: tuple[Case, Case | None]) -> _Scored | Errand[_Scored]:
+    settings = params.labels, params.tolerance, params.metrics
+    entry = entry_for("agreement", pair, *settings, _FIELDS_VERSION)
+    if entry and (known := recall(*entry)):
+        return _Scored(**known)
+
+    def finish(scored: _Scored) -> _Scored:
+        if entry and not scored.failure:
+            keep(*entry, vars(scored))
+        return scored
+
+    return Errand(pair, finish)
+
+
 def _score_case(params: Params, pair: tuple[Case, Case | None]) -> _Scored:
     case, test_case = pair
     try:
@@ -103,8 +122,7 @@ def _score_case(params: Params, pair: tuple[Case, Case | None]) -> _Scored:
     except InputError as error:
         return _Scored([], [f"Not scored. {error}"], error)
     reference, test, notes, failure = read_against(reference, test_case)
-    rows = [{"case": case.id, **row} for row in _score_regions(reference, test, params)]
-    return _Scored(rows, notes, failure, reference.labels.name)
+    return _Scored(_score_regions(reference, test, params), notes, failure, reference.labels.name)
 
 
 def _score_regions(reference: Mask, test: Mask, params: Params) -> list[dict[str, Any]]:
