@@ -53,22 +53,26 @@ class Sweep:
 
     def python(self, names):
         for name in [OPENING, *names]:
+            data = self._data_for(name)
             for _ in range(2):  # the first try may only compile
                 if not self._is_done("python", name):
                     self._start_afresh()
-                    self._rows_from("python", [*_CHILD, "python", self.data, name], name)
+                    self._rows_from("python", [*_CHILD, "python", data, name], name)
 
     def command(self, names):
         for name in self._due("command", names):
-            _, *options = Step(name, given(name, self.data)).words()
+            data = self._data_for(name)
+            _, *options = Step(name, given(name, data)).words()
             self._start_afresh()
             for run in RUNS:
-                self._command(name, run, ["run", name, self.data, *options])
+                self._command(name, run, ["run", name, data, *options])
 
     def window(self, names):
-        if due := self._due("window", names):
+        due = {name: self._data_for(name) for name in self._due("window", names)}
+        for data in dict.fromkeys(due.values()):
             self._start_afresh()
-            self._rows_from("window", [*_screen(), *_CHILD, "window", self.data, *due])
+            own = [name for name in due if due[name] == data]
+            self._rows_from("window", [*_screen(), *_CHILD, "window", data, *own])
 
     def other_commands(self, interface):
         """They build on each other, so they run together or not at all."""
@@ -88,6 +92,9 @@ class Sweep:
                 for run in RUNS:
                     for name, words in words_of(self.data, Path(scratch) / run).items():
                         self._command(name, run, words)
+
+    def _data_for(self, name):
+        return data_of(self.cohort, self.folder, name)
 
     def _empty_cache(self):
         """The demo stays where it is, since what is cached goes by the paths of its masks."""

@@ -8,6 +8,7 @@ import numpy as np
 
 import kitsview
 from kitsview.analyses import registry
+from tests.benchmarks.sweep_stand_ins import LESION_COLUMNS, stand_in
 from tests.benchmarks.timing import DATA
 
 COHORTS = {"demo": "Demo", "kits19": "KiTS19", "tenfold": "Tenfold"}
@@ -20,10 +21,12 @@ _JITTERED = ("age_at_nephrectomy", "body_mass_index", "radiographic_size", "path
 _NEEDS_MASKS = {"score": "predictions", "consensus": "others"}
 
 
-def data_of(cohort, folder):
+def data_of(cohort, folder, analysis=None):
+    if cohort == "demo":
+        return "demo"
     if cohort == "tenfold":
-        return str(_tenfold(folder))
-    return "demo" if cohort == "demo" else str(KITS19)
+        return str(stand_in(analysis, COPIES, folder) or _tenfold(folder))
+    return str(stand_in(analysis, 1, folder) or KITS19)
 
 
 def given(name, data):
@@ -34,7 +37,7 @@ def given(name, data):
         return {_NEEDS_MASKS[name]: [_masks_of(data)]}
     if name == "readers" or (name, data) == ("growth", "demo"):
         return dict(registry.find(name).preset(kitsview.open_cohort(data)))
-    return {}
+    return LESION_COLUMNS if name == "growth" else {}
 
 
 def _masks_of(data):

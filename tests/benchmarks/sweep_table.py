@@ -10,17 +10,20 @@ BEGIN, END = "<!-- begin sweep -->", "<!-- end sweep -->"
 _LEGEND = """\
 Measured on {date} with default options. A cell is the first run / a warm one, in seconds on the \
 wall clock, then the peak in MB and, for the window, its longest stall in ms. "Tenfold" is \
-KiTS19's masks ten times over. "–" needs what that cohort lacks, such as CTs. A cell is empty \
-where the interface has no such command, or the cohort makes no difference. `fetch` gets the masks \
-from a server on the same machine. The last row has the worst figures of the window's \
-other commands.
+KiTS19's masks ten times over. A cell is empty where the interface has no such command, or the \
+cohort makes no difference. The last row has the worst figures of the window's other commands.
+
+- "–" needs a whole cohort of CTs, which was not at hand.
+- Analyses of one scan take a KiTS19 CT of 62 slices, and for tenfold each slice ten times.
+- `growth` takes the 1,461 lesions of Ghaffari Laleh and colleagues, or ten times as many.
+- `fetch` gets the masks from a server on the same machine.
 
 | Column | First run, with only the masks' shapes cached | Warm run |
 |---|---|---|
 | Python | A new process | Again in that process |
 | Command | A new process. `kitsview measure` and `warm-up` start with no cache | Another, with \
 the first's cache |
-| Window | From the menu to the painted result. One window runs them all, and its memory \
+| Window | From the menu to the painted result. One window runs all of a cohort's, and its memory \
 includes the worker's | Again |
 | Compiling | Seconds added once, the first time after `kitsview warm-up`, to the first analysis \
 that needs a kernel | |
