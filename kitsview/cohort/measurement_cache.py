@@ -1,12 +1,11 @@
 """Measurements remembered between runs, by the identity of the files behind them."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from kitsview.cohort.case import Case
 from kitsview.cohort.identity import case_identity
-from kitsview.cohort.remembering import keep, recall
+from kitsview.cohort.remembering import recalled_or_due
 from kitsview.core.errors import InputError
 from kitsview.core.portable import Errand
 
@@ -20,18 +19,14 @@ class CaseShapes:
     """The keys of the labels that outline the whole patient."""
 
 
-def remembered(case: Case) -> CaseShapes | Errand[CaseShapes | InputError]:
+def remembered(case: Case) -> CaseShapes | InputError | Errand[CaseShapes | InputError]:
     """The cached shapes, unless a file, the label names or the measuring code has changed."""
     if (place := case.mask_place) is None:
         return Errand(case)
     # The identity is taken first, so a file that changes meanwhile is read again.
     entry = case.shelf("measurements"), place, case_identity(case)
-    with suppress(TypeError):
-        return CaseShapes(**recall(*entry))
+    return recalled_or_due(entry, case, lambda plain: CaseShapes(**plain), _to_plain)
 
-    def finish(shapes: CaseShapes | InputError) -> CaseShapes | InputError:
-        if isinstance(shapes, CaseShapes):
-            keep(*entry, vars(shapes))
-        return shapes
 
-    return Errand(case, finish)
+def _to_plain(shapes: CaseShapes | InputError) -> dict[str, Any] | None:
+    return vars(shapes) if isinstance(shapes, CaseShapes) else None

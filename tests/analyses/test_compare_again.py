@@ -1,17 +1,16 @@
-import nibabel
 import numpy as np
 import pandas as pd
 import pytest
 
 import kitsview
 from kitsview.cohort.case import Case
+from tests.masks import save
 
 
 def write_box(path, length):
     labels = np.zeros((12, 8, 8), np.uint8)
     labels[1 : 1 + length, 2:6, 2:6] = 1
-    path.parent.mkdir(exist_ok=True)
-    nibabel.save(nibabel.Nifti1Image(labels, np.eye(4)), path)
+    save(path, labels)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import astuple
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import pandas as pd
 from pydantic import Field
@@ -12,7 +12,7 @@ from kitsview.analyses.contract import Advanced, Analysis, BaseParams, ColumnCho
 from kitsview.cohort.case import Case
 from kitsview.cohort.case_work import map_cases
 from kitsview.cohort.cohort import Cohort, kind_of
-from kitsview.cohort.remembering import entry_for, keep, recall
+from kitsview.cohort.remembering import entry_for, recalled_or_due
 from kitsview.core.columns import Column, count_of
 from kitsview.core.context import Context, Progress
 from kitsview.core.errors import ChoiceNeededError, InputError
@@ -59,17 +59,15 @@ def _plan(order: tuple[Case, float | None]) -> "list[Finding] | Errand[list[Find
     """After a correction, only that case is checked again."""
     from kitsview.imaging.mask_checks import Finding
 
+    def from_plain(rows: list[list[Any]]) -> list[Finding]:
+        return [Finding(check, grade, text, at and tuple(at)) for check, grade, text, at in rows]
+
+    def to_plain(findings: list[Finding]) -> list[tuple[Any, ...]] | None:
+        was_read = all(own.check != "unreadable" for own in findings)
+        return [astuple(own) for own in findings] if was_read else None
+
     case, size = order
-    entry = entry_for("checks", [case], size)
-    if entry and (known := recall(*entry)) is not None:
-        return [Finding(check, grade, text, at and tuple(at)) for check, grade, text, at in known]
-
-    def finish(findings: list[Finding]) -> list[Finding]:
-        if entry and all(own.check != "unreadable" for own in findings):
-            keep(*entry, [astuple(own) for own in findings])
-        return findings
-
-    return Errand(order, finish)
+    return recalled_or_due(entry_for("checks", [case], size), order, from_plain, to_plain)
 
 
 def run(cohort: Cohort, params: Params, context: Context) -> Result:

@@ -21,7 +21,7 @@ from kitsview.cohort.case_work import map_cases
 from kitsview.cohort.cohort import Cohort
 from kitsview.cohort.measuring import failure_table, name_cases, notes_by_case
 from kitsview.cohort.others import open_other
-from kitsview.cohort.remembering import entry_for, keep, recall
+from kitsview.cohort.remembering import entry_for, recalled_or_due
 from kitsview.core.columns import count_of
 from kitsview.core.context import Context
 from kitsview.core.errors import InputError
@@ -104,15 +104,9 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
 def _plan(params: Params, pair: tuple[Case, Case | None]) -> _Scored | Errand[_Scored]:
     settings = params.labels, params.tolerance, params.metrics
     entry = entry_for("agreement", pair, *settings, _FIELDS_VERSION)
-    if entry and (known := recall(*entry)):
-        return _Scored(**known)
-
-    def finish(scored: _Scored) -> _Scored:
-        if entry and not scored.failure:
-            keep(*entry, vars(scored))
-        return scored
-
-    return Errand(pair, finish)
+    return recalled_or_due(
+        entry, pair, lambda plain: _Scored(**plain), lambda own: None if own.failure else vars(own)
+    )
 
 
 def _score_case(params: Params, pair: tuple[Case, Case | None]) -> _Scored:
