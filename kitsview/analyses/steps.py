@@ -52,6 +52,10 @@ class Step:
                 given[name] = result.artefacts["model"] if is_model else value
         return cls(result.analysis, given).without_saving()
 
+    @property
+    def title(self) -> str:
+        return registry.find(self.analysis).title
+
     def without_saving(self) -> "Step":
         saving = {n for n, own in _parameters(self.analysis).items() if own.saves}
         return Step(self.analysis, {n: own for n, own in self.given.items() if n not in saving})

@@ -134,8 +134,9 @@ def test_derived_columns_follow_and_unrelated_analyses_are_refused(tmp_path):
     cohort = add_derived(write_cohort(tmp_path), Derived("log_volume", "log(tumor_volume_cm3)"))
     result = kitsview.run("propagate", cohort, of=COX.rsplit(" ", 1)[0] + " log_volume", draws=2)
     assert result.tables["runs"]["estimate"].nunique() == 15
-    with pytest.raises(InputError, match="uses nothing that is measured"):
+    with pytest.raises(InputError, match="uses nothing that is measured") as refusal:
         kitsview.run("propagate", cohort, of="kaplan-meier --time days --event died --by wide")
+    assert "--" not in str(refusal.value)  # the window shows it too
     with pytest.raises(InputError, match="reads the masks itself"):
         kitsview.run("propagate", cohort, of="measure")
 

@@ -68,7 +68,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     base = Baseline(step, cohort, params.model, start)
     found = {k: own for k, own in base.findings.items() if np.isfinite([own.lower, own.z]).any()}
     if not found:
-        cause = f"“{step}” gives no interval or test to follow."
+        cause = f"“{step.title}” gives no interval or test to follow."
         raise InputError(cause, "Choose another analysis, such as cox or classify.")
     cohort.rows(params.acquisition or [], start)
     acquisition = params.acquisition or acquisition_names(base.cohort)

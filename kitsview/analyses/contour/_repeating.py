@@ -71,15 +71,17 @@ class Repeater:
         """Found by shuffling each kind of column in turn, so that no analysis has to say."""
         shapes = shape_columns(self._cohort, context)
         if self._reads([*self._cohort.embeddings.dictionary], context):
-            cause = f"“{self._step}” uses embeddings, which do not follow a perturbed contour."
+            cause = (
+                f"“{self._step.title}” uses embeddings, which do not follow a perturbed contour."
+            )
             raise InputError(cause, "Leave them out of its columns.")
         own = [name for name in columns_of(self._cohort, key, shapes) if "_ratio" not in name]
         others = [name for name in shapes if name not in own]
         neighbours, radiomic = self._reads(others, context), self._radiomics_read(context)
         if not (neighbours or radiomic or self._reads(own, context)):
             raise InputError(
-                f"“{self._step}” uses nothing that is measured from the masks.",
-                f"Name such a column, as in: cox --predictors {key}_volume_cm3.",
+                f"“{self._step.title}” uses nothing that is measured from the masks.",
+                "Give it such a column, for example a volume or a sphericity.",
             )
         preset = preset_for(self._cohort, radiomic)
         return Uses({*own, *others * neighbours, *radiomic}, neighbours or bool(radiomic), preset)

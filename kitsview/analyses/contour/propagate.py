@@ -93,7 +93,7 @@ def run(cohort: Cohort, params: Params, context: Context) -> Result:
     repeater = Repeater(step, cohort, params.model, Stretch(context, 0, 0.05))
     uses = repeater.uses(label.key, Stretch(context, 0.05, 0.1))
     if not any(np.isfinite(own.estimate) for own in repeater.as_drawn[0].values()):
-        cause = f"“{step}” gives no estimate or test to follow."
+        cause = f"“{step.title}” gives no estimate or test to follow."
         raise InputError(cause, "Choose another analysis, such as cox or classify.")
     biases = np.concatenate([-_BIAS_STEPS[::-1], _BIAS_STEPS]) * params.bias
     scenarios = [Scenario(float(bias)) for bias in biases]
